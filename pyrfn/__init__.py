@@ -1,0 +1,27 @@
+"""Audio models that keep working on devices, speakers and genres they never trained on."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from pyrfn.methods.base import Method
+    from pyrfn.methods.network import build_backbone
+    from pyrfn.nn.backbones.base import Backbone
+    from pyrfn.nn.rfn import RFN
+
+__version__ = "0.1.0"
+__all__ = ["RFN", "Backbone", "Method", "build_backbone"]
+
+# Imported on first use, so that commands which need no network start without torch.
+_MODULES = {
+    "RFN": "pyrfn.nn.rfn",
+    "Backbone": "pyrfn.nn.backbones.base",
+    "Method": "pyrfn.methods.base",
+    "build_backbone": "pyrfn.methods.network",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'pyrfn' has no attribute {name!r}")
+    return getattr(import_module(_MODULES[name]), name)

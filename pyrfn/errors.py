@@ -1,0 +1,23 @@
+"""The one exception that commands print without a traceback, and helpers for its wording."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class UserError(ValueError):
+    """Input that the user can mend. The message says where it is and what to do."""
+
+
+def suggest(word: str, choices: Iterable[str]) -> str:
+    """Point to the choice nearest to a wrong word, or list them all."""
+    choices = list(choices)
+    if nearest := get_close_matches(word, choices, n=1, cutoff=0.7):
+        return f"did you mean '{nearest[0]}'?"
+    return f"the choices are: {', '.join(choices)}" if choices else "there is nothing to set here"
+
+
+def some_of(names: Iterable[object], shown: int = 3) -> str:
+    """The first few names and a count of the rest."""
+    listed = [str(name) for name in names]
+    rest = f" and {len(listed) - shown} more" if len(listed) > shown else ""
+    return ", ".join(listed[:shown]) + rest

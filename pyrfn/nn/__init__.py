@@ -1,0 +1,1 @@
+"""Layers and backbones. This package imports only torch."""

@@ -1,0 +1,25 @@
+"""The backbones, by name."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+
+from pyrfn.errors import UserError, suggest
+from pyrfn.nn.backbones.base import Backbone
+from pyrfn.nn.backbones.bcresnet import BCResNet
+from pyrfn.nn.backbones.cpresnet import CPResNet
+from pyrfn.plugins import is_import_path, load_class
+
+BACKBONES: dict[str, Callable[..., Backbone]] = {"cpresnet": CPResNet}
+
+
+def find_backbone(name: str) -> Callable[..., Backbone]:
+    """The constructor for a name. It takes `num_outputs`, `input_shape` and keyword options."""
+    if is_import_path(name):
+        return load_class(name, Backbone)
+    if match := re.fullmatch(r"bcresnet(\d+(\.\d+)?)", name):
+        return partial(BCResNet, float(match[1]))
+    if name not in BACKBONES:
+        advice = suggest(name, ["bcresnet1", "bcresnet8", *BACKBONES])
+        raise UserError(f"unknown backbone '{name}'; {advice}")
+    return BACKBONES[name]

@@ -1,0 +1,76 @@
+"""What every backbone is made of."""
+
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple, cast
+
+from torch import Tensor, nn
+
+
+class InputShape(NamedTuple):
+    """The size of the training features."""
+
+    bins: int
+    frames: int
+
+
+class GlobalMean(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return x.mean((2, 3))
+
+
+class Backbone(nn.Module):
+    """A stem, stages, a pooled embedding and a head, with sites where methods put layers.
+
+    `sites[0]` is at the input and `sites[k]` follows stage k. All start empty.
+
+    Attributes:
+        min_frames: a shorter input is repeated up to this length; None means the training length.
+        max_frames: a longer input is seen by windows; None means that any length will do.
+        head_before_pool: the head works on feature maps, and its output is pooled.
+    """
+
+    min_frames: int | None = None
+    max_frames: int | None = None
+    head_before_pool = False
+
+    def __init__(
+        self, stem: nn.Module, stages: Iterable[nn.Module], pool: nn.Module, head: nn.Module
+    ) -> None:
+        super().__init__()
+        self.stem = stem
+        self.stages = nn.ModuleList(stages)
+        self.pool = pool
+        self.head = head
+        self.sites = nn.ModuleList(nn.Sequential() for _ in range(len(self.stages) + 1))
+
+    def forward(self, features: Tensor) -> Tensor:
+        """(N, 1, F, T) → (N, num_outputs)."""
+        if self.head_before_pool:
+            return self.pool(self.head(self._last_map(features)))
+        return self.head(self.embed(features))
+
+    def embed(self, features: Tensor) -> Tensor:
+        """(N, 1, F, T) → (N, embedding size)."""
+        return self.pool(self._last_map(features))
+
+    def site_outputs(self, features: Tensor) -> Iterator[Tensor]:
+        """What leaves each site, in order."""
+        x = self.sites[0](features)
+        yield x
+        x = self.stem(x)
+        for index, stage in enumerate(self.stages, start=1):
+            x = self.sites[index](stage(x))
+            yield x
+
+    def site(self, stage: int) -> nn.Sequential:
+        return cast(nn.Sequential, self.sites[stage])
+
+    def replace_head(self, head: nn.Module) -> None:
+        """Use a head that maps the embedding to the outputs."""
+        self.head = head
+        self.head_before_pool = False
+
+    def _last_map(self, features: Tensor) -> Tensor:
+        for x in self.site_outputs(features):  # noqa: B007
+            pass
+        return x
