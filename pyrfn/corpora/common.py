@@ -1,0 +1,119 @@
+"""What the corpora share: reading their lists, finding their audio, writing what they become."""
+
+import csv
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from pyrfn.data.datadir import write_data_dir
+from pyrfn.data.pipes import scp_value
+from pyrfn.errors import UserError, some_of
+from pyrfn.files import numbered_lines, read_record, write_record
+
+FORMAT_VERSION = 1
+AUDIO_SUFFIXES = (".wav", ".flac")
+
+
+@dataclass(frozen=True)
+class CorpusInfo:
+    """`data/<corpus>/corpus.json`. It is written last, so it also marks a finished preparation."""
+
+    description: str
+    official: bool = False  # the whole corpus with its published split, as a paper would use it
+    small_copy: bool = False  # too little of it for the paper's settings
+
+    def write(self, corpus_dir: Path) -> None:
+        write_record(corpus_dir / "corpus.json", FORMAT_VERSION, asdict(self))
+
+    @classmethod
+    def read(cls, corpus_dir: Path) -> Self | None:
+        path = corpus_dir / "corpus.json"
+        return cls(**read_record(path, FORMAT_VERSION)) if path.exists() else None
+
+
+class Clip(NamedTuple):
+    id: str
+    path: Path
+    label: str
+    domain: str
+    recording: str  # shared by copies of one sound through several devices
+    speaker: str | None = None
+
+
+def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
+    """The place (`file:line`) and the named cells of each row of a list with a header."""
+    lines = [(number, line) for number, line in numbered_lines(path) if line.strip(",;\t")]
+    header_number, header = lines[0] if lines else (1, "")
+    delimiter = max("\t,; ", key=lambda mark: (mark in header and mark != " ", header.count(mark)))
+
+    def cells(line: str) -> list[str]:
+        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        return [cell.strip() for cell in row]
+
+    names = [name.lower() for name in cells(header)]
+    if missing := [column for column in columns if column not in names]:
+        raise UserError(
+            f"{path}:{header_number}: the first line must name the columns, and lacks "
+            f"{some_of(missing)}; use the corpus's own list"
+        )
+    for number, line in lines[1:]:
+        row = dict(zip(names, cells(line), strict=False))
+        if empty := [column for column in columns if not row.get(column)]:
+            raise UserError(f"{path}:{number}: has no {empty[0]}; complete or remove the line")
+        yield f"{path}:{number}", [row[column] for column in columns]
+
+
+def find_audio(listed: Iterable[Path], remedy: str) -> dict[Path, Path]:
+    """Where each listed file really is: corpora often ship FLAC while their lists say `.wav`."""
+    found, missing = {}, []
+    for path in listed:
+        candidates = (path, *(path.with_suffix(suffix) for suffix in AUDIO_SUFFIXES))
+        if actual := next(filter(Path.is_file, candidates), None):
+            found[path] = actual
+        else:
+            missing.append(path)
+    if missing:
+        raise UserError(f"{len(missing)} listed clips are absent: {some_of(missing, 2)}; {remedy}")
+    return found
+
+
+def audio_files(folder: Path) -> list[Path]:
+    """All audio below a folder, without hidden files such as macOS's `._name.wav`."""
+    if not folder.is_dir():
+        raise UserError(f"{folder}: no such folder")
+    return sorted(
+        path
+        for path in folder.rglob("*")
+        if path.suffix.lower() in AUDIO_SUFFIXES and not path.name.startswith(".")
+    )
+
+
+def write_clips(path: Path, clips: Sequence[Clip]) -> None:
+    """Write a data directory, and say what it holds."""
+    if not clips:
+        raise UserError(f"{path}: the corpus has no clips for this set; check its lists")
+    counts = Counter(clip.id for clip in clips)
+    for clip in clips:
+        if counts[clip.id] > 1 or len(clip.id.split()) != 1:
+            raise UserError(f"{clip.path}: its id '{clip.id}' is listed twice or holds a blank")
+    tables = {
+        "wav.scp": {clip.id: scp_value(clip.path) for clip in clips},
+        "utt2spk": {clip.id: clip.speaker or clip.id for clip in clips},
+        "utt2label": {clip.id: clip.label for clip in clips},
+        "utt2domain": {clip.id: clip.domain for clip in clips},
+        "utt2uniq": {clip.id: clip.recording for clip in clips},
+    }
+    write_data_dir(path, tables)
+    domains = Counter(clip.domain for clip in clips)
+    listed = ", ".join(f"{name} {count}" for name, count in sorted(domains.items()))
+    summary = listed if len(domains) <= 12 else f"{len(domains)} domains"
+    print(f"{path}: {len(clips)} clips of {len({clip.label for clip in clips})} classes; {summary}")
+
+
+def write_unlabelled(path: Path, files: Sequence[Path]) -> None:
+    """A data directory of sounds for augmentation."""
+    ids = {f"{n:03d}-{'_'.join(file.stem.split())}": file for n, file in enumerate(files)}
+    wav_scp = {key: scp_value(file) for key, file in ids.items()}
+    write_data_dir(path, {"wav.scp": wav_scp, "utt2spk": {key: key for key in ids}})

@@ -1,0 +1,79 @@
+"""ESC-10 (Piczak) played through simulated devices: a small, real stand-in for TAU.
+
+Folds 1 to 4 train, each clip through one seen device. Fold 5 tests, through all nine.
+"""
+
+import re
+from pathlib import Path
+
+import numpy as np
+from tqdm import tqdm
+
+from pyrfn.corpora import devices
+from pyrfn.corpora.common import Clip, CorpusInfo, find_audio, read_rows, write_clips
+from pyrfn.corpora.download import fetch_archives
+from pyrfn.data.audio import Audio, read_audio, write_audio
+from pyrfn.errors import UserError
+from pyrfn.files import write_file
+
+NOTICE = "ESC-50: about 600 MB; CC BY-NC 3.0, and CC BY 3.0 for its ESC-10 clips."
+URL = "https://github.com/karolpiczak/ESC-50/archive"
+UNPACKED = "ESC-50-master"
+TEST_FOLD = "5"
+CLIP_NAME = re.compile(r"\d-\d+-[A-Z]+-\d+")
+
+
+def download(folder: Path, url: str = URL) -> None:
+    # GitHub builds this archive on demand, so no checksum of it stays valid.
+    fetch_archives({"master.zip": f"{url}/master.zip"}, {}, folder)
+
+
+def prepare(
+    source: Path, corpus_dir: Path, ir_dir: Path | None = None, *, mild: bool = False
+) -> None:
+    listed = _read_list(source / UNPACKED if (source / UNPACKED).is_dir() else source)
+    found = find_audio(listed, "get ESC-50's whole audio/ folder")
+    files = devices.response_files(ir_dir, corpus_dir / "generated")
+    simulated = devices.simulate_devices(files, mild=mild)
+
+    chance = np.random.default_rng(0)
+    sets: dict[str, list[Clip]] = {"train": [], "test": []}
+    for path, (fold, label) in tqdm(sorted(listed.items()), "simulating devices", mininterval=2):
+        samples = read_audio(found[path]).resampled(devices.RATE)
+        is_test = fold == TEST_FOLD
+        for name in [devices.ORIGINAL, *simulated] if is_test else [devices.training_device(chance)]:
+            key = f"{path.stem}-{name.lower()}"
+            clip = Clip(key, corpus_dir / "audio" / f"{key}.wav", label, name, path.stem)
+            heard = simulated[name].record(samples) if name in simulated else samples
+            write_audio(clip.path, Audio(heard, devices.RATE))
+            sets["test" if is_test else "train"].append(clip)
+
+    for name, clips in sets.items():
+        write_clips(corpus_dir / name, clips)
+    devices.write_spare_responses(corpus_dir, files, list(simulated.values()))
+    lines = [f"{n} {d.gain_db:+.1f} dB {d.response_file.name}\n" for n, d in simulated.items()]
+    write_file(corpus_dir / "devices.txt", "".join(lines))
+    kind = "randomly drawn" if mild else "strongly coloured"
+    origin = "generated filters" if ir_dir is None else "microphone responses"
+    CorpusInfo(f"ESC-10 through {kind} {origin}").write(corpus_dir)
+
+
+def _read_list(root: Path) -> dict[Path, tuple[str, str]]:
+    """The fold and class of each ESC-10 clip."""
+    meta = root / "meta" / "esc50.csv"
+    if not meta.is_file():
+        raise UserError(f"{meta}: no such file; --corpus-dir must hold ESC-50's audio/ and meta/")
+    listed = {}
+    for place, row in read_rows(meta, ["filename", "fold", "category", "esc10"]):
+        filename, fold, category, in_esc10 = row
+        path = root / "audio" / filename
+        if in_esc10.lower() not in ("true", "false"):
+            raise UserError(f"{place}: the esc10 column must be True or False, not '{in_esc10}'")
+        if not CLIP_NAME.fullmatch(path.stem) or fold != path.stem[0] or path in listed:
+            raise UserError(
+                f"{place}: expected a new name of the form <fold>-<clip>-<take>-<class>.wav and "
+                f"that same fold, not '{filename}' and '{fold}'"
+            )
+        if in_esc10.lower() == "true":
+            listed[path] = (fold, category)
+    return listed

@@ -1,0 +1,1 @@
+"""Data directories, audio, archives, features, augmentation and batches."""

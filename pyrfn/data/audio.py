@@ -1,0 +1,106 @@
+"""Decoding audio to mono float32 at a full scale of ±1, whatever its format."""
+
+import hashlib
+import io
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import soundfile
+from numpy.typing import NDArray
+
+from pyrfn.data.datadir import DataDir, Utterance
+from pyrfn.data.pipes import open_source, scp_value
+from pyrfn.errors import UserError
+from pyrfn.files import write_file
+
+MAX_SECONDS = 1800
+MIN_RATE, MAX_RATE = 1_000, 384_000
+MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
+MAX_SECONDS_IN_MEMORY = 3600
+
+Samples = NDArray[np.float32]
+
+
+class Audio(NamedTuple):
+    samples: Samples
+    rate: int
+
+    def resampled(self, rate: int) -> Samples:
+        if rate == self.rate:
+            return self.samples
+        from scipy.signal import resample_poly  # slow to import, and often not needed
+
+        return resample_poly(self.samples, rate, self.rate, window=("kaiser", 8.0)).astype("f4")
+
+    def digest(self) -> str:
+        return hashlib.sha256(b"%d " % self.rate + self.samples.tobytes()).hexdigest()[:16]
+
+
+def read_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, Audio]]:
+    """Decode utterances, grouped by recording so that each file or pipe is opened once."""
+    by_source = sorted(utterances, key=lambda utterance: utterance.source)
+    for source, group in groupby(by_source, key=lambda utterance: utterance.source):
+        members = list(group)
+        current = members[0]
+        try:
+            with open_source(source) as stream, soundfile.SoundFile(stream) as file:
+                for current in members:
+                    yield current, _decode(file, current.start, current.end)
+        except soundfile.LibsndfileError as error:
+            raise UserError(
+                f"{current.place}: {current.id}: cannot decode '{source}': {error.error_string} "
+                "Replace it, or convert it to WAV with a pipe in wav.scp"
+            ) from None
+        except UserError as error:
+            raise UserError(f"{current.place}: {current.id}: {error}") from None
+
+
+def read_audio(path: Path) -> Audio:
+    [(_, audio)] = read_utterances([Utterance(path.name, scp_value(path), str(path.parent))])
+    return audio
+
+
+def read_clips(data: DataDir) -> dict[str, Audio]:
+    """All of a small data directory, such as noises or impulse responses, by utterance."""
+    clips, seconds = {}, 0.0
+    for utterance, audio in read_utterances(data.utterances):
+        clips[utterance.id] = audio
+        seconds += len(audio.samples) / audio.rate
+        if seconds > MAX_SECONDS_IN_MEMORY:
+            raise UserError(f"{data.path}: holds over an hour of audio, the limit for augmentation")
+    return dict(sorted(clips.items()))
+
+
+def write_audio(path: Path, audio: Audio) -> None:
+    """Write a float WAV, which cannot clip. libsndfile would put the time of day in its header."""
+    from scipy.io import wavfile
+
+    buffer = io.BytesIO()
+    wavfile.write(buffer, audio.rate, audio.samples.astype(np.float32))
+    write_file(path, buffer.getvalue())
+
+
+def _decode(file: soundfile.SoundFile, start: float, end: float | None) -> Audio:
+    rate, duration = file.samplerate, file.frames / file.samplerate
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise UserError(f"its rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
+    if end is not None and end > duration + MAX_OVERSHOOT_SECONDS:
+        raise UserError(f"it ends at {end:g} s, but the recording lasts {duration:.2f} s")
+    first = round(start * rate)
+    length = (file.frames if end is None else min(round(end * rate), file.frames)) - first
+    if length <= 0:
+        raise UserError("it holds no samples; remove it from the list")
+    if length > MAX_SECONDS * rate:
+        raise UserError(
+            f"it is longer than the limit of {MAX_SECONDS // 60} minutes; "
+            "cut it up with a segments file"
+        )
+    file.seek(first)
+    blocks = file.blocks(2**18, frames=length, dtype="float32", always_2d=True)
+    samples = np.concatenate([block.mean(axis=1) for block in blocks])
+    if not np.isfinite(samples).all():
+        raise UserError("it holds NaN or infinite samples; replace or remove it")
+    return Audio(samples, rate)

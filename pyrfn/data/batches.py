@@ -1,0 +1,121 @@
+"""Training examples, read from archives one batch at a time."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pyrfn.data.archives import read_entry
+from pyrfn.data.audio import read_clips
+from pyrfn.data.datadir import DataDir
+from pyrfn.data.extract import as_features
+from pyrfn.data.store import Store
+from pyrfn.errors import UserError, some_of
+
+MAX_EXAMPLE_SECONDS = 60
+ONLY_DOMAIN = "all"
+
+
+class Batch(NamedTuple):
+    inputs: Tensor  # features (N, 1, bins, frames), or waveforms (N, samples) before the front end
+    labels: Tensor  # (N,)
+    domains: Tensor  # (N,)
+
+
+class Request(NamedTuple):
+    """Decides a batch completely, so that it is the same whichever process reads it."""
+
+    indices: list[int]
+    seed: int
+
+
+def domains_of(data: DataDir) -> dict[str, str]:
+    if "utt2domain" in data.names:
+        return data.names_in("utt2domain")
+    return dict.fromkeys(data.ids, ONLY_DOMAIN)
+
+
+def in_domains(data: DataDir, wanted: Sequence[str] | None) -> list[str]:
+    """The utterances of some domains, or all of them for None."""
+    domains = domains_of(data)
+    present = sorted(set(domains.values()))
+    if unknown := [name for name in wanted or [] if name not in present]:
+        raise UserError(f"{data.path}: has no domain {some_of(unknown)}, only {some_of(present, 12)}")
+    return [key for key in data.ids if wanted is None or domains[key] in wanted]
+
+
+class TrainingSet(torch.utils.data.Dataset[Batch]):
+    """Examples of one length: random crops of long utterances, and repeats of short ones.
+
+    Attributes:
+        labels, domains: the names, in the order of their indices in a `Batch`.
+        samples, frames: an example's length, `crop_seconds` or else the median utterance's.
+    """
+
+    def __init__(
+        self, store: Store, ids: Sequence[str], label_table: str, crop_seconds: float | None
+    ) -> None:
+        store.require_current()
+        self.store = store
+        self.ids = list(ids)
+        self.labels, self._label_indices = self._indexed(store.data.names_in(label_table))
+        self.domains, self._domain_indices = self._indexed(domains_of(store.data))
+        self._entries = store.entries()
+
+        config, lengths = store.config, store.lengths()
+        self._padded_samples = config.samples(config.pad_to_seconds)
+        typical = max(statistics.median_low(lengths[key] for key in ids), self._padded_samples)
+        self.samples = typical if crop_seconds is None else max(config.samples(crop_seconds), 1)
+        self.frames = config.frames(self.samples)
+        if self.samples > config.samples(MAX_EXAMPLE_SECONDS):
+            raise UserError(
+                f"{store.data.path}: training examples may last at most {MAX_EXAMPLE_SECONDS} s; "
+                "set augment.crop_seconds to less"
+            )
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def __getitem__(self, request: Request) -> Batch:
+        chance = np.random.default_rng(request.seed)
+        examples = [self._example(self.ids[index], chance) for index in request.indices]
+        return Batch(
+            torch.stack(examples),
+            self._label_indices[request.indices],
+            self._domain_indices[request.indices],
+        )
+
+    def shuffled(self, batch_size: int, chance: np.random.Generator) -> list[Request]:
+        """One epoch: every utterance once."""
+        starts = range(batch_size, len(self) - 1, batch_size)  # batch norm cannot take a lone one
+        batches = np.split(chance.permutation(len(self)), list(starts))
+        return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
+
+    def whole_features(self) -> Iterator[Tensor]:
+        """Each training utterance's features, (1, 1, bins, frames), with no augmentation."""
+        entries = Store(self.store.data, self.store.config).entries()
+        for key in self.ids:
+            yield as_features(read_entry(entries[key], entries.place(key)))[None]
+
+    def clips(self, data_dir: str) -> dict[str, Tensor]:
+        """The waveforms of a small data directory, named relative to `data/<corpus>`."""
+        clips = read_clips(DataDir(self.store.data.path.parent / data_dir))
+        rate = self.store.config.sample_rate
+        return {key: torch.from_numpy(audio.resampled(rate)) for key, audio in clips.items()}
+
+    def _indexed(self, names: dict[str, str]) -> tuple[list[str], Tensor]:
+        ordered = sorted({names[key] for key in self.ids})
+        position = {name: index for index, name in enumerate(ordered)}
+        return ordered, torch.tensor([position[names[key]] for key in self.ids])
+
+    def _example(self, key: str, chance: np.random.Generator) -> Tensor:
+        array = read_entry(self._entries[key], self._entries.place(key))
+        length = self.samples if self.store.waveforms else self.frames
+        if self.store.waveforms:
+            array = np.pad(array, (0, max(self._padded_samples - len(array), 0)))
+        start = chance.integers(max(len(array) - length, 0) + 1)
+        array = array.take(np.arange(start, start + length), axis=0, mode="wrap")
+        return torch.from_numpy(array) if self.store.waveforms else as_features(array)

@@ -1,0 +1,68 @@
+"""Settings of the front end and of augmentation."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from pyrfn.settings import Settings
+
+
+class FeatureConfig(Settings):
+    kind: Literal["logmel", "mel", "mfcc"] = "logmel"
+    sample_rate: int = Field(16000, ge=1000, le=192_000)
+    window_ms: float = Field(130, gt=0)
+    hop_ms: float = Field(30, ge=1)
+    window: Literal["hann", "hamming"] = "hann"
+    centre: bool = True
+    fft_size: int = Field(4096, ge=16, le=65536)
+    num_bins: int = Field(256, ge=1, le=1024)
+    low_hz: float = Field(0, ge=0)
+    high_hz: float | None = None
+    power: float = Field(2, ge=1, le=2)
+    log_offset: float = Field(1e-6, ge=1e-30)
+    pad_to_seconds: float = Field(0, ge=0, le=60)
+
+    @model_validator(mode="after")
+    def _fits_together(self) -> Self:
+        if not 2 <= self.window_samples <= self.fft_size:
+            raise ValueError(f"a window of {self.window_samples} samples must fit in fft_size")
+        if not self.low_hz < self.top_hz <= self.sample_rate / 2:
+            raise ValueError("high_hz must lie above low_hz and at most at half the sample rate")
+        return self
+
+    @property
+    def top_hz(self) -> float:
+        return self.sample_rate / 2 if self.high_hz is None else self.high_hz
+
+    @property
+    def window_samples(self) -> int:
+        return self.samples(self.window_ms / 1000)
+
+    @property
+    def hop_samples(self) -> int:
+        return self.samples(self.hop_ms / 1000)
+
+    @property
+    def margin_samples(self) -> int:
+        """The zeros on each side of a waveform that centre the first window on its start."""
+        return self.window_samples // 2 if self.centre else 0
+
+    def samples(self, seconds: float) -> int:
+        return round(seconds * self.sample_rate)
+
+    def frames(self, samples: int) -> int:
+        """How many frames the front end makes of so many samples."""
+        padded = max(samples, self.samples(self.pad_to_seconds)) + 2 * self.margin_samples
+        return 1 + max(padded - self.window_samples, 0) // self.hop_samples
+
+
+class SpecAugmentConfig(Settings):
+    masks: int = Field(0, ge=0, le=100)
+    frequency_width: int = Field(40, ge=0)
+    time_width: int = Field(80, ge=0)
+
+
+class AugmentConfig(Settings):
+    crop_seconds: float | None = Field(None, gt=0)
+    shift_seconds: float = Field(0, ge=0, le=60)
+    specaugment: SpecAugmentConfig = SpecAugmentConfig()

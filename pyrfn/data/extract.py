@@ -1,0 +1,78 @@
+"""Computing features: into archives, one job's share at a time, or straight from a directory."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from pyrfn.data.archives import read_entry, writing_archive
+from pyrfn.data.audio import Samples, read_utterances
+from pyrfn.data.config import FeatureConfig
+from pyrfn.data.datadir import DataDir
+from pyrfn.data.frontend import Frontend
+from pyrfn.data.store import Store
+from pyrfn.data.tables import write_table
+from pyrfn.errors import UserError
+
+
+def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
+    """Fill part `job` (from 1) of one data directory's stores, decoding each utterance once."""
+    data = stores[0].data
+    count = len(data.utterances)
+    share = data.utterances[count * (job - 1) // jobs : count * job // jobs]
+    frontends = [Frontend(store.config) for store in stores]
+    lengths: dict[int, dict[str, int]] = {store.config.sample_rate: {} for store in stores}
+    digests = {}
+    with ExitStack() as stack:
+        writers = [stack.enter_context(writing_archive(s.part(job, jobs, "ark"))) for s in stores]
+        decoded = tqdm(read_utterances(share), data.path.name, len(share), mininterval=5)
+        for utterance, audio in decoded:
+            digests[utterance.id] = audio.digest()
+            resampled = {rate: audio.resampled(rate) for rate in lengths}
+            for store, frontend, writer in zip(stores, frontends, writers, strict=True):
+                samples = resampled[store.config.sample_rate]
+                lengths[store.config.sample_rate][utterance.id] = len(samples)
+                writer.write(utterance.id, samples if store.waveforms else _matrix(frontend, samples))
+    for store in stores:
+        write_table(store.part(job, jobs, "samples"), lengths[store.config.sample_rate])
+        write_table(store.part(job, jobs, "digests"), digests)
+
+
+def features_of(data: DataDir, config: FeatureConfig) -> Iterator[tuple[str, Tensor]]:
+    """Each utterance's (1, bins, frames) features, in any order.
+
+    They come from a current store, else from the audio. Only a directory with no audio has its
+    `feats.scp` taken on trust, since nothing says which front end made it.
+    """
+    if "wav.scp" not in data.names:
+        entries = data.column("feats.scp")
+    elif (store := Store(data, config)).is_current():
+        entries = store.entries()
+    else:
+        frontend = Frontend(config)
+        for utterance, audio in read_utterances(data.utterances):
+            yield utterance.id, as_features(_matrix(frontend, audio.resampled(config.sample_rate)))
+        return
+    for key, entry in entries.items():
+        place = f"{entries.place(key)}: {key}"
+        matrix = read_entry(entry, place)
+        if matrix.shape[1:] != (config.num_bins,) or not len(matrix):
+            raise UserError(
+                f"{place}: has shape {matrix.shape}, not frames × {config.num_bins} bins; "
+                "give the directory a wav.scp, and the right features will be computed"
+            )
+        if not np.isfinite(matrix).all():
+            raise UserError(f"{place}: holds NaN or infinite values; compute the features again")
+        yield key, as_features(matrix)
+
+
+def as_features(matrix: np.ndarray) -> Tensor:
+    """Kaldi's frames × bins → (1, bins, frames)."""
+    return torch.from_numpy(np.array(matrix.T, dtype=np.float32, order="C")).unsqueeze(0)
+
+
+def _matrix(frontend: Frontend, samples: Samples) -> np.ndarray:
+    return frontend(torch.from_numpy(samples)[None])[0, 0].T.contiguous().numpy()

@@ -1,0 +1,67 @@
+"""The one front end: waveforms to log-Mel, Mel or MFCC features."""
+
+import math
+import warnings
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+from torchaudio.functional import create_dct, melscale_fbanks
+
+from pyrfn.data.config import FeatureConfig
+from pyrfn.errors import UserError
+
+FRAMES_AT_ONCE = 2000  # a long recording's full spectrogram is many times the size of its features
+
+
+class Frontend(nn.Module):
+    window: Tensor
+    filters: Tensor
+    cosines: Tensor
+
+    def __init__(self, config: FeatureConfig) -> None:
+        super().__init__()
+        self.config = config
+        taper = torch.hann_window if config.window == "hann" else torch.hamming_window
+        bins = config.num_bins
+        # Scaled as in HTK and TensorFlow: √(2/N) for every coefficient, the zeroth too.
+        cosines = create_dct(bins, bins, norm=None) / math.sqrt(2 * bins)
+        self.register_buffer("window", taper(config.window_samples), persistent=False)
+        self.register_buffer("filters", _mel_filters(config), persistent=False)
+        self.register_buffer("cosines", cosines, persistent=False)
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        """(N, samples) at the configured rate and a full scale of ±1 → (N, 1, bins, frames)."""
+        config = self.config
+        margin = config.margin_samples
+        shortest = max(config.samples(config.pad_to_seconds), config.window_samples - 2 * margin)
+        padded = pad(waveforms, (margin, margin + max(shortest - waveforms.shape[1], 0)))
+        frames = padded.unfold(1, config.window_samples, config.hop_samples)  # (N, T, window)
+        features = torch.cat([self._mel(part) for part in frames.split(FRAMES_AT_ONCE, 1)], 1)
+        if config.kind != "mel":
+            features = (features + config.log_offset).log()
+        if config.kind == "mfcc":
+            features = features @ self.cosines
+        return features.transpose(1, 2).unsqueeze(1).contiguous()
+
+    def _mel(self, frames: Tensor) -> Tensor:
+        spectrum = torch.fft.rfft(frames * self.window, n=self.config.fft_size)
+        energy = spectrum.real.square() + spectrum.imag.square()
+        return energy.pow(self.config.power / 2) @ self.filters
+
+
+def _mel_filters(config: FeatureConfig) -> Tensor:
+    with warnings.catch_warnings(action="ignore"):  # about empty filters, which are refused below
+        filters = melscale_fbanks(
+            config.fft_size // 2 + 1,
+            config.low_hz,
+            config.top_hz,
+            config.num_bins,
+            config.sample_rate,
+        )
+    if not filters.any(0).all():
+        raise UserError(
+            f"features: with an FFT of {config.fft_size}, some of {config.num_bins} Mel filters "
+            "would be empty; raise features.fft_size or lower features.num_bins"
+        )
+    return filters

@@ -1,0 +1,119 @@
+"""A data directory's archives for one front end, and whether they still match its audio.
+
+Each lies in `<data dir>/archives/<kind>_<fingerprint of the settings>/`, so that runs with the
+same front end share one, and runs with different ones never collide.
+"""
+
+import os
+import shlex
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from filelock import FileLock
+
+from pyrfn.data.config import FeatureConfig
+from pyrfn.data.datadir import DataDir
+from pyrfn.data.pipes import is_pipe
+from pyrfn.data.tables import Table, read_table, write_table
+from pyrfn.errors import UserError
+from pyrfn.files import digest, read_record, write_record
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Store:
+    """Features, as frames × bins, or with `waveforms` the resampled audio, as vectors."""
+
+    data: DataDir
+    config: FeatureConfig
+    waveforms: bool = False
+
+    @property
+    def path(self) -> Path:
+        if self.waveforms:
+            return self.data.path / "archives" / f"audio_{self.config.sample_rate}"
+        name = f"{self.config.kind}_{digest(self.config.model_dump())[:8]}"
+        return self.data.path / "archives" / name
+
+    def is_current(self) -> bool:
+        record = self.path / "store.json"
+        if not record.exists():
+            return False
+        saved = read_record(record, FORMAT_VERSION)
+        present = all((self.path / name).exists() for name in saved["files"])
+        return present and saved["source"] == self._source
+
+    def require_current(self) -> None:
+        if not self.is_current():
+            raise UserError(
+                f"{self.data.path}: its features are missing or older than its audio; "
+                "run the recipe from --stage 2"
+            )
+
+    def entries(self) -> Table:
+        return read_table(self.path / "feats.scp")
+
+    def lengths(self) -> dict[str, int]:
+        """Each utterance's number of samples, at the front end's rate."""
+        return {key: int(n) for key, n in read_table(self.path / "utt2num_samples").items()}
+
+    def digests(self) -> Table:
+        """A fingerprint of each utterance's decoded audio, whatever file it came from."""
+        return read_table(self.path / "utt2digest")
+
+    def part(self, job: int, jobs: int, suffix: str) -> Path:
+        return self.path / f"part{job}of{jobs}.{suffix}"
+
+    def merge(self, jobs: int) -> None:
+        """Join the jobs' lists, and mark the store as current."""
+        with FileLock(self.path / ".lock"):
+            if self.is_current():
+                return
+            files = [self.part(job, jobs, "ark").name for job in range(1, jobs + 1)]
+            lists = {"feats.scp": "scp", "utt2num_samples": "samples", "utt2digest": "digests"}
+            for name, suffix in lists.items():
+                merged: dict[str, str] = {}
+                for job in range(1, jobs + 1):
+                    merged |= read_table(self.part(job, jobs, suffix))
+                write_table(self.path / name, merged)
+            settings = {"sample_rate": self.config.sample_rate}
+            record = {
+                "settings": settings if self.waveforms else self.config.model_dump(),
+                "source": self._source,
+                "files": [*files, *lists],
+            }
+            write_record(self.path / "store.json", FORMAT_VERSION, record)
+            for part in self.path.glob("part*"):
+                if not part.stem.endswith(f"of{jobs}"):
+                    part.unlink()
+
+    def publish(self) -> None:
+        """Make these the data directory's own `feats.scp`, for Kaldi's tools."""
+        lengths, config = self.lengths(), self.config
+        write_table(self.data.path / "feats.scp", self.entries())
+        frames = {key: config.frames(n) for key, n in lengths.items()}
+        write_table(self.data.path / "utt2num_frames", frames)
+        seconds = {key: n / config.sample_rate for key, n in lengths.items()}
+        write_table(self.data.path / "utt2dur", seconds)
+
+    @cached_property
+    def _source(self) -> str:
+        """Changes with the lists and their files, and on a move, since the scp is absolute."""
+        listed = [(u.id, u.source, u.start, u.end, _stamps(u.source)) for u in self.data.utterances]
+        return digest([str(self.path.resolve()), listed])
+
+
+def _stamps(source: str) -> list[tuple[int, int]]:
+    """The size and date of a file, or of every file that a pipe names."""
+    names, stamps = [source], []
+    if is_pipe(source):
+        with suppress(ValueError):  # unbalanced quotes are for bash to report
+            names = shlex.split(source[:-1])
+    for name in names:
+        if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on an over-long word)
+            status = Path(name).stat()
+            stamps.append((status.st_size, status.st_mtime_ns))
+    return stamps
