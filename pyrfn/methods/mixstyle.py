@@ -1,0 +1,53 @@
+"""MixStyle (Zhou et al., 2021) and Freq-MixStyle: lend each example another's statistics."""
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.distributions import Beta
+
+from pyrfn.methods.base import Method, Order, Site
+
+
+class MixStyle(Method):
+    order = Order.AUGMENTATION
+
+    probability: float = Field(0.5, gt=0, le=1)
+    alpha: float = Field(0.1, gt=0)
+    eps: float = Field(1e-6, gt=0)
+
+    def layer(self, site: Site) -> nn.Module | None:
+        # The last stage's channel means are the embedding: mixing them would mix the classes.
+        return None if site.stage == 0 or site.is_last else MixStatistics(self, over=(2, 3))
+
+    def alters(self) -> str:
+        return "channel"
+
+
+class FreqMixStyle(MixStyle):
+    def layer(self, site: Site) -> nn.Module:
+        return MixStatistics(self, over=(1, 3))
+
+    def alters(self) -> str:
+        return "frequency"
+
+
+class MixStatistics(nn.Module):
+    def __init__(self, settings: MixStyle, over: tuple[int, int]) -> None:
+        super().__init__()
+        self.settings = settings
+        self.over = over
+
+    def forward(self, x: Tensor) -> Tensor:
+        settings = self.settings
+        if not self.training or torch.rand(()) >= settings.probability:
+            return x
+        values = x.detach().float()
+        mean = values.mean(self.over, keepdim=True)
+        count = max(x.numel() // mean.numel() - 1, 1)
+        variance = (values - mean).square_().sum(self.over, keepdim=True) / count
+        std = (variance + settings.eps).sqrt()
+
+        share = Beta(settings.alpha, settings.alpha).sample((len(x), 1, 1, 1)).to(x.device)
+        partners = torch.randperm(len(x), device=x.device)
+        gain = std[partners].lerp(std, share) / std
+        return ((x - mean) * gain + mean[partners].lerp(mean, share)).to(x.dtype)

@@ -1,0 +1,131 @@
+"""A backbone with methods attached."""
+
+import inspect
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import torch
+from pydantic import create_model
+
+from pyrfn.errors import UserError
+from pyrfn.methods.base import Layout, Method, Site
+from pyrfn.methods.registry import create_methods
+from pyrfn.nn.backbones import find_backbone
+from pyrfn.nn.backbones.base import Backbone, InputShape
+from pyrfn.settings import Layer, Settings
+
+SCENE_SHAPE = InputShape(256, 334)
+
+Sites = Literal["all", "input"]
+
+
+def build_backbone(
+    name: str,
+    num_outputs: int,
+    method: str = "vanilla",
+    input_shape: Sequence[int] | None = None,
+    *,
+    sites: Sites = "all",
+    num_domains: int = 2,
+    method_settings: Mapping[str, Mapping[str, Any]] | None = None,
+    backbone_options: Mapping[str, Any] | None = None,
+) -> Backbone:
+    """A network from features, (batch, 1, bins, frames), to `num_outputs` values.
+
+    Only a method's layers come with it. What it does to waveforms or the loss needs the recipes'
+    training loop.
+
+    Args:
+        name: such as `bcresnet1`, `cpresnet` or `package.module:Name`.
+        method: such as `rfn` or `rfn+freq_mixstyle`.
+        input_shape: (bins, frames). By default, the size that the backbone was published for.
+        sites: where layers may go: at the input and after each stage, or at the input alone.
+        num_domains: the number of training domains, for methods that model them.
+        method_settings: by method, such as `{"rfn": {"relaxation": 0.3}}`.
+        backbone_options: such as `{"dropout": 0.2}`.
+    """
+    constructor = find_backbone(name)
+    if input_shape is None:
+        published = inspect.signature(constructor).parameters["input_shape"].default
+        input_shape = published if isinstance(published, InputShape) else SCENE_SHAPE
+    settings = Layer({key: dict(values) for key, values in (method_settings or {}).items()})
+    methods = create_methods(method, settings)
+    if unused := settings.values.keys() - methods.keys():
+        raise UserError(f"method_settings has '{unused.pop()}', which is not part of '{method}'")
+    options = validate_options(name, Layer(dict(backbone_options or {})))
+    shape = InputShape(*input_shape[-2:])
+    return assemble(name, options, methods, num_outputs, shape, sites, num_domains)
+
+
+def validate_options(name: str, options: Layer) -> dict[str, Any]:
+    """A backbone's options are its constructor's keyword-only arguments. Defaults are filled in."""
+    fields: dict[str, Any] = {
+        key: (
+            Any if parameter.annotation is parameter.empty else parameter.annotation,
+            ... if parameter.default is parameter.empty else parameter.default,
+        )
+        for key, parameter in inspect.signature(find_backbone(name), eval_str=True).parameters.items()
+        if parameter.kind is parameter.KEYWORD_ONLY
+    }
+    model = create_model("Options", __base__=Settings, **fields)
+    return options.validate(model, "backbone_options.").model_dump(mode="json")
+
+
+def assemble(
+    name: str,
+    options: Mapping[str, Any],
+    methods: Mapping[str, Method],
+    num_outputs: int,
+    shape: InputShape,
+    sites: Sites,
+    num_domains: int,
+) -> Backbone:
+    def new_backbone(outputs: int) -> Backbone:
+        return find_backbone(name)(num_outputs=outputs, input_shape=shape, **options)
+
+    if sites not in ("all", "input"):
+        raise UserError(f"sites must be 'all' or 'input', not '{sites}'")
+    try:
+        backbone = new_backbone(num_outputs)
+        layout = _measure(backbone, shape, sites, num_outputs, num_domains, new_backbone)
+    except UserError:
+        raise
+    except (RuntimeError, ValueError) as error:
+        size = f"{shape.bins} bins × {shape.frames} frames"
+        raise UserError(f"{name} cannot be built for {size} with {options}: {error}") from None
+    for key, method in methods.items():
+        with refusal_by(key, name):
+            method.attach(backbone, layout)
+    return backbone
+
+
+@contextmanager
+def refusal_by(method: str, subject: str) -> Iterator[None]:
+    """Add to a method's reason for refusing what it is that was refused."""
+    try:
+        yield
+    except UserError as reason:
+        raise UserError(f"cannot use {method} with {subject}: {reason}") from None
+
+
+def _measure(
+    backbone: Backbone,
+    shape: InputShape,
+    sites: Sites,
+    num_outputs: int,
+    num_domains: int,
+    new_backbone: Callable[[int], Backbone],
+) -> Layout:
+    """Find the sizes by running the network once, so that no backbone has to declare them."""
+    if backbone.min_frames is None:
+        backbone.min_frames = shape.frames
+    if shape.frames < backbone.min_frames:
+        raise ValueError(f"it needs at least {backbone.min_frames} frames")
+    with torch.no_grad():
+        maps = list(backbone.eval().site_outputs(torch.zeros(1, 1, *shape)))
+        embedding_size = backbone.pool(maps[-1]).shape[1]
+    backbone.train()
+    found = [Site(k, x.shape[1], x.shape[2], k == len(maps) - 1) for k, x in enumerate(maps)]
+    allowed = found if sites == "all" else found[:1]
+    return Layout(allowed, embedding_size, num_outputs, num_domains, new_backbone)

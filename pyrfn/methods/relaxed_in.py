@@ -1,0 +1,28 @@
+"""Relaxed-IN, RFN's channel-wise counterpart: λ·LN(x) + (1 − λ)·IN(x)."""
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from pyrfn.methods.base import Site
+from pyrfn.methods.rfn import InstanceNormMethod
+from pyrfn.nn.rfn import relaxed_instance_norm
+
+
+class RelaxedIn(InstanceNormMethod):
+    relaxation: float = Field(0.5, ge=0, le=1)
+
+    def layer(self, site: Site) -> nn.Module:
+        return RelaxedInstanceNorm(self.relaxation, self.eps)
+
+    def erases(self) -> set[str]:
+        return {"level", "channel"} if self.relaxation == 0 else {"level"}
+
+
+class RelaxedInstanceNorm(nn.Module):
+    def __init__(self, relaxation: float, eps: float) -> None:
+        super().__init__()
+        self.relaxation = relaxation
+        self.eps = eps
+
+    def forward(self, x: Tensor) -> Tensor:
+        return relaxed_instance_norm(x, self.relaxation, self.eps)

@@ -1,0 +1,25 @@
+"""ResNorm, RFN's predecessor: a small share of the input, plus IFN."""
+
+from pydantic import Field
+from torch import Tensor, nn
+
+from pyrfn.methods.base import Site
+from pyrfn.methods.rfn import InstanceNormMethod
+from pyrfn.nn.rfn import RFN
+
+
+class ResNorm(InstanceNormMethod):
+    shortcut: float = Field(0.1, gt=0)
+
+    def layer(self, site: Site) -> nn.Module:
+        return ResidualNorm(self.shortcut, self.eps)
+
+
+class ResidualNorm(nn.Module):
+    def __init__(self, shortcut: float, eps: float) -> None:
+        super().__init__()
+        self.shortcut = shortcut
+        self.ifn = RFN(0.0, eps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return self.ifn(x).add(x, alpha=self.shortcut)
