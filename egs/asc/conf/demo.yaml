@@ -1,0 +1,17 @@
+# Small enough that every table runs in minutes on two cores.
+features:
+  num_bins: 32
+  window_ms: 64
+  hop_ms: 30
+  fft_size: 1024
+
+augment:
+  shift_seconds: 0.15
+
+train:
+  epochs: 10
+  batch_size: 16
+  learning_rate: 0.05
+
+methods:
+  dir: {domains: [A]}

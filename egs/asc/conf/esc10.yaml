@@ -1,0 +1,22 @@
+# The paper's front end, with a schedule sized for 320 training clips and two cores.
+features:
+  kind: logmel
+  sample_rate: 16000
+  num_bins: 256
+  window_ms: 130
+  hop_ms: 30
+  fft_size: 4096
+
+augment:
+  crop_seconds: 3 # the random crop takes the place of the paper's time shift
+
+train:
+  epochs: 30
+  batch_size: 16
+  learning_rate: 0.05
+  warmup_fraction: 0.05
+  momentum: 0.9
+  weight_decay: 0.001
+
+methods:
+  dir: {domains: [A]}

@@ -1,0 +1,1 @@
+extends: esc10.yaml

@@ -1,0 +1,2 @@
+# For a copy of TAU with under 2,000 training clips.
+extends: esc10.yaml

@@ -1,0 +1,69 @@
+#!/usr/bin/env bash
+# Acoustic scene classification on devices never seen in training, after Kim et al., "Domain
+# Generalization with Relaxed Instance Frequency-wise Normalization". Figures: RESULTS.md.
+# shellcheck disable=SC2034  # most options are read by utils/recipe_lib.sh
+set -euo pipefail
+
+help_message='usage: ./run.sh [options]
+  --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
+  --corpus NAME        demo (the default), esc10, esc10_mild, tau2020 (also dcase2021)
+  --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
+  --ir-dir DIR         microphone impulse responses; without it, generated ones
+  --backbone "B ..."   bcresnet1 (the default), bcresnet8 or any width, cpresnet, module:Class
+  --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
+  --seeds "0 1 2"      default 0, or those of the table
+  --epochs N           the warm-up scales with it
+  --table NAME         1, 2, severe, methods, or your own YAML file of rows
+  --config YAML        settings to lay over conf/<corpus>.yaml
+  --set "key=value ..."  such as "methods.rfn.relaxation=0.3"; see docs/configuration.md
+  --nj N               jobs at once (default: the cores, at most 4)
+  --ngpu 0|1           default 1 if this machine has a GPU
+  --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
+  --force true         train finished runs again
+  --dry-run true       list the runs and stop
+  --trust-code true    let YAML files name your own classes'
+
+stage=0 stop_stage=5
+corpus='' corpus_dir='' ir_dir=''
+backbone='' method='' seeds='' epochs='' table='' config='' set=''
+nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
+
+# shellcheck source=utils/recipe_lib.sh
+. "$(dirname "$0")/utils/recipe_lib.sh"
+# shellcheck source=utils/parse_options.sh
+. "$(dirname "$0")/utils/parse_options.sh"
+start_recipe "$@"
+# shellcheck source=egs/asc/path.sh
+. ./path.sh
+# shellcheck source=egs/asc/cmd.sh
+. ./cmd.sh
+
+# Stages 0 and 1. Most training clips come from device A, and none from S4, S5 or S6.
+[[ $corpus != dcase2021 ]] || corpus=tau2020
+choose_corpus demo esc10 esc10_mild tau2020
+prepare_corpus "local/${corpus/#demo/demo_scenes}.sh" --ir-dir "$ir_dir"
+
+# One run for each backbone, method and seed.
+make_plan
+
+# Log-Mel spectrograms, shared by all runs that use the same front end.
+if stage_runs 2 features; then
+  steps/make_features.sh --nj "$nj" --cmd "$train_cmd" "$plan"
+fi
+
+# RFN goes at the input and after every stage. A run that fails does not stop the others: the
+# report names it, and the recipe then ends with an error.
+status=0
+if stage_runs 3 train; then
+  steps/train.sh --nj "$nj" --cmd "$cuda_cmd" --force "$force" "$plan" || status=1
+fi
+
+# The weights after the last epoch are tested, on whole clips from every device.
+if stage_runs 4 evaluate; then
+  steps/evaluate.sh --nj "$nj" --cmd "$cuda_cmd" "$plan" || status=1
+fi
+
+if stage_runs 5 report; then
+  steps/report.sh "$plan"
+fi
+exit $status

@@ -1,0 +1,70 @@
+"""`pyrfn corpus`: the commands behind `local/*.sh`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(help="Get a corpus, and write its data directories.")
+get = typer.Typer(help="Download or make a corpus.")
+prepare = typer.Typer(help="Write a corpus's data directories into DATA, such as data/esc10.")
+app.add_typer(get, name="get")
+app.add_typer(prepare, name="prepare")
+
+Mirror = Annotated[str, typer.Option(envvar="PYRFN_MIRROR", help="A URL that has the archives.")]
+IrDir = Annotated[Path | None, typer.Option(help="A folder of microphone impulse responses.")]
+
+
+@get.command("demo-scenes")
+def get_demo_scenes(folder: Path) -> None:
+    """Synthetic scenes in TAU's layout."""
+    from pyrfn.corpora import demo_scenes
+
+    demo_scenes.make(folder)
+
+
+@get.command("esc10")
+def get_esc10(folder: Path, mirror: Mirror = "") -> None:
+    """ESC-50, of which ESC-10 is a part."""
+    from pyrfn.corpora import esc10
+
+    print(esc10.NOTICE, flush=True)
+    esc10.download(folder, mirror or esc10.URL)
+
+
+@get.command("tau2020")
+def get_tau2020(folder: Path, mirror: Mirror = "") -> None:
+    """TAU Urban Acoustic Scenes 2020 Mobile."""
+    from pyrfn.corpora import tau2020
+
+    print(tau2020.NOTICE, flush=True)
+    tau2020.download(folder, mirror or tau2020.URL)
+
+
+@prepare.command("demo-scenes")
+def prepare_demo_scenes(source: Path, data: Path, ir_dir: IrDir = None) -> None:
+    """Synthetic scenes in TAU's layout."""
+    from pyrfn.corpora import demo_scenes
+
+    demo_scenes.prepare(source, data, ir_dir)
+
+
+@prepare.command("esc10")
+def prepare_esc10(
+    source: Path,
+    data: Path,
+    ir_dir: IrDir = None,
+    mild: Annotated[bool, typer.Option("--mild", help="Any eight devices, at one level.")] = False,
+) -> None:
+    """ESC-10 through simulated devices."""
+    from pyrfn.corpora import esc10
+
+    esc10.prepare(source, data, ir_dir, mild=mild)
+
+
+@prepare.command("tau2020")
+def prepare_tau2020(source: Path, data: Path, ir_dir: IrDir = None) -> None:
+    """TAU Urban Acoustic Scenes 2020 Mobile."""
+    from pyrfn.corpora import tau2020
+
+    tau2020.prepare(source, data, ir_dir)

@@ -1,0 +1,52 @@
+"""The `pyrfn` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from pyrfn import __version__, launcher
+from pyrfn.cli import corpus, data, evaluate, recipe
+from pyrfn.errors import UserError
+
+app = typer.Typer(
+    help="Audio models that keep working on devices they never trained on.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(evaluate.evaluate)
+app.add_typer(data.app, name="data")
+app.add_typer(corpus.app, name="corpus")
+app.add_typer(recipe.app, name="recipe", hidden=True)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"pyrfn {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        if sys.argv[1:2] == ["launch"]:  # run.pl's command line follows no option parser's rules
+            sys.exit(launcher.run(launcher.parse(sys.argv[2:])))
+        app()
+    except UserError as error:
+        sys.exit(f"pyrfn: error: {error}")
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        sys.exit(f"pyrfn: error: {place}{error.strerror or error}")
+    except KeyboardInterrupt:
+        sys.exit(130)

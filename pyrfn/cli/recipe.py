@@ -1,0 +1,119 @@
+"""`pyrfn recipe`: the calls that `steps/*.sh` make. They are not a public interface."""
+
+import tempfile
+import time
+from pathlib import Path
+
+import typer
+
+from pyrfn.errors import UserError
+
+app = typer.Typer(help="The calls that steps/*.sh make.")
+
+
+@app.command()
+def plan(
+    conf_dir: Path,
+    work_dir: Path,
+    corpus: str,
+    backbone: str = "",
+    method: str = "",
+    seeds: str = "",
+    epochs: str = "",
+    table: str = "",
+    config: str = "",
+    set: str = "",
+    ngpu: int = 0,
+    trust_code: str = "false",
+    dry_run: str = "false",
+    command: str = "",
+) -> None:
+    """Write a plan and print its folder, or in a dry run list its runs."""
+    from pyrfn.recipe.listing import list_runs
+    from pyrfn.recipe.planner import Options, make_plan
+
+    options = Options(
+        conf_dir, work_dir, corpus, backbone, method, seeds, epochs, table, config, set,
+        gpu=ngpu > 0, trust_code=trust_code == "true", command=command,
+    )  # fmt: skip
+    made = make_plan(options)
+    if dry_run == "true":
+        print(list_runs(made))
+        return
+    jobs = made.exp_dir / "jobs"
+    jobs.mkdir(parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=jobs))
+    folder.chmod(jobs.stat().st_mode)
+    made.write(folder)
+    print(folder)
+
+
+@app.command()
+def feature_jobs(plan_dir: Path, most: int) -> None:
+    """Print how many jobs the missing features need."""
+    from pyrfn.recipe import features
+    from pyrfn.recipe.plan import Plan
+
+    print(features.count_jobs(Plan.read(plan_dir), most))
+
+
+@app.command()
+def extract(plan_dir: Path, job: int, jobs: int) -> None:
+    """Compute one job's share of the missing features."""
+    from pyrfn.recipe import features
+    from pyrfn.recipe.plan import Plan
+
+    features.extract_job(Plan.read(plan_dir), job, jobs)
+
+
+@app.command()
+def merge(plan_dir: Path, jobs: int) -> None:
+    """Join the jobs' lists into feats.scp."""
+    from pyrfn.recipe import features
+    from pyrfn.recipe.plan import Plan
+
+    features.merge(Plan.read(plan_dir), jobs)
+
+
+@app.command()
+def queue(plan_dir: Path, step: str, force: str = "false") -> None:
+    """Print how many runs wait for `train` or `evaluate`, and the launcher options they need."""
+    from pyrfn.recipe import jobs
+    from pyrfn.recipe.plan import Plan
+
+    count = jobs.queue(plan_dir, "train" if step == "train" else "evaluate", force=force == "true")
+    runtimes = [row.config.runtime for row in Plan.read(plan_dir).rows]
+    gpu = " --gpu 1" if any(runtime.device == "cuda" for runtime in runtimes) else ""
+    print(f"{count} --num-threads {max(runtime.threads for runtime in runtimes)}{gpu}")
+
+
+@app.command()
+def train(plan_dir: Path, job: int) -> None:
+    """Train one waiting run."""
+    from pyrfn.recipe import jobs
+
+    jobs.train_job(plan_dir, job)
+
+
+@app.command()
+def evaluate(plan_dir: Path, job: int, num_jobs: int) -> None:
+    """Test one job's share of the waiting runs."""
+    from pyrfn.recipe import jobs
+
+    jobs.evaluate_job(plan_dir, job, num_jobs)
+
+
+@app.command()
+def report(plan_dir: Path) -> None:
+    """Write the report in every format, and print its table."""
+    from pyrfn.recipe.collect import collect
+    from pyrfn.recipe.plan import Plan
+    from pyrfn.report.write import write_report
+
+    made = Plan.read(plan_dir)
+    results = collect(made)
+    stem = made.exp_dir / "report" / made.name
+    print(write_report(results, stem))
+    print(f"\nReport: {stem}.{{md,tex,csv,html}}", flush=True)
+    if missing := sum(len(row.failures) for row in results.rows):
+        raise UserError(f"{missing} runs have no result; run the same command from --stage 3")

@@ -1,0 +1,53 @@
+"""Gathering a plan's results for the report."""
+
+import json
+
+from pyrfn.files import numbered_lines, read_record
+from pyrfn.recipe.experiments import assign_runs
+from pyrfn.recipe.plan import Plan, PlannedRow
+from pyrfn.report.data import Outcome, Report, Row, RunResult
+from pyrfn.training.run import HISTORY_VERSION, RESULTS_VERSION, Run
+
+
+def collect(plan: Plan) -> Report:
+    rows = [
+        Row(row.label, row.config.backbone, _baseline(plan.rows, row), row.paper)
+        for row in plan.rows
+    ]
+    for index, seed, run in assign_runs(plan, claim=False):
+        if run.results.exists():
+            rows[index].runs[seed] = _read(run)
+        else:
+            rows[index].failures.append(f"{run.path.relative_to(plan.exp_dir.parents[1])}: {_state(run)}")
+    return Report(
+        plan.title, plan.columns, plan.corpus, plan.description, plan.command, plan.seeds, rows
+    )
+
+
+def _baseline(rows: list[PlannedRow], row: PlannedRow) -> int:
+    """Among the rows with this one's backbone and data: vanilla, or else the first."""
+    peers = [
+        index
+        for index, other in enumerate(rows)
+        if (other.config.backbone, other.config.data) == (row.config.backbone, row.config.data)
+    ]
+    return next((index for index in peers if rows[index].config.method == "vanilla"), peers[0])
+
+
+def _read(run: Run) -> RunResult:
+    predictions = (json.loads(line) for _, line in numbered_lines(run.predictions))
+    return RunResult(
+        read_record(run.results, RESULTS_VERSION),
+        [Outcome(one["recording"], one["label"], one["predicted"]) for one in predictions],
+        [epoch["loss"] for epoch in read_record(run.history, HISTORY_VERSION)["epochs"]],
+    )
+
+
+def _state(run: Run) -> str:
+    if run.model.exists():
+        return "trained but not tested"
+    if not run.log.exists():
+        return "not started"
+    lines = [line for _, line in numbered_lines(run.log)]
+    _, failed, cause = (lines[-1] if lines else "").partition("failed: ")
+    return failed + cause if failed else "interrupted"

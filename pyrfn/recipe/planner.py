@@ -1,0 +1,184 @@
+"""Turning a recipe's options into a plan, and refusing before any work what cannot be run."""
+
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyrfn.corpora.common import CorpusInfo
+from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
+from pyrfn.errors import UserError, some_of
+from pyrfn.plugins import short_name
+from pyrfn.recipe.plan import Plan, PlannedRow
+from pyrfn.recipe.resolve import check_unused_sections, read_config, resolve, stack
+from pyrfn.recipe.table import Table, TableRow, find_table, read_table
+from pyrfn.report.data import PaperFigures
+from pyrfn.settings import Layer
+from pyrfn.training.config import RunConfig
+from pyrfn.training.model import Model, reads_waveforms
+
+DEFAULT_METHODS = ["vanilla", "rfn"]
+MAX_RUNS = 10_000
+
+
+@dataclass(frozen=True)
+class Options:
+    """`run.sh`'s options. Empty ones were not given."""
+
+    conf_dir: Path
+    work_dir: Path
+    corpus: str
+    backbone: str = ""
+    method: str = ""
+    seeds: str = ""
+    epochs: str = ""
+    table: str = ""
+    config: str = ""
+    set: str = ""
+    gpu: bool = False
+    trust_code: bool = False
+    command: str = ""
+
+
+def make_plan(options: Options) -> Plan:
+    return _Planner(options).plan()
+
+
+class _Planner:
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.corpus_dir = options.work_dir / "data" / options.corpus
+        self.info = CorpusInfo.read(self.corpus_dir) or CorpusInfo(options.corpus)
+        self.files = read_config(self._default_config())
+        if options.config:
+            self.files += read_config(Path(options.config))
+        self.overrides = Layer.from_assignments(options.set, "--set")
+        typed = [*self._typed(options.backbone, "backbone"), *self._typed(options.method, "method")]
+        self.trusted = None if options.trust_code else {p for n in typed for p in n.split("+")}
+        self.table, self.table_layer, self.name = self._table()
+
+    def plan(self) -> Plan:
+        options, table = self.options, self.table
+        methods = self._typed(options.method, "method")
+        if absent := [name for name in methods if all(row.method != name for row in table.rows)]:
+            raise UserError(f"--method: table {options.table} has no row for {some_of(absent)}")
+        seeds, published = self._seeds(), self._published()
+        rows: list[PlannedRow] = []
+        for backbone in self._typed(options.backbone, "backbone") or [""]:
+            for index, row in enumerate(table.rows):
+                if methods and row.method not in methods:
+                    continue
+                config = self._config(index, backbone, self.files, self._flags())
+                if all(config != earlier.config for earlier in rows):
+                    paper = next((p for same, p in published if same == config.experiment()), None)
+                    rows.append(_planned_row(row, config, paper))
+                if len(rows) * len(seeds) > MAX_RUNS:
+                    raise UserError(f"one command may ask for at most {MAX_RUNS} runs")
+
+        configs = [row.config for row in rows]
+        check_unused_sections([*self.files, self.overrides], configs)
+        for name in self.overrides.section("methods").values:
+            if all(name not in config.methods for config in configs):
+                raise UserError(f"--set: methods.{name} would change nothing, as no run uses {name}")
+        return Plan(
+            name=self.name,
+            title=table.title,
+            columns=table.columns,
+            command=options.command,
+            corpus=options.corpus,
+            description=self.info.description,
+            corpus_dir=self.corpus_dir,
+            exp_dir=options.work_dir / "exp" / options.corpus,
+            seeds=seeds,
+            rows=rows,
+        )
+
+    def _default_config(self) -> Path:
+        corpus, conf_dir = self.options.corpus, self.options.conf_dir
+        path = conf_dir / f"{corpus}{'_small' if self.info.small_copy else ''}.yaml"
+        if not path.exists():
+            raise UserError(f"{path}: no such file; every corpus needs its default settings")
+        sized = "" if self.info.official else ", sized for this corpus"
+        sized = sized if (self.corpus_dir / "corpus.json").exists() else ""
+        print(f"Default settings: {conf_dir.name}/{path.name}{sized}", file=sys.stderr)
+        return path
+
+    def _typed(self, flag: str, key: str) -> list[str]:
+        """The words of a list option, which `--set` can also give."""
+        return _words(flag or str(self.overrides.values.get(key) or ""))
+
+    def _configured(self, key: str) -> list[str]:
+        return _words(str(stack(self.files, "").values.get(key) or ""))
+
+    def _table(self) -> tuple[Table, Layer, str]:
+        if self.options.table:
+            path = find_table(self.options.table, self.options.conf_dir)
+            return *read_table(path), path.stem
+        methods = self._typed(self.options.method, "method") or self._configured("method")
+        rows = [TableRow(method=method) for method in methods or DEFAULT_METHODS]
+        return Table(title="Comparison", rows=rows), Layer(), "comparison"
+
+    def _seeds(self) -> list[int]:
+        words = self._typed(self.options.seeds, "seed")
+        if not words and not self.options.table:
+            words = self._configured("seed")
+        seeds = [RunConfig.from_layer(Layer({"seed": w}, {(): "--seeds"})).seed for w in words]
+        return list(dict.fromkeys(seeds or self.table.seeds))
+
+    def _flags(self) -> list[Layer]:
+        options = self.options
+        device = Layer({"runtime": {"device": "cuda" if options.gpu else "cpu"}})
+        epochs = Layer({"train": {"epochs": options.epochs}}, {("train", "epochs"): "--epochs"})
+        return [device, epochs if options.epochs else Layer(), self.overrides]
+
+    def _config(
+        self, index: int, backbone: str, files: list[Layer], flags: list[Layer]
+    ) -> RunConfig:
+        """A row's settings: the files', then the table's and the row's, then the command's."""
+        table, row = self.table, self.table.rows[index]
+        named = backbone or row.backbone or table.backbone
+        backbone = named or next(iter(self._configured("backbone")), RunConfig().backbone)
+        own = [
+            Layer.from_assignments(table.set, self.table_layer.place("set")),
+            Layer.from_assignments(row.set, self.table_layer.place("rows", index, "set")),
+        ]
+        identity = Layer({"backbone": backbone, "method": row.method, "seed": 0})
+        config = resolve(stack([*files, *own, *flags, identity], backbone), self.trusted)
+        check_unused_sections(own, [config])
+        return config
+
+    def _published(self) -> list[tuple[dict[str, object], PaperFigures]]:
+        """The paper's figures, each with the settings it is for; none on another corpus."""
+        source = self.table.paper
+        if not (source and source.corpus == self.options.corpus and self.info.official):
+            return []
+        files = read_config(self.options.conf_dir / source.config)
+        return [
+            (self._config(index, "", files, []).experiment(), row.paper)
+            for index, row in enumerate(self.table.rows)
+            if row.paper
+        ]
+
+
+def _words(text: str) -> list[str]:
+    return list(dict.fromkeys(text.replace(",", " ").split()))
+
+
+def _planned_row(row: TableRow, config: RunConfig, paper: PaperFigures | None) -> PlannedRow:
+    # Building a stand-in finds impossible sizes and pairings now, rather than in the queue.
+    features = config.features
+    seconds = config.augment.crop_seconds or features.pad_to_seconds or 5
+    frames = features.frames(features.samples(min(seconds, MAX_EXAMPLE_SECONDS)))
+    model = Model(config, labels=["a", "b"], domains=["a", "b"], frames=frames)
+
+    method = "+".join(map(short_name, config.method.split("+")))
+    name = "_".join(filter(None, [short_name(config.backbone), method, row.tag]))
+    return PlannedRow(
+        label=row.label or method,
+        name=re.sub(r"[^\w.+-]", "_", name),
+        config=config,
+        features=model.frontend.config,
+        waveforms=reads_waveforms(model.methods),
+        data_dirs=[name for method in model.methods.values() for name in method.data_dirs()],
+        paper=paper,
+    )

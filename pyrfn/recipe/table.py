@@ -1,0 +1,58 @@
+"""A table: a YAML file that lists rows to train and compare."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from pyrfn.errors import UserError, suggest
+from pyrfn.report.data import PaperFigures
+from pyrfn.settings import Layer, Settings
+from pyrfn.training.config import MAX_SEED
+
+FORMAT_VERSION = 1
+
+
+class TableRow(Settings):
+    method: str
+    backbone: str | None = None
+    label: str | None = None
+    set: str = ""
+    tag: str | None = Field(None, pattern=r"^[\w.+-]+$")
+    paper: PaperFigures | None = None
+
+
+class PaperSource(Settings):
+    """The corpus and the configuration file that the rows' `paper` figures belong to."""
+
+    corpus: str
+    config: str
+
+
+class Table(Settings):
+    format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
+    title: str
+    columns: Literal["domains", "summary"] = "domains"
+    seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED)]] = Field([0], min_length=1)
+    backbone: str | None = None
+    set: str = ""
+    paper: PaperSource | None = None
+    rows: list[TableRow] = Field(min_length=1)
+
+
+def find_table(name: str, conf_dir: Path) -> Path:
+    """`1` is `conf/table1.yaml`, `severe` is `conf/table_severe.yaml`, and a file is itself."""
+    if name.endswith((".yaml", ".yml")):
+        return Path(name)
+    known = {
+        path.stem.removeprefix("table").lstrip("_"): path
+        for path in sorted(conf_dir.glob("table*.yaml"))
+    }
+    if name not in known:
+        raise UserError(f"this recipe has no table '{name}'; {suggest(name, known)}")
+    return known[name]
+
+
+def read_table(path: Path) -> tuple[Table, Layer]:
+    layer = Layer.from_file(path)
+    return layer.validate(Table), layer

@@ -1,0 +1,81 @@
+"""Everything that defines a run. `docs/configuration.md` describes each setting."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+import yaml
+from pydantic import Field, model_validator
+
+from pyrfn.data.config import AugmentConfig, FeatureConfig
+from pyrfn.files import check_version, write_file
+from pyrfn.plugins import is_import_path
+from pyrfn.settings import Layer, Settings
+
+FORMAT_VERSION = 1
+MAX_SEED = 2**32 - 1
+
+
+class DataConfig(Settings):
+    train: str = "train"
+    test: str = "test"
+    train_domains: list[str] | None = Field(None, min_length=1)
+
+
+class TrainConfig(Settings):
+    epochs: int = Field(100, ge=1, le=100_000)
+    batch_size: int = Field(64, ge=2, le=65536)
+    learning_rate: float = Field(0.06, gt=0)
+    warmup_fraction: float = Field(0.05, ge=0, lt=1)
+    schedule: Literal["cosine", "constant"] = "cosine"
+    momentum: float = Field(0.9, ge=0, lt=1)
+    nesterov: bool = False
+    weight_decay: float = Field(0.001, ge=0)
+    precision: Literal["float32", "bfloat16"] = "float32"
+
+    @model_validator(mode="after")
+    def _nesterov_has_momentum(self) -> Self:
+        if self.nesterov and not self.momentum:
+            raise ValueError("nesterov needs a momentum above 0")
+        return self
+
+
+class RuntimeConfig(Settings):
+    """Where a run is computed. Changing these does not make it another experiment."""
+
+    device: Literal["cpu", "cuda"] = "cpu"
+    # Fixed rather than taken from the machine, since the order of sums depends on it.
+    threads: int = Field(1, ge=1, le=1024)
+    loader_workers: int = Field(0, ge=0, le=64)
+
+
+class RunConfig(Settings):
+    format_version: int = FORMAT_VERSION
+    task: Literal["classification"] = "classification"
+    backbone: str = "bcresnet1"
+    backbone_options: dict[str, Any] = Field(default_factory=dict)
+    method: str = "vanilla"
+    methods: dict[str, dict[str, Any]] = Field(default_factory=dict)
+    sites: Literal["all", "input"] = "all"
+    seed: int = Field(0, ge=0, le=MAX_SEED)
+    data: DataConfig = DataConfig()
+    features: FeatureConfig = FeatureConfig()
+    augment: AugmentConfig = AugmentConfig()
+    train: TrainConfig = TrainConfig()
+    runtime: RuntimeConfig = RuntimeConfig()
+
+    @classmethod
+    def from_layer(cls, layer: Layer) -> Self:
+        version = layer.values.get("format_version", FORMAT_VERSION)
+        check_version(version, FORMAT_VERSION, layer.place("format_version"))
+        return layer.validate(cls)
+
+    def write(self, path: Path) -> None:
+        write_file(path, yaml.safe_dump(self.model_dump(), sort_keys=False, allow_unicode=True))
+
+    def experiment(self) -> dict[str, Any]:
+        """The settings that the seeds of one experiment share."""
+        return self.model_dump(exclude={"seed", "runtime"})
+
+    def import_paths(self) -> list[str]:
+        """The user's own classes that building this run would import."""
+        return [name for name in [self.backbone, *self.method.split("+")] if is_import_path(name)]

@@ -1,0 +1,182 @@
+"""The one training loop, for every task, backbone and method."""
+
+import logging
+import math
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from filelock import FileLock
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+
+from pyrfn import __version__
+from pyrfn.data.augment import random_shift
+from pyrfn.data.batches import Batch, TrainingSet, in_domains
+from pyrfn.data.datadir import DataDir
+from pyrfn.data.store import Store
+from pyrfn.errors import UserError
+from pyrfn.files import write_record
+from pyrfn.methods.base import Method
+from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
+from pyrfn.training.config import RunConfig
+from pyrfn.training.device import find_device
+from pyrfn.training.model import Model, front_end_of, methods_of, reads_waveforms
+from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
+from pyrfn.training.run import HISTORY_VERSION, Run
+from pyrfn.training.tasks import TASKS
+
+PROGRESS_SECONDS = 30
+
+log = logging.getLogger(__name__)
+
+
+def train(config: RunConfig, corpus_dir: Path, run: Run) -> None:
+    """Train a run to its end, from its checkpoint if it has one. A finished run is left alone."""
+    run.path.mkdir(parents=True, exist_ok=True)
+    with FileLock(run.lock):  # a second command waits here, and then finds the run finished
+        if run.model.exists():
+            return
+        with _logging_to(run.log):
+            config.write(run.config)
+            Trainer(config, open_training_set(config, corpus_dir)).fit(run)
+
+
+def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
+    methods = methods_of(config)
+    data = DataDir(corpus_dir / config.data.train)
+    store = Store(data, front_end_of(config, methods), reads_waveforms(methods))
+    ids = in_domains(data, config.data.train_domains)
+    return TrainingSet(store, ids, TASKS[config.task].label_table, config.augment.crop_seconds)
+
+
+class Trainer:
+    def __init__(self, config: RunConfig, data: TrainingSet) -> None:
+        if len(data.labels) < 2:
+            raise UserError(f"{data.store.data.path}: training needs at least two classes")
+        self.config = config
+        self.data = data
+        self.device = find_device(config.runtime.device)
+        torch.set_num_threads(config.runtime.threads)
+        torch.manual_seed(config.seed)
+
+        self.model = Model(config, data.labels, data.domains, data.frames)
+        self.task = TASKS[config.task](len(data.labels))
+        self.methods = list(self.model.methods.values())
+        self.loss_owner = next((m for m in self.methods if m.overrides("loss")), Method())
+        for method in self.methods:
+            method.fit(self.model.backbone, data)
+
+        helpers = nn.ModuleList(helper for method in self.methods for helper in method.helpers())
+        modules = {"model": self.model, "task": self.task, "helpers": helpers}
+        self.modules = nn.ModuleDict(modules).to(self.device).train()
+        groups = [g for method in self.methods for g in method.parameter_groups(self.model.backbone)]
+        self.optimiser = build_optimiser(self.modules.parameters(), groups, config.train)
+
+    def fit(self, run: Run) -> None:
+        config, data = self.config, self.data
+        log.info(
+            f"{config.backbone} with {config.method}, seed {config.seed}: "
+            f"{self.model.count_parameters():,} parameters, {len(data)} utterances, "
+            f"{len(data.labels)} classes, {len(data.domains)} domains; on {self.device} "
+            f"with pyrfn {__version__} and torch {torch.__version__}"
+        )
+        history: History = []
+        if run.checkpoint.exists():
+            history = load_checkpoint(run.checkpoint, self.modules, self.optimiser)
+            log.info(f"resuming after epoch {len(history)}")
+        for epoch in range(len(history), config.train.epochs):
+            history.append(self._epoch(epoch))
+            save_checkpoint(run.checkpoint, self.modules, self.optimiser, history)
+            log.info(
+                "epoch {epoch}/{epochs}: loss {loss:.4f}, rate {rate:.2g}, "
+                "compute {compute_seconds:.1f} s, data wait {data_seconds:.1f} s".format(
+                    epochs=config.train.epochs, **history[-1]
+                )
+            )
+        write_record(run.history, HISTORY_VERSION, {"epochs": history})
+        self.model.save(run.model)
+        run.checkpoint.unlink()
+
+    def step(self, batch: Batch, rate: float) -> Tensor:
+        """One update. Returns the loss without reading it, which would stall a GPU."""
+        batch = Batch(*(tensor.to(self.device, non_blocking=True) for tensor in batch))
+        batch = batch._replace(inputs=self._features(batch))
+        mixed = self.config.train.precision == "bfloat16"
+        with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
+            loss = self.loss_owner.loss(self.model.backbone, batch, self.task)
+        self.optimiser.zero_grad()
+        loss.backward()
+        set_learning_rate(self.optimiser, rate)
+        self.optimiser.step()
+        with torch.no_grad():
+            for method in self.methods:
+                method.after_step(self.model.backbone)
+        return loss.detach()
+
+    def _features(self, batch: Batch) -> Tensor:
+        inputs, frontend = batch.inputs, self.model.frontend
+        if self.data.store.waveforms:
+            for method in self.methods:
+                inputs = method.augment(inputs, batch.domains)
+            inputs = frontend(inputs)
+        shift = frontend.config.samples(self.config.augment.shift_seconds)
+        return random_shift(inputs, shift // frontend.config.hop_samples)
+
+    def _epoch(self, epoch: int) -> dict[str, Any]:
+        settings = self.config.train
+        chance = np.random.default_rng([self.config.seed, epoch])
+        torch.manual_seed(int(chance.integers(2**63)))
+        requests = self.data.shuffled(settings.batch_size, chance)
+        loader = DataLoader(
+            self.data,
+            batch_size=None,
+            sampler=requests,
+            num_workers=self.config.runtime.loader_workers,
+            pin_memory=self.device.type == "cuda",
+        )
+        total, waited = torch.zeros((), device=self.device), 0.0
+        started = reported = asked = time.perf_counter()
+        for index, batch in enumerate(loader):
+            waited += time.perf_counter() - asked
+            rate = learning_rate(settings, epoch * len(requests) + index, len(requests))
+            total += self.step(batch, rate)
+            asked = time.perf_counter()
+            if asked - reported > PROGRESS_SECONDS:
+                log.info(f"epoch {epoch + 1}/{settings.epochs}: step {index + 1}/{len(requests)}")
+                reported = asked
+        loss = total.item() / len(requests)
+        if not math.isfinite(loss):
+            raise UserError(f"the loss is {loss} in epoch {epoch + 1}; lower train.learning_rate")
+        return {
+            "epoch": epoch + 1,
+            "loss": loss,
+            "rate": rate,
+            "compute_seconds": time.perf_counter() - started - waited,
+            "data_seconds": waited,
+        }
+
+
+@contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    """Log to the terminal and to the run's file, which also gets the cause of a failure."""
+    file, terminal = logging.FileHandler(path, encoding="utf-8"), logging.StreamHandler(sys.stderr)
+    file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    run = {"run": "/".join(path.parts[-3:-1])}
+    terminal.setFormatter(logging.Formatter("%(run)s: %(message)s", defaults=run))
+    log.setLevel(logging.INFO)
+    log.handlers = [file, terminal]
+    try:
+        yield
+    except Exception as error:
+        log.removeHandler(terminal)
+        log.error(f"failed: {' '.join(str(error).split())}")
+        raise
+    finally:
+        log.handlers = []
+        file.close()

@@ -1,0 +1,135 @@
+"""A front end and a backbone, with all that is needed to rebuild them from one file."""
+
+import math
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+import torch
+from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
+
+from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
+from pyrfn.data.config import FeatureConfig
+from pyrfn.data.frontend import Frontend
+from pyrfn.errors import UserError
+from pyrfn.methods.base import Method
+from pyrfn.methods.network import assemble, refusal_by
+from pyrfn.methods.registry import create_methods
+from pyrfn.nn.backbones.base import InputShape
+from pyrfn.nn.specaugment import SpecAugment
+from pyrfn.settings import Layer
+from pyrfn.training.config import RunConfig
+from pyrfn.training.run import Run
+from pyrfn.training.tasks import TASKS
+from pyrfn.training.tensor_files import load_tensors, save_tensors
+
+FORMAT_VERSION = 1
+
+
+def methods_of(config: RunConfig) -> dict[str, Method]:
+    return create_methods(config.method, Layer(config.methods))
+
+
+def front_end_of(config: RunConfig, methods: Mapping[str, Method]) -> FeatureConfig:
+    features = config.features
+    for name, method in methods.items():
+        with refusal_by(name, f"{features.kind} features"):
+            features = method.front_end(features)
+    return features
+
+
+def reads_waveforms(methods: Mapping[str, Method]) -> bool:
+    """Whether training must compute its features anew for every batch."""
+    return any(method.overrides("augment") for method in methods.values())
+
+
+class Model(nn.Module):
+    """Waveforms in; logits, in the order of `labels`, out.
+
+    Args:
+        domains: those seen in training.
+        frames: the length of a training example.
+    """
+
+    def __init__(
+        self, config: RunConfig, labels: Sequence[str], domains: Sequence[str], frames: int
+    ) -> None:
+        super().__init__()
+        self.config = config
+        self.labels = list(labels)
+        self.domains = list(domains)
+        self.frames = frames
+        self.methods = methods_of(config)
+        self.frontend = Frontend(front_end_of(config, self.methods))
+        self.backbone = assemble(
+            config.backbone,
+            config.backbone_options,
+            self.methods,
+            TASKS[config.task](len(labels)).num_outputs,
+            InputShape(self.frontend.config.num_bins, frames),
+            config.sites,
+            len(domains),
+        )
+        if config.augment.specaugment.masks:
+            # Last at the input, so that the masks do not disturb RFN's statistics.
+            self.backbone.site(0).append(SpecAugment(**config.augment.specaugment.model_dump()))
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        """(N, samples) → (N, outputs)."""
+        return self.from_features(self.frontend(waveforms))
+
+    def from_features(self, features: Tensor) -> Tensor:
+        """(N, 1, bins, frames) of any length: too short is repeated, too long seen by windows."""
+        frames, config = features.shape[3], self.frontend.config
+        shortest = self.backbone.min_frames or self.frames
+        window = self.backbone.max_frames or config.frames(config.samples(MAX_EXAMPLE_SECONDS))
+        if frames < shortest:
+            return self.backbone(features[..., torch.arange(shortest) % frames])
+        starts = torch.linspace(0, max(frames - window, 0), math.ceil(frames / window)).long()
+        outputs = [self.backbone(features[..., s : s + window]) for s in starts.tolist()]
+        return torch.stack(outputs).mean(0)
+
+    def count_parameters(self) -> int:
+        return sum(parameter.numel() for parameter in self.backbone.parameters())
+
+    def count_macs(self, frames: int) -> int:
+        """Multiply-accumulates in the convolutions and matrix products, for one clip."""
+        features = self.frontend.window.new_zeros(1, 1, self.frontend.config.num_bins, frames)
+        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+            self.from_features(features)
+        return counter.get_total_flops() // 2
+
+    def save(self, path: Path) -> None:
+        record = {
+            "config": self.config.model_dump(),
+            "labels": self.labels,
+            "domains": self.domains,
+            "frames": self.frames,
+        }
+        save_tensors(path, FORMAT_VERSION, self.backbone.state_dict(), record)
+
+    @classmethod
+    def load(cls, run_dir: str | Path, *, trust_code: bool | Sequence[str] = False) -> Self:
+        """A finished run's model, in evaluation mode, on the CPU.
+
+        Args:
+            trust_code: allow importing the user's classes that the run names: any, or these.
+        """
+        path = Run(Path(run_dir)).model
+        if not path.is_file():
+            raise UserError(f"{path}: no such file; name a finished run, exp/<corpus>/<name>/seed0")
+        weights, record = load_tensors(path, FORMAT_VERSION)
+        try:
+            config = RunConfig.from_layer(Layer(record["config"], {(): str(path)}))
+            if trust_code is not True and set(config.import_paths()) - set(trust_code or []):
+                raise UserError(
+                    f"{path}: loading it would import {', '.join(config.import_paths())}; "
+                    "if you trust that code, pass --trust-code"
+                )
+            model = cls(config, record["labels"], record["domains"], record["frames"])
+            model.backbone.load_state_dict(weights)
+        except (KeyError, RuntimeError) as error:
+            detail = " ".join(str(error).split())[:200]
+            raise UserError(f"{path}: does not fit the network it describes: {detail}") from None
+        return model.eval()

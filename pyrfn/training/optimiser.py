@@ -1,0 +1,43 @@
+"""The optimiser and its schedule."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import nn
+
+from pyrfn.methods.base import ParameterGroup
+from pyrfn.training.config import TrainConfig
+
+
+def build_optimiser(
+    parameters: Iterable[nn.Parameter], special: Sequence[ParameterGroup], config: TrainConfig
+) -> torch.optim.Optimizer:
+    taken = {parameter for group in special for parameter in group.parameters}
+    rest = ParameterGroup([parameter for parameter in parameters if parameter not in taken])
+    groups = [
+        {
+            "params": group.parameters,
+            "rate_factor": group.rate_factor,
+            "weight_decay": config.weight_decay if group.weight_decay else 0.0,
+        }
+        for group in [rest, *special]
+        if group.parameters
+    ]
+    return torch.optim.SGD(groups, momentum=config.momentum, nesterov=config.nesterov)
+
+
+def learning_rate(config: TrainConfig, step: int, steps_per_epoch: int) -> float:
+    """The rate for a step, counted from 0: a linear rise, then the schedule."""
+    total = config.epochs * steps_per_epoch
+    warmup = int(config.warmup_fraction * total)
+    if step < warmup:
+        return config.learning_rate * (step + 1) / warmup
+    if config.schedule == "constant":
+        return config.learning_rate
+    return config.learning_rate * (1 + math.cos(math.pi * (step - warmup) / (total - warmup))) / 2
+
+
+def set_learning_rate(optimiser: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimiser.param_groups:
+        group["lr"] = rate * group["rate_factor"]

@@ -1,0 +1,49 @@
+"""The files of one run, `exp/<corpus>/<experiment>/seed<k>/`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+RESULTS_VERSION = 1  # of results.json, and of predictions.jsonl beside it
+HISTORY_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "train.log"
+
+    @property
+    def history(self) -> Path:
+        return self.path / "history.json"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def model(self) -> Path:
+        """Exists only once training has finished."""
+        return self.path / "model.safetensors"
+
+    @property
+    def predictions(self) -> Path:
+        return self.path / "predictions.jsonl"
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / ".lock"
+
+    def clear(self) -> None:
+        for file in (self.results, self.predictions, self.model, self.checkpoint, self.history):
+            file.unlink(missing_ok=True)

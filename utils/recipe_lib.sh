@@ -1,0 +1,96 @@
+# shellcheck shell=bash disable=SC2154  # the variables are the options of the run.sh that sources it
+# What every run.sh shares, so that each can read as its stages alone.
+
+die() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+# Whether stage $1 is to run. If so, announce it as $2.
+stage_runs() {
+  ((stage <= $1 && $1 <= stop_stage)) && echo "$(date +%T) Stage $1: $2" >&2
+}
+
+# The command as it was typed, for the report.
+typed_command() {
+  local line=./run.sh word
+  for word; do
+    if [[ $word =~ ^[[:alnum:]_./+=:,-]+$ ]]; then
+      line+=" $word"
+    elif [[ $word =~ [\"\$\`\\!] ]]; then
+      line+=" '${word//\'/\'\\\'\'}'"
+    else
+      line+=" \"$word\""
+    fi
+  done
+  echo "$line"
+}
+
+# Check the common options, install pyrfn if need be, and move to the recipe's folder.
+start_recipe() {
+  local name
+  (($# == 0)) || die "unexpected argument '$1'; put a list in quotes: --method \"vanilla rfn\""
+  [[ -n $nj ]] || nj=$(getconf _NPROCESSORS_ONLN | awk '{ print ($1 < 4 ? $1 : 4) }')
+  [[ -n $ngpu ]] || ngpu=$(nvidia-smi -L 2>/dev/null | grep -c -m 1 '^GPU' || true)
+  for name in stage stop_stage nj ngpu; do
+    [[ ${!name} =~ ^(0|[1-9][0-9]{0,5})$ ]] || die "--${name/_/-} takes a whole number, not '${!name}'"
+  done
+  ((stage <= stop_stage)) || die "nothing lies between --stage $stage and --stop-stage $stop_stage"
+  ((stage <= 5)) || die "the last stage is 5"
+  ((nj > 0)) || die "--nj must be at least 1"
+  ((ngpu <= 1)) || die "a run uses one GPU; with --ngpu 1, the launcher spreads runs over all cards"
+  [[ -n $corpus || -z $corpus_dir ]] || die "--corpus-dir needs --corpus, to say what it holds"
+
+  # Paths mean what they meant where the user typed them.
+  for name in work_dir corpus_dir ir_dir config; do
+    [[ -z ${!name:-} || ${!name} == /* ]] || printf -v "$name" %s "$PWD/${!name}"
+  done
+  [[ $table != *.y*ml || $table == /* ]] || table=$PWD/$table
+  cd "$(dirname "$0")" || exit 1
+  work_dir=${work_dir:-$PWD}
+  utils/setup_env.sh
+}
+
+# Settle which corpus is meant, among the arguments or the user's own local/<corpus>.sh, and start
+# from stage 0 if it has not been prepared.
+choose_corpus() {
+  local last=$work_dir/data/last_corpus
+  if [[ -z $corpus && $stage -ge 2 && -s $last ]]; then
+    corpus=$(<"$last")
+    echo "Going on with $corpus, the corpus last prepared." >&2
+  fi
+  corpus=${corpus:-demo}
+  if ! [[ $corpus =~ ^[[:alnum:]_]+$ && -f conf/$corpus.yaml && " $* " == *" $corpus "* ]]; then
+    die "unknown corpus '$corpus'; the choices are: $*"
+  fi
+  if [[ $stage -ge 1 && ! -f $work_dir/data/$corpus/corpus.json && $dry_run == false ]]; then
+    echo "$corpus is not prepared yet, so this starts from stage 0." >&2
+    stage=0
+  fi
+}
+
+# Run stages 0 and 1 with a script from local/, and remember the corpus for a later --stage 2.
+prepare_corpus() {
+  local script=$1
+  shift
+  [[ $dry_run == false && $stage -le 1 ]] || return 0
+  "$script" --stage "$stage" --stop-stage "$stop_stage" --corpus-dir "$corpus_dir" "$@" \
+    "$work_dir/downloads" "$work_dir/data/$corpus"
+  ((stop_stage < 1)) || echo "$corpus" >"$work_dir/data/last_corpus"
+}
+
+# Set $plan to a folder that lists the runs asked for. A dry run prints them and ends here.
+make_plan() {
+  [[ $dry_run == true || $stop_stage -ge 2 ]] || exit 0
+  plan=$(pyrfn recipe plan conf "$work_dir" "$corpus" --backbone "$backbone" --method "$method" \
+    --seeds "$seeds" --epochs "$epochs" --table "$table" --config "$config" --set "$set" \
+    --ngpu "$ngpu" --trust-code "$trust_code" --dry-run "$dry_run" --command "$_command" "$@")
+  if [[ $dry_run == true ]]; then
+    echo "$plan"
+    exit 0
+  fi
+  # A method may need features of its own, and those that exist are not computed again.
+  ((stage != 3)) || stage=2
+}
+
+_command=$(typed_command "$@")

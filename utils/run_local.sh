@@ -1,0 +1,6 @@
+#!/usr/bin/env bash
+# Runs jobs on this machine. run.pl links here, and its command line is Kaldi's:
+# usage: run.pl [options] [JOB=1:N] LOG command...
+# shellcheck source=path.sh
+. "$(dirname "$0")/../path.sh"
+exec pyrfn launch "$@"
