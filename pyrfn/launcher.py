@@ -60,7 +60,9 @@ def parse(arguments: list[str]) -> Request:
         elif not name and (match := JOB_RANGE.fullmatch(words[0])):
             name, numbers = match[1], range(int(match[2]), int(match[3] or match[2]) + 1)
             if not 1 <= numbers.start < numbers.stop <= numbers.start + MAX_JOBS:
-                raise UserError(f"{words[0]}: a range starts at 1 or more, and holds 1 to {MAX_JOBS}")
+                raise UserError(
+                    f"{words[0]}: a range starts at 1 or more, and holds 1 to {MAX_JOBS}"
+                )
             words.popleft()
         else:
             break
@@ -101,14 +103,19 @@ def run(request: Request) -> int:
             if time.monotonic() - reported > PROGRESS_SECONDS:
                 reported, done = time.monotonic(), total - len(waiting) - len(running)
                 for one in running[:2]:
-                    print(f"[{done}/{total} jobs done] {_last_output(one.job.log)}", file=sys.stderr)
+                    print(
+                        f"[{done}/{total} jobs done] {_last_output(one.job.log)}", file=sys.stderr
+                    )
     finally:
         for one in running:
             one.stop()
     for job in failed[:FAILURES_SHOWN]:
         print(f"{job.log}: {_last_output(job.log)}", file=sys.stderr)
     if failed:
-        print(f"run.pl: {len(failed)} / {total} failed, log is in {request.log_pattern}", file=sys.stderr)
+        print(
+            f"run.pl: {len(failed)} / {total} failed, log is in {request.log_pattern}",
+            file=sys.stderr,
+        )
     return int(bool(failed))
 
 
@@ -150,7 +157,7 @@ class _Running:
 
 
 def _requoted(word: str) -> str:
-    """As in Kaldi, a word with blanks stays one word, and any other is left to bash: `\\|` pipes."""
+    """As in Kaldi, a word with blanks stays one word, and bash reads any other: `\\|` pipes."""
     if word and len(word.split()) == 1 and word == word.strip():
         return word
     return shlex.quote(word) if '"' in word else f'"{word}"'

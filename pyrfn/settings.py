@@ -24,7 +24,10 @@ Model = TypeVar("Model", bound=BaseModel)
 class Settings(BaseModel):
     """A section of a configuration. An unknown key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    # Defaults are validated too, so that a default of 2 and a typed 2.0 have one fingerprint.
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, allow_inf_nan=False, validate_default=True
+    )
 
 
 @dataclass(frozen=True)

@@ -51,8 +51,7 @@ start_recipe() {
   utils/setup_env.sh
 }
 
-# Settle which corpus is meant, among the arguments or the user's own local/<corpus>.sh, and start
-# from stage 0 if it has not been prepared.
+# Settle which of the corpora in the arguments is meant. If it is not prepared, start from stage 0.
 choose_corpus() {
   local last=$work_dir/data/last_corpus
   if [[ -z $corpus && $stage -ge 2 && -s $last ]]; then
@@ -84,7 +83,7 @@ make_plan() {
   [[ $dry_run == true || $stop_stage -ge 2 ]] || exit 0
   plan=$(pyrfn recipe plan conf "$work_dir" "$corpus" --backbone "$backbone" --method "$method" \
     --seeds "$seeds" --epochs "$epochs" --table "$table" --config "$config" --set "$set" \
-    --ngpu "$ngpu" --trust-code "$trust_code" --dry-run "$dry_run" --command "$_command" "$@")
+    --ngpu "$ngpu" --trust-code "$trust_code" --dry-run "$dry_run" --command "$_command")
   if [[ $dry_run == true ]]; then
     echo "$plan"
     exit 0

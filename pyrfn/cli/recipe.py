@@ -116,4 +116,4 @@ def report(plan_dir: Path) -> None:
     print(write_report(results, stem))
     print(f"\nReport: {stem}.{{md,tex,csv,html}}", flush=True)
     if missing := sum(len(row.failures) for row in results.rows):
-        raise UserError(f"{missing} runs have no result; run the same command from --stage 3")
+        raise UserError(f"no result for {missing} of the runs; the same command goes on with them")

@@ -48,7 +48,9 @@ def simulate_devices(files: Sequence[Path], *, mild: bool = False) -> dict[str, 
     """
     names = SEEN + UNSEEN
     if len(files) < len(names):
-        raise UserError(f"{files[0].parent}: needs {len(names)} impulse responses, has {len(files)}")
+        raise UserError(
+            f"{files[0].parent}: needs {len(names)} impulse responses, has {len(files)}"
+        )
     responses = {file: _read_response(file) for file in files}
     chance = np.random.default_rng(0)
     pool = [files[n] for n in chance.permutation(len(files))[: len(names)]] if mild else files

@@ -33,7 +33,9 @@ def fetch_archives(urls: Mapping[str, str], checksums: Mapping[str, str], folder
         try:
             archive = Path(archives.fetch(name, progressbar=True))
         except ValueError:
-            raise UserError(f"{url}: the download has the wrong checksum; try again later") from None
+            raise UserError(
+                f"{url}: the download has the wrong checksum; try again later"
+            ) from None
         except OSError as error:
             raise UserError(
                 f"{url}: cannot download it ({type(error).__name__}); try again, or get the corpus "

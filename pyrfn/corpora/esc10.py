@@ -41,7 +41,9 @@ def prepare(
     for path, (fold, label) in tqdm(sorted(listed.items()), "simulating devices", mininterval=2):
         samples = read_audio(found[path]).resampled(devices.RATE)
         is_test = fold == TEST_FOLD
-        for name in [devices.ORIGINAL, *simulated] if is_test else [devices.training_device(chance)]:
+        for name in (
+            [devices.ORIGINAL, *simulated] if is_test else [devices.training_device(chance)]
+        ):
             key = f"{path.stem}-{name.lower()}"
             clip = Clip(key, corpus_dir / "audio" / f"{key}.wav", label, name, path.stem)
             heard = simulated[name].record(samples) if name in simulated else samples

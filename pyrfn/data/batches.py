@@ -43,7 +43,9 @@ def in_domains(data: DataDir, wanted: Sequence[str] | None) -> list[str]:
     domains = domains_of(data)
     present = sorted(set(domains.values()))
     if unknown := [name for name in wanted or [] if name not in present]:
-        raise UserError(f"{data.path}: has no domain {some_of(unknown)}, only {some_of(present, 12)}")
+        raise UserError(
+            f"{data.path}: has no domain {some_of(unknown)}, only {some_of(present, 12)}"
+        )
     return [key for key in data.ids if wanted is None or domains[key] in wanted]
 
 

@@ -127,7 +127,9 @@ def restrict(tables: Tables, utterances: Iterable[str]) -> Tables:
     """Keep these utterances, with their recordings and speakers."""
     in_use = keys_in_use(tables, utterances)
     return {
-        name: {key: table[key] for key in in_use[keyed_by(name, "segments" in tables)] & table.keys()}
+        name: {
+            key: table[key] for key in in_use[keyed_by(name, "segments" in tables)] & table.keys()
+        }
         for name, table in tables.items()
     }
 

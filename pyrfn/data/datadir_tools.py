@@ -97,7 +97,9 @@ def subset_by_list(
 ) -> int:
     """Keep the listed utterances, or those of the listed speakers."""
     tables = _consistent_tables(DataDir(source))
-    chosen = [u for u, speaker in tables["utt2spk"].items() if (speaker if speakers else u) in wanted]
+    chosen = [
+        u for u, speaker in tables["utt2spk"].items() if (speaker if speakers else u) in wanted
+    ]
     if not chosen:
         raise UserError(f"{source}: holds nothing that the list names")
     return _write_subset(tables, chosen, source, destination)

@@ -35,7 +35,9 @@ def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
             for store, frontend, writer in zip(stores, frontends, writers, strict=True):
                 samples = resampled[store.config.sample_rate]
                 lengths[store.config.sample_rate][utterance.id] = len(samples)
-                writer.write(utterance.id, samples if store.waveforms else _matrix(frontend, samples))
+                writer.write(
+                    utterance.id, samples if store.waveforms else _matrix(frontend, samples)
+                )
     for store in stores:
         write_table(store.part(job, jobs, "samples"), lengths[store.config.sample_rate])
         write_table(store.part(job, jobs, "digests"), digests)

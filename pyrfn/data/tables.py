@@ -32,7 +32,9 @@ def read_table(path: Path, *, allow_repeats: bool = False, allow_empty: bool = F
             raise UserError(f"{path}:{number}: '{key}' has no value; write 'key value'")
         if key in table and (table[key] != value or not allow_repeats):
             remedy = "run utils/fix_data_dir.sh" if table[key] == value else "keep one of the two"
-            raise UserError(f"{path}:{number}: '{key}' is also on line {table.lines[key]}; {remedy}")
+            raise UserError(
+                f"{path}:{number}: '{key}' is also on line {table.lines[key]}; {remedy}"
+            )
         table[key] = value
         table.lines.setdefault(key, number)
     return table

@@ -46,7 +46,9 @@ class DeviceResponse(Method):
         drawn = responses[torch.randint(len(responses), (count,), device=device)]
         size = 1 << (length + drawn.shape[1]).bit_length()
         spectra = torch.fft.rfft(waveforms, size) * torch.fft.rfft(drawn, size)
-        chosen = self._bank.eligible[domains] & (torch.rand(count, device=device) < self.probability)
+        chosen = self._bank.eligible[domains] & (
+            torch.rand(count, device=device) < self.probability
+        )
         return torch.where(chosen[:, None], torch.fft.irfft(spectra, size)[:, :length], waveforms)
 
 

@@ -46,7 +46,7 @@ class GlobalFreqNorm(GlobalNorm):
 
 
 class Standardise(nn.Module):
-    """(x − mean) / std, with one pair for each bin or one for all. Both are saved with the model."""
+    """(x − mean) / std, with one pair for each bin or one for all. They are saved in the model."""
 
     mean: Tensor
     std: Tensor

@@ -65,7 +65,9 @@ def validate_options(name: str, options: Layer) -> dict[str, Any]:
             Any if parameter.annotation is parameter.empty else parameter.annotation,
             ... if parameter.default is parameter.empty else parameter.default,
         )
-        for key, parameter in inspect.signature(find_backbone(name), eval_str=True).parameters.items()
+        for key, parameter in inspect.signature(
+            find_backbone(name), eval_str=True
+        ).parameters.items()
         if parameter.kind is parameter.KEYWORD_ONLY
     }
     model = create_model("Options", __base__=Settings, **fields)

@@ -30,7 +30,7 @@ class Pcen(Method):
 
 
 class EnergyNorm(nn.Module):
-    """(E / (ε + M)^α + δ)^r − δ^r, where M is a running mean of E that starts at its first frame."""
+    """(E / (ε + M)^α + δ)^r − δ^r, with M a running mean of E that starts at its first frame."""
 
     def __init__(self, settings: Pcen) -> None:
         super().__init__()

@@ -18,7 +18,7 @@ def collect(plan: Plan) -> Report:
         if run.results.exists():
             rows[index].runs[seed] = _read(run)
         else:
-            rows[index].failures.append(f"{run.path.relative_to(plan.exp_dir.parents[1])}: {_state(run)}")
+            rows[index].failures.append(f"{plan.shown(run.path)}: {_state(run)}")
     return Report(
         plan.title, plan.columns, plan.corpus, plan.description, plan.command, plan.seeds, rows
     )

@@ -31,7 +31,7 @@ class PlannedRun(NamedTuple):
 def assign_runs(plan: Plan, *, claim: bool) -> list[PlannedRun]:
     """Every run of a plan. Without `claim`, a new experiment's folder is named but not made."""
     plan.exp_dir.mkdir(parents=True, exist_ok=True)
-    fingerprints = DataFingerprints(plan.corpus_dir)
+    fingerprints = DataFingerprints(plan)
     folders: list[Path] = []
     with FileLock(plan.exp_dir / ".lock"):
         for row in plan.rows:
@@ -54,15 +54,18 @@ def assign_runs(plan: Plan, *, claim: bool) -> list[PlannedRun]:
 def require_same_data(plan: Plan, planned: PlannedRun) -> None:
     """A job may wait in a queue while its corpus is prepared again."""
     record = read_record(planned.run.path.parent / RECORD, FORMAT_VERSION)
-    if record["data"] != DataFingerprints(plan.corpus_dir).of(plan.rows[planned.row]):
-        raise UserError(f"{plan.corpus_dir}: changed after this job was queued; run the recipe again")
+    if record["data"] != DataFingerprints(plan).of(plan.rows[planned.row]):
+        raise UserError(
+            f"{plan.corpus_dir}: changed after this job was queued; run the recipe again"
+        )
 
 
 class DataFingerprints:
     """Of the decoded audio and the labels, so that moving or re-preparing a corpus changes none."""
 
-    def __init__(self, corpus_dir: Path) -> None:
-        self._corpus_dir = corpus_dir
+    def __init__(self, plan: Plan) -> None:
+        self._corpus_dir = plan.corpus_dir
+        self._stores = {stores[0].data.path: stores for stores in plan.stores()}
         self._known: dict[str, dict[str, Any]] = {}
 
     def of(self, row: PlannedRow) -> dict[str, Any]:
@@ -77,16 +80,24 @@ class DataFingerprints:
         return self._known[key]
 
     def _labelled(self, row: PlannedRow, name: str, wanted: list[str] | None) -> str:
-        data = DataDir(self._corpus_dir / name)
-        store = Store(data, row.features)
+        # Any current store has the audio's fingerprints, whichever front end it is for.
+        stores = self._stores[self._corpus_dir / name]
+        store = next(filter(Store.is_current, stores), stores[0])
         store.require_current()
-        columns = [store.digests(), data.names_in(TASKS[row.config.task].label_table), domains_of(data)]
+        data = store.data
+        columns = [
+            store.digests(),
+            data.names_in(TASKS[row.config.task].label_table),
+            domains_of(data),
+        ]
         if "utt2uniq" in data.names:
             columns.append(data.column("utt2uniq"))
         return digest([[key, *(c[key] for c in columns)] for key in in_domains(data, wanted)])
 
     def _unlabelled(self, name: str) -> str:
-        return digest([clip.digest() for clip in read_clips(DataDir(self._corpus_dir / name)).values()])
+        return digest(
+            [clip.digest() for clip in read_clips(DataDir(self._corpus_dir / name)).values()]
+        )
 
 
 def _find(exp_dir: Path, wanted: dict[str, Any]) -> Path | None:

@@ -43,6 +43,10 @@ class Plan(Settings):
     def read(cls, folder: Path) -> Self:
         return cls.model_validate(read_record(folder / "plan.json", FORMAT_VERSION))
 
+    def shown(self, path: Path) -> Path:
+        """A run's folder as the user knows it: from `exp/` on."""
+        return path.relative_to(self.exp_dir.parents[1])
+
     def stores(self) -> list[list[Store]]:
         """The archives that the runs need, grouped by data directory."""
         directories: dict[str, DataDir] = {}

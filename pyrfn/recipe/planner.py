@@ -79,7 +79,9 @@ class _Planner:
         check_unused_sections([*self.files, self.overrides], configs)
         for name in self.overrides.section("methods").values:
             if all(name not in config.methods for config in configs):
-                raise UserError(f"--set: methods.{name} would change nothing, as no run uses {name}")
+                raise UserError(
+                    f"--set: methods.{name} would change nothing, as no run uses {name}"
+                )
         return Plan(
             name=self.name,
             title=table.title,

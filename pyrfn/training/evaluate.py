@@ -55,7 +55,9 @@ def evaluate(model: Model, data: DataDir) -> Evaluation:
         predicted = model.labels[int(logits.argmax())]
         by_class = dict(zip(model.labels, scores, strict=True))
         recording = recordings.get(key, key)
-        predictions.append(Prediction(key, recording, domains[key], labels[key], predicted, by_class))
+        predictions.append(
+            Prediction(key, recording, domains[key], labels[key], predicted, by_class)
+        )
         lengths.append(frames)
     predictions.sort(key=lambda prediction: prediction.utterance)
 

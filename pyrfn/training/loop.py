@@ -75,7 +75,9 @@ class Trainer:
         helpers = nn.ModuleList(helper for method in self.methods for helper in method.helpers())
         modules = {"model": self.model, "task": self.task, "helpers": helpers}
         self.modules = nn.ModuleDict(modules).to(self.device).train()
-        groups = [g for method in self.methods for g in method.parameter_groups(self.model.backbone)]
+        groups = [
+            g for method in self.methods for g in method.parameter_groups(self.model.backbone)
+        ]
         self.optimiser = build_optimiser(self.modules.parameters(), groups, config.train)
 
     def fit(self, run: Run) -> None:

@@ -42,7 +42,8 @@ def breakdown(
     metric: Metric, predictions: Sequence[Prediction], seen_domains: Collection[str]
 ) -> dict[str, Any]:
     """`overall`, `domains`, and `seen` and `unseen` where the test set has such domains."""
-    domains, groups = defaultdict(list), defaultdict(list)
+    domains = defaultdict(list)
+    groups: dict[str, list[Prediction]] = defaultdict(list)
     for one in predictions:
         domains[one.domain].append(one)
     for name, members in domains.items():

@@ -1,0 +1,93 @@
+"""The report for a terminal, and as Markdown, LaTeX and CSV."""
+
+import csv
+import io
+import textwrap
+
+from pyrfn.report import text
+from pyrfn.report.statistics import Spread
+from pyrfn.report.summary import RowSummary, Summary
+
+FORMAT_VERSION = 1  # of the CSV's columns
+MISSING = "These runs have no result, and are left out of every figure:"
+
+
+def as_terminal(summary: Summary) -> str:
+    parts = [f"{summary.report.title}, on {summary.corpus}"]
+    for grid in summary.grids():
+        parts.append(f"{grid.caption}\n{text.plain_table(grid.cells, grid.text_columns)}")
+    parts.append(textwrap.fill(" ".join(summary.notes()), 100))
+    if failures := summary.failures():
+        parts.append("\n  ".join([MISSING, *failures]))
+    return "\n\n".join(parts)
+
+
+def as_markdown(summary: Summary) -> str:
+    escape = text.markdown_text
+    parts = [f"## {escape(summary.report.title)}", f"Corpus: {escape(summary.corpus)}."]
+    for grid in summary.grids():
+        parts += [f"{escape(grid.caption)}:", text.markdown_table(grid.cells, grid.text_columns)]
+    parts.append(textwrap.fill(escape(" ".join(summary.notes())), 100))
+    if failures := summary.failures():
+        parts += [f"**{MISSING}**", "\n".join(f"- {escape(failure)}" for failure in failures)]
+    return "\n\n".join([*parts, text.markdown_code(summary.report.command)]) + "\n"
+
+
+def as_latex(summary: Summary) -> str:
+    """`table` environments that need no package."""
+    lines = [f"% {line}" for line in summary.report.command.splitlines()]
+    notes = summary.notes()
+    if failures := summary.failures():
+        notes += [MISSING, "; ".join(failures) + "."]
+    for grid in summary.grids():
+        caption = f"{summary.report.title}. {grid.caption} ({summary.report.description})."
+        lines += [
+            r"\begin{table}",
+            rf"\caption{{{text.latex_text(' '.join([caption, *notes]))}}}",
+            r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
+            text.latex_table(grid.cells, grid.text_columns),
+            r"\end{table}",
+        ]
+    return "\n".join(lines) + "\n"
+
+
+def as_csv(summary: Summary) -> str:
+    """One line for each row, with one plain number in each numeric cell."""
+    records = [_record(summary, row) for row in summary.rows]
+    output = io.StringIO()
+    writer = csv.writer(output, lineterminator="\n")
+    writer.writerow(records[0])
+    writer.writerows(map(_cell, record.values()) for record in records)
+    return output.getvalue()
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str):
+        return text.spreadsheet_text(value)
+    return round(value, 4) if isinstance(value, float) else value
+
+
+def _record(summary: Summary, one: RowSummary) -> dict[str, object]:
+    report, row, gain = summary.report, one.row, one.gain
+    record: dict[str, object] = {
+        "corpus": report.corpus,
+        "method": row.label,
+        "backbone": row.backbone,
+        "parameters": one.parameters,
+        "macs": one.macs,
+        "seeds": len(row.runs),
+    }
+    figures: dict[str, Spread | None] = {name: one.groups.get(name) for name in summary.groups}
+    figures |= {f"domain:{name}": one.domains.get(name) for name in summary.domains}
+    for name, figure in (figures | {"log_loss": one.log_loss}).items():
+        record[name], record[f"{name}_std"] = figure or (None, None)
+    record |= {"delta": gain and gain.mean, "delta_low": None, "delta_high": None}
+    if gain and gain.half_width is not None:
+        record["delta_low"] = gain.mean - gain.half_width
+        record["delta_high"] = gain.mean + gain.half_width
+    return record | {
+        "paper_overall": row.paper and row.paper.overall,
+        "missing_runs": "; ".join(row.failures),
+        "command": report.command,
+        "format_version": FORMAT_VERSION,
+    }

@@ -1,0 +1,64 @@
+"""The report as one HTML page that needs no other file."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable
+from typing import NamedTuple
+
+import jinja2
+import matplotlib
+from matplotlib.figure import Figure
+from tqdm import tqdm
+
+from pyrfn.report import plots
+from pyrfn.report.formats import MISSING
+from pyrfn.report.summary import RowSummary, Summary
+
+
+class Gallery(NamedTuple):
+    """One plot for each row."""
+
+    heading: str
+    explanation: str
+    draw: Callable[[Summary, RowSummary], Figure]
+
+
+GALLERIES = [
+    Gallery(
+        "Accuracy by domain",
+        "Blue domains were seen in training and orange ones were not. Whiskers are the standard "
+        "deviation over seeds, and the black rule is the baseline.",
+        plots.domain_bars,
+    ),
+    Gallery(
+        "Learning curves",
+        "One line a seed. Each method has its own loss, so heights do not compare across methods.",
+        plots.learning_curves,
+    ),
+    Gallery(
+        "Confusion matrices",
+        "Percent of each true class, over all seeds and domains.",
+        plots.confusion_matrix,
+    ),
+]
+
+
+def as_html(summary: Summary) -> str:
+    finished = [one for one in summary.rows if one.row.runs]
+    galleries = []
+    with matplotlib.rc_context(plots.STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
+        for gallery in GALLERIES:
+            rows = tqdm(finished, gallery.heading, delay=3, mininterval=2, leave=False)
+            images = [(summary.name_of(r.row), _data_url(gallery.draw(summary, r))) for r in rows]
+            galleries.append((gallery, images))
+    templates = jinja2.Environment(loader=jinja2.PackageLoader("pyrfn.report", ""), autoescape=True)
+    page = templates.get_template("page.html")
+    return page.render(summary=summary, galleries=galleries, missing=MISSING)
+
+
+def _data_url(figure: Figure) -> str:
+    svg = io.BytesIO()
+    figure.savefig(svg, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(svg.getvalue()).decode()

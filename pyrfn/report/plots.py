@@ -1,0 +1,96 @@
+"""The report's plots."""
+
+import math
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from pyrfn.report.data import Row
+from pyrfn.report.summary import RowSummary, Summary
+
+# Names are the users' own, so a "$" in one must not start a formula.
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "pyrfn",
+}
+SEEN, UNSEEN, INK = "#4c78a8", "#f2a14b", "#333333"
+PANEL_INCHES = (3.5, 2.7)
+MAX_NAMED_CLASSES = 35
+
+
+def domain_bars(summary: Summary, one: RowSummary) -> Figure:
+    """A row's accuracy on each domain, with its baseline's marked on every bar."""
+    figure, axes = _panel(summary, one.row)
+    names = [name for name in summary.domains if name in one.domains]
+    places = np.arange(len(names))
+    axes.bar(
+        places,
+        [one.domains[name].mean for name in names],
+        yerr=[one.domains[name].std or 0 for name in names],
+        color=[UNSEEN if name in one.unseen_domains else SEEN for name in names],
+        error_kw={"elinewidth": 0.8, "ecolor": INK},
+    )
+    baseline = summary.rows[one.row.baseline]
+    if baseline is not one and baseline.domains:
+        axes.hlines(
+            [baseline.domains[name].mean for name in names], places - 0.4, places + 0.4, INK
+        )
+    axes.set_xticks(places, names, rotation=90 if sum(map(len, names)) > 30 else 0)
+    axes.set(ylim=(0, 100), ylabel="Accuracy (%)")
+    return figure
+
+
+def learning_curves(summary: Summary, one: RowSummary) -> Figure:
+    figure, axes = _panel(summary, one.row)
+    for run in one.row.runs.values():
+        axes.plot(range(1, len(run.losses) + 1), run.losses, ".-", color=SEEN, lw=1, markersize=2)
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.set(xlabel="Epoch", ylabel="Training loss", ylim=(0, None))
+    return figure
+
+
+def confusion_matrix(summary: Summary, one: RowSummary) -> Figure:
+    """The share of each true class that got each answer, over all seeds and domains."""
+    pairs = Counter((o.label, o.predicted) for run in one.row.runs.values() for o in run.outcomes)
+    classes = sorted({name for pair in pairs for name in pair})
+    position = {name: index for index, name in enumerate(classes)}
+    counts = np.zeros((len(classes), len(classes)))
+    for (label, predicted), count in pairs.items():
+        counts[position[label], position[predicted]] = count
+    shares = 100 * counts / np.maximum(counts.sum(1, keepdims=True), 1)
+
+    figure, axes = _panel(summary, one.row, (PANEL_INCHES[0], PANEL_INCHES[0] + 0.2))
+    axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, interpolation="none")
+    if len(classes) <= MAX_NAMED_CLASSES:
+        names = [_shortened(name, 18) for name in classes]
+        size = min(7, math.floor(150 / len(classes)))
+        axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
+        axes.set_yticks(range(len(names)), names, fontsize=size)
+    if len(classes) <= 12:
+        for true, answer in np.argwhere(shares > 0.5):
+            share = shares[true, answer]
+            colour = "white" if share > 55 else INK
+            axes.text(answer, true, f"{share:.0f}", ha="center", va="center", size=6, c=colour)
+    axes.set(xlabel="Predicted", ylabel="True")
+    return figure
+
+
+def _panel(
+    summary: Summary, row: Row, inches: tuple[float, float] = PANEL_INCHES
+) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=inches, layout="constrained")
+    figure.suptitle(_shortened(summary.name_of(row), 40), fontsize=10)
+    return figure, figure.subplots()
+
+
+def _shortened(name: str, length: int) -> str:
+    return name if len(name) <= length else name[: length - 1] + "…"

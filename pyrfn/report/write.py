@@ -1,0 +1,19 @@
+"""Writing a report in every format."""
+
+from pathlib import Path
+
+from pyrfn.files import write_file
+from pyrfn.report.data import Report
+from pyrfn.report.formats import as_csv, as_latex, as_markdown, as_terminal
+from pyrfn.report.page import as_html
+from pyrfn.report.summary import Summary
+
+FORMATS = {"md": as_markdown, "tex": as_latex, "csv": as_csv, "html": as_html}
+
+
+def write_report(report: Report, stem: Path) -> str:
+    """Write `<stem>.md` and the rest, and return the text for a terminal."""
+    summary = Summary(report)
+    for suffix, render in FORMATS.items():
+        write_file(stem.with_name(f"{stem.name}.{suffix}"), render(summary))
+    return as_terminal(summary)
