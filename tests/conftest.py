@@ -1,0 +1,54 @@
+import functools
+import os
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+from tests.helpers import make_tiny_corpus
+
+settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not os.environ.get("PYRFN_TEST_DATA"):
+        pytest.skip("needs real audio or reference files: set PYRFN_TEST_DATA")
+    return Path(os.environ["PYRFN_TEST_DATA"])
+
+
+@pytest.fixture
+def work(tmp_path):
+    """A work folder that holds the corpus `tiny` and its configuration."""
+    make_tiny_corpus(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def server(tmp_path, monkeypatch):
+    """Serves `server.folder` at `server.url`, on loopback, and lists the requests."""
+    requests = []
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            requests.append(self.path)
+
+    folder = tmp_path / "served"
+    folder.mkdir()
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    handler = functools.partial(Handler, directory=folder)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as http:
+        threading.Thread(target=http.serve_forever, args=(0.05,), daemon=True).start()
+        http.folder, http.requests = folder, requests
+        http.url = f"http://127.0.0.1:{http.server_port}"
+        yield http
+        http.shutdown()
