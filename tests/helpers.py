@@ -51,7 +51,9 @@ def make_tiny_corpus(work_dir, labels=("low", "mid", "high"), seconds=0.4, rate=
                 samples += chance.normal(0, 0.05, len(samples))
                 for gain, domain in zip((1, 0.3, 0.1), domains, strict=False):
                     recording = f"{name}{index}{take}"
-                    path = write_wav(corpus / f"audio/{recording}{domain}.wav", gain * samples, rate)
+                    path = write_wav(
+                        corpus / f"audio/{recording}{domain}.wav", gain * samples, rate
+                    )
                     clips.append(Clip(path.stem, path, label, domain, recording))
         write_clips(corpus / name, clips)
     response = write_wav(corpus / "response.wav", [0.5, 0.3, -0.2])

@@ -62,20 +62,41 @@ choose_corpus() {
   if ! [[ $corpus =~ ^[[:alnum:]_]+$ && -f conf/$corpus.yaml && " $* " == *" $corpus "* ]]; then
     die "unknown corpus '$corpus'; the choices are: $*"
   fi
-  if [[ $stage -ge 1 && ! -f $work_dir/data/$corpus/corpus.json && $dry_run == false ]]; then
+  [[ ! -f $work_dir/data/$corpus/corpus.json ]] || return 0
+  if [[ $dry_run == true ]]; then
+    echo "$corpus is not prepared yet, so this lists the runs for the whole of it." >&2
+  elif ((stage > 0)); then
     echo "$corpus is not prepared yet, so this starts from stage 0." >&2
     stage=0
   fi
 }
 
-# Run stages 0 and 1 with a script from local/, and remember the corpus for a later --stage 2.
+# Run stages 0 and 1 with a script from local/, passing it the named options. They are remembered,
+# so that a later --stage 2 goes on with this corpus, and never ignores a changed option.
+# usage: prepare_corpus SCRIPT VARIABLE...
 prepare_corpus() {
-  local script=$1
+  local script=$1 data=$work_dir/data/$corpus resumed=$((stage > 1)) options=() name before
   shift
-  [[ $dry_run == false && $stage -le 1 ]] || return 0
-  "$script" --stage "$stage" --stop-stage "$stop_stage" --corpus-dir "$corpus_dir" "$@" \
-    "$work_dir/downloads" "$work_dir/data/$corpus"
-  ((stop_stage < 1)) || echo "$corpus" >"$work_dir/data/last_corpus"
+  [[ $dry_run == false ]] || return 0
+  for name in corpus_dir "$@"; do
+    if ((resumed)) && [[ -f $data/options/$name ]]; then
+      before=$(<"$data/options/$name")
+      [[ -n ${!name} ]] || printf -v "$name" %s "$before"
+      if ! [[ ${!name} == "$before" || ${!name} -ef $before ]]; then
+        echo "$corpus was prepared with another --${name/_/-}, so this starts from stage 0." >&2
+        stage=0
+      fi
+    fi
+    options+=("--${name/_/-}" "${!name}")
+  done
+  ((stage <= 1)) || return 0
+  "$script" --stage "$stage" --stop-stage "$stop_stage" "${options[@]}" "$work_dir/downloads" "$data"
+  ((stop_stage >= 1)) || return 0
+  mkdir -p "$data/options"
+  for name in corpus_dir "$@"; do
+    printf '%s\n' "${!name}" >"$data/options/$name"
+  done
+  echo "$corpus" >"$work_dir/data/last_corpus"
 }
 
 # Set $plan to a folder that lists the runs asked for. A dry run prints them and ends here.
@@ -83,7 +104,8 @@ make_plan() {
   [[ $dry_run == true || $stop_stage -ge 2 ]] || exit 0
   plan=$(pyrfn recipe plan conf "$work_dir" "$corpus" --backbone "$backbone" --method "$method" \
     --seeds "$seeds" --epochs "$epochs" --table "$table" --config "$config" --set "$set" \
-    --ngpu "$ngpu" --trust-code "$trust_code" --dry-run "$dry_run" --command "$_command")
+    --num-speakers "${num_speakers:-}" --ngpu "$ngpu" --trust-code "$trust_code" \
+    --dry-run "$dry_run" --command "$_command")
   if [[ $dry_run == true ]]; then
     echo "$plan"
     exit 0

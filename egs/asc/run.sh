@@ -41,7 +41,7 @@ start_recipe "$@"
 # Stages 0 and 1. Most training clips come from device A, and none from S4, S5 or S6.
 [[ $corpus != dcase2021 ]] || corpus=tau2020
 choose_corpus demo esc10 esc10_mild tau2020
-prepare_corpus "local/${corpus/#demo/demo_scenes}.sh" --ir-dir "$ir_dir"
+prepare_corpus "local/${corpus/#demo/demo_scenes}.sh" ir_dir
 
 # One run for each backbone, method and seed.
 make_plan

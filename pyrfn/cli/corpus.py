@@ -13,6 +13,7 @@ app.add_typer(prepare, name="prepare")
 
 Mirror = Annotated[str, typer.Option(envvar="PYRFN_MIRROR", help="A URL that has the archives.")]
 IrDir = Annotated[Path | None, typer.Option(help="A folder of microphone impulse responses.")]
+Keywords = Annotated[str, typer.Option(help='Such as "yes no"; by default the usual ten.')]
 
 
 @get.command("demo-scenes")
@@ -21,6 +22,26 @@ def get_demo_scenes(folder: Path) -> None:
     from pyrfn.corpora import demo_scenes
 
     demo_scenes.make(folder)
+
+
+@get.command("demo-words")
+def get_demo_words(folder: Path) -> None:
+    """Synthetic words in Speech Commands' layout."""
+    from pyrfn.corpora import demo_words
+
+    demo_words.make(folder)
+
+
+@get.command("speech-commands")
+def get_speech_commands(folder: Path, mirror: Mirror = "") -> None:
+    """Speech Commands v0.01."""
+    _get_release("0.01", folder, mirror)
+
+
+@get.command("speech-commands-v2")
+def get_speech_commands_v2(folder: Path, mirror: Mirror = "") -> None:
+    """Speech Commands v0.02."""
+    _get_release("0.02", folder, mirror)
 
 
 @get.command("esc10")
@@ -49,6 +70,27 @@ def prepare_demo_scenes(source: Path, data: Path, ir_dir: IrDir = None) -> None:
     demo_scenes.prepare(source, data, ir_dir)
 
 
+@prepare.command("demo-words")
+def prepare_demo_words(
+    source: Path, data: Path, keywords: Keywords = "", ir_dir: IrDir = None
+) -> None:
+    """Synthetic words in Speech Commands' layout."""
+    from pyrfn.corpora import demo_words
+
+    demo_words.prepare(source, data, _keywords(keywords), ir_dir)
+
+
+@prepare.command("speech-commands-v2")
+@prepare.command("speech-commands")
+def prepare_speech_commands(
+    source: Path, data: Path, keywords: Keywords = "", ir_dir: IrDir = None
+) -> None:
+    """Speech Commands, either release."""
+    from pyrfn.corpora import speech_commands
+
+    speech_commands.prepare(source, data, _keywords(keywords), ir_dir)
+
+
 @prepare.command("esc10")
 def prepare_esc10(
     source: Path,
@@ -68,3 +110,16 @@ def prepare_tau2020(source: Path, data: Path, ir_dir: IrDir = None) -> None:
     from pyrfn.corpora import tau2020
 
     tau2020.prepare(source, data, ir_dir)
+
+
+def _get_release(release: str, folder: Path, mirror: str) -> None:
+    from pyrfn.corpora import speech_commands
+
+    print(speech_commands.NOTICES[release], flush=True)
+    speech_commands.download(folder, release, mirror or speech_commands.URL)
+
+
+def _keywords(typed: str) -> list[str]:
+    from pyrfn.corpora.speech_commands import KEYWORDS
+
+    return list(dict.fromkeys(typed.replace(",", " ").split() or KEYWORDS))

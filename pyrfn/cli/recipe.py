@@ -23,6 +23,7 @@ def plan(
     table: str = "",
     config: str = "",
     set: str = "",
+    num_speakers: str = "",
     ngpu: int = 0,
     trust_code: str = "false",
     dry_run: str = "false",
@@ -34,7 +35,7 @@ def plan(
 
     options = Options(
         conf_dir, work_dir, corpus, backbone, method, seeds, epochs, table, config, set,
-        gpu=ngpu > 0, trust_code=trust_code == "true", command=command,
+        num_speakers, gpu=ngpu > 0, trust_code=trust_code == "true", command=command,
     )  # fmt: skip
     made = make_plan(options)
     if dry_run == "true":
@@ -46,6 +47,18 @@ def plan(
     folder.chmod(jobs.stat().st_mode)
     made.write(folder)
     print(folder)
+
+
+@app.command()
+def speaker_subsets(plan_dir: Path) -> None:
+    """Write the training sets of so many speakers that the plan's runs need."""
+    from pyrfn.corpora.speech_commands import write_speaker_subset
+    from pyrfn.recipe.plan import Plan
+
+    made = Plan.read(plan_dir)
+    for count in dict.fromkeys(row.config.data.num_speakers for row in made.rows):
+        if count:
+            write_speaker_subset(made.corpus_dir, count)
 
 
 @app.command()

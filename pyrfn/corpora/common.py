@@ -7,7 +7,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from pyrfn.data.datadir import write_data_dir
+from pyrfn.data.datadir import DataDir, is_dummy, write_data_dir
 from pyrfn.data.pipes import scp_value
 from pyrfn.errors import UserError, some_of
 from pyrfn.files import numbered_lines, read_record, write_record
@@ -23,6 +23,7 @@ class CorpusInfo:
     description: str
     official: bool = False  # the whole corpus with its published split, as a paper would use it
     small_copy: bool = False  # too little of it for the paper's settings
+    training_speakers: int | None = None  # set where the domain is the speaker
 
     def write(self, corpus_dir: Path) -> None:
         write_record(corpus_dir / "corpus.json", FORMAT_VERSION, asdict(self))
@@ -90,7 +91,7 @@ def audio_files(folder: Path) -> list[Path]:
     )
 
 
-def write_clips(path: Path, clips: Sequence[Clip]) -> None:
+def write_clips(path: Path, clips: Sequence[Clip], *, announce: bool = True) -> None:
     """Write a data directory, and say what it holds."""
     if not clips:
         raise UserError(f"{path}: the corpus has no clips for this set; check its lists")
@@ -106,10 +107,17 @@ def write_clips(path: Path, clips: Sequence[Clip]) -> None:
         "utt2uniq": {clip.id: clip.recording for clip in clips},
     }
     write_data_dir(path, tables)
-    domains = Counter(clip.domain for clip in clips)
-    listed = ", ".join(f"{name} {count}" for name, count in sorted(domains.items()))
-    summary = listed if len(domains) <= 12 else f"{len(domains)} domains"
-    print(f"{path}: {len(clips)} clips of {len({clip.label for clip in clips})} classes; {summary}")
+    if announce:
+        classes = len({clip.label for clip in clips})
+        print(f"{path}: {len(clips)} clips of {classes} classes; {_domain_counts(clips)}")
+
+
+def read_clip_list(path: Path) -> list[Clip]:
+    """What `write_clips` wrote."""
+    data = DataDir(path)
+    files = data.column("wav.scp")
+    columns = [data.column(f"utt2{name}") for name in ("label", "domain", "uniq", "spk")]
+    return [Clip(key, Path(files[key]), *(c[key] for c in columns)) for key in data.ids]
 
 
 def write_unlabelled(path: Path, files: Sequence[Path]) -> None:
@@ -117,3 +125,10 @@ def write_unlabelled(path: Path, files: Sequence[Path]) -> None:
     ids = {f"{n:03d}-{'_'.join(file.stem.split())}": file for n, file in enumerate(files)}
     wav_scp = {key: scp_value(file) for key, file in ids.items()}
     write_data_dir(path, {"wav.scp": wav_scp, "utt2spk": {key: key for key in ids}})
+
+
+def _domain_counts(clips: Sequence[Clip]) -> str:
+    domains = Counter(clip.domain for clip in clips if not is_dummy(clip.domain))
+    if all(clip.speaker == clip.domain for clip in clips):
+        return f"{len(domains)} speakers"
+    return ", ".join(f"{name} {count}" for name, count in sorted(domains.items()))

@@ -96,6 +96,11 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         batches = np.split(chance.permutation(len(self)), list(starts))
         return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
 
+    def sampled(self, batch_size: int, steps: int, chance: np.random.Generator) -> list[Request]:
+        """Batches drawn with replacement."""
+        batches = chance.integers(len(self), size=(steps, batch_size))
+        return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
+
     def whole_features(self) -> Iterator[Tensor]:
         """Each training utterance's features, (1, 1, bins, frames), with no augmentation."""
         entries = Store(self.store.data, self.store.config).entries()
@@ -116,8 +121,8 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
     def _example(self, key: str, chance: np.random.Generator) -> Tensor:
         array = read_entry(self._entries[key], self._entries.place(key))
         length = self.samples if self.store.waveforms else self.frames
-        if self.store.waveforms:
-            array = np.pad(array, (0, max(self._padded_samples - len(array), 0)))
+        if self.store.waveforms and len(array) < self._padded_samples:
+            array = np.pad(array, (0, self._padded_samples - len(array)))
         start = chance.integers(max(len(array) - length, 0) + 1)
-        array = array.take(np.arange(start, start + length), axis=0, mode="wrap")
+        array = np.resize(array[start : start + length], (length, *array.shape[1:]))  # repeats
         return torch.from_numpy(array) if self.store.waveforms else as_features(array)

@@ -62,7 +62,15 @@ class SpecAugmentConfig(Settings):
     time_width: int = Field(80, ge=0)
 
 
+class NoiseConfig(Settings):
+    probability: float = Field(0, ge=0, le=1)
+    max_gain: float = Field(0.1, gt=0)
+    data: str = "noise"
+
+
 class AugmentConfig(Settings):
     crop_seconds: float | None = Field(None, gt=0)
     shift_seconds: float = Field(0, ge=0, le=60)
+    shift_fill: Literal["wrap", "zeros"] = "wrap"
+    noise: NoiseConfig = NoiseConfig()
     specaugment: SpecAugmentConfig = SpecAugmentConfig()

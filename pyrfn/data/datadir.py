@@ -96,6 +96,11 @@ class DataDir:
         return tables
 
 
+def is_dummy(domain: str) -> bool:
+    """A domain such as `_silence_test` stands for no real speaker or device."""
+    return domain.startswith("_silence_")
+
+
 def require_keys(table: Table, wanted: Table) -> None:
     if missing := [key for key in wanted if key not in table]:
         raise UserError(

@@ -11,17 +11,21 @@ from pyrfn.training.run import HISTORY_VERSION, RESULTS_VERSION, Run
 
 def collect(plan: Plan) -> Report:
     rows = [
-        Row(row.label, row.config.backbone, _baseline(plan.rows, row), row.paper)
+        Row(
+            row.label, row.config.backbone, _baseline(plan.rows, row), row.paper,
+            row.config.data.num_speakers,
+        )
         for row in plan.rows
-    ]
+    ]  # fmt: skip
     for index, seed, run in assign_runs(plan, claim=False):
         if run.results.exists():
             rows[index].runs[seed] = _read(run)
         else:
             rows[index].failures.append(f"{plan.shown(run.path)}: {_state(run)}")
     return Report(
-        plan.title, plan.columns, plan.corpus, plan.description, plan.command, plan.seeds, rows
-    )
+        plan.title, plan.columns, plan.corpus, plan.description, plan.command, plan.seeds, rows,
+        plan.domain_is_speaker,
+    )  # fmt: skip
 
 
 def _baseline(rows: list[PlannedRow], row: PlannedRow) -> int:

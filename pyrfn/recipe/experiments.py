@@ -73,7 +73,7 @@ class DataFingerprints:
         key = digest([data.model_dump(), row.config.task, row.data_dirs])
         if key not in self._known:
             self._known[key] = {
-                "train": self._labelled(row, data.train, data.train_domains),
+                "train": self._labelled(row, data.train_dir, data.train_domains),
                 "test": self._labelled(row, data.test, None),
                 "augmentation": [self._unlabelled(name) for name in row.data_dirs],
             }

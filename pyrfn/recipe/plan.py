@@ -31,6 +31,7 @@ class Plan(Settings):
     command: str
     corpus: str
     description: str
+    domain_is_speaker: bool
     corpus_dir: Path
     exp_dir: Path
     seeds: list[int]
@@ -52,7 +53,7 @@ class Plan(Settings):
         directories: dict[str, DataDir] = {}
         stores: dict[str, dict[Path, Store]] = {}
         for row in self.rows:
-            train, test = row.config.data.train, row.config.data.test
+            train, test = row.config.data.train_dir, row.config.data.test
             for name, waveforms in [(train, False), (train, row.waveforms), (test, False)]:
                 if name not in directories:
                     directories[name] = DataDir(self.corpus_dir / name)

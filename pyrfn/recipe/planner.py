@@ -3,6 +3,7 @@
 import re
 import sys
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from pyrfn.corpora.common import CorpusInfo
@@ -15,7 +16,8 @@ from pyrfn.recipe.table import Table, TableRow, find_table, read_table
 from pyrfn.report.data import PaperFigures
 from pyrfn.settings import Layer
 from pyrfn.training.config import RunConfig
-from pyrfn.training.model import Model, reads_waveforms
+from pyrfn.training.model import Model
+from pyrfn.training.preprocess import reads_waveforms
 
 DEFAULT_METHODS = ["vanilla", "rfn"]
 MAX_RUNS = 10_000
@@ -35,6 +37,7 @@ class Options:
     table: str = ""
     config: str = ""
     set: str = ""
+    num_speakers: str = ""
     gpu: bool = False
     trust_code: bool = False
     command: str = ""
@@ -48,8 +51,10 @@ class _Planner:
     def __init__(self, options: Options) -> None:
         self.options = options
         self.corpus_dir = options.work_dir / "data" / options.corpus
-        self.info = CorpusInfo.read(self.corpus_dir) or CorpusInfo(options.corpus)
-        self.files = read_config(self._default_config())
+        self.prepared = CorpusInfo.read(self.corpus_dir)
+        self.info = self.prepared or CorpusInfo(options.corpus)
+        self.default_config = options.corpus + ("_small" if self.info.small_copy else "")
+        self.files = self._read_defaults()
         if options.config:
             self.files += read_config(Path(options.config))
         self.overrides = Layer.from_assignments(options.set, "--set")
@@ -64,11 +69,13 @@ class _Planner:
             raise UserError(f"--method: table {options.table} has no row for {some_of(absent)}")
         seeds, published = self._seeds(), self._published()
         rows: list[PlannedRow] = []
-        for backbone in self._typed(options.backbone, "backbone") or [""]:
+        backbones = self._typed(options.backbone, "backbone") or [""]
+        for backbone, speakers in product(backbones, self._speaker_counts() or [None]):
             for index, row in enumerate(table.rows):
                 if methods and row.method not in methods:
                     continue
-                config = self._config(index, backbone, self.files, self._flags())
+                config = self._config(index, backbone, speakers, self.files, self._flags())
+                self._check_speakers(config.data.num_speakers)
                 if all(config != earlier.config for earlier in rows):
                     paper = next((p for same, p in published if same == config.experiment()), None)
                     rows.append(_planned_row(row, config, paper))
@@ -89,21 +96,22 @@ class _Planner:
             command=options.command,
             corpus=options.corpus,
             description=self.info.description,
+            domain_is_speaker=self.info.training_speakers is not None,
             corpus_dir=self.corpus_dir,
             exp_dir=options.work_dir / "exp" / options.corpus,
             seeds=seeds,
             rows=rows,
         )
 
-    def _default_config(self) -> Path:
-        corpus, conf_dir = self.options.corpus, self.options.conf_dir
-        path = conf_dir / f"{corpus}{'_small' if self.info.small_copy else ''}.yaml"
+    def _read_defaults(self) -> list[Layer]:
+        path = self.options.conf_dir / f"{self.default_config}.yaml"
         if not path.exists():
             raise UserError(f"{path}: no such file; every corpus needs its default settings")
-        sized = "" if self.info.official else ", sized for this corpus"
-        sized = sized if (self.corpus_dir / "corpus.json").exists() else ""
-        print(f"Default settings: {conf_dir.name}/{path.name}{sized}", file=sys.stderr)
-        return path
+        layers = read_config(path)
+        published = any(Path(layer.place()).name == "paper.yaml" for layer in layers)
+        kind = "the paper's" if published else "sized for this corpus"
+        print(f"Default settings: {path.parent.name}/{path.name}, {kind}", file=sys.stderr)
+        return layers
 
     def _typed(self, flag: str, key: str) -> list[str]:
         """The words of a list option, which `--set` can also give."""
@@ -127,6 +135,28 @@ class _Planner:
         seeds = [RunConfig.from_layer(Layer({"seed": w}, {(): "--seeds"})).seed for w in words]
         return list(dict.fromkeys(seeds or self.table.seeds))
 
+    def _speaker_counts(self) -> list[int]:
+        words = _words(self.options.num_speakers)
+        if wrong := [word for word in words if not re.fullmatch(r"[1-9]\d{0,8}", word)]:
+            raise UserError(f"--num-speakers takes whole numbers from 1 up, not '{wrong[0]}'")
+        if not words and (counts := self.table.num_speakers_for.get(self.default_config)):
+            listed = ", ".join(map(str, counts))
+            print(f"Training speakers: {listed}, sized for this corpus", file=sys.stderr)
+            return counts
+        return sorted(map(int, words)) or self.table.num_speakers
+
+    def _check_speakers(self, wanted: int | None) -> None:
+        available, corpus = self.info.training_speakers, self.options.corpus
+        if wanted is None or self.prepared is None:
+            return
+        if available is None:
+            raise UserError(f"data.num_speakers: {corpus} has no speakers to choose from")
+        if wanted > available:
+            raise UserError(
+                f"cannot train on {wanted} speakers: {corpus} has {available} for training; "
+                "choose fewer with --num-speakers"
+            )
+
     def _flags(self) -> list[Layer]:
         options = self.options
         device = Layer({"runtime": {"device": "cuda" if options.gpu else "cpu"}})
@@ -134,7 +164,12 @@ class _Planner:
         return [device, epochs if options.epochs else Layer(), self.overrides]
 
     def _config(
-        self, index: int, backbone: str, files: list[Layer], flags: list[Layer]
+        self,
+        index: int,
+        backbone: str,
+        speakers: int | None,
+        files: list[Layer],
+        flags: list[Layer],
     ) -> RunConfig:
         """A row's settings: the files', then the table's and the row's, then the command's."""
         table, row = self.table, self.table.rows[index]
@@ -143,6 +178,7 @@ class _Planner:
         own = [
             Layer.from_assignments(table.set, self.table_layer.place("set")),
             Layer.from_assignments(row.set, self.table_layer.place("rows", index, "set")),
+            Layer({"data": {"num_speakers": speakers}} if speakers else {}),
         ]
         identity = Layer({"backbone": backbone, "method": row.method, "seed": 0})
         config = resolve(stack([*files, *own, *flags, identity], backbone), self.trusted)
@@ -156,9 +192,10 @@ class _Planner:
             return []
         files = read_config(self.options.conf_dir / source.config)
         return [
-            (self._config(index, "", files, []).experiment(), row.paper)
+            (self._config(index, "", speakers, files, []).experiment(), figures)
             for index, row in enumerate(self.table.rows)
-            if row.paper
+            for speakers, figures in [(None, row.paper), *row.paper_by_speakers.items()]
+            if figures
         ]
 
 
@@ -174,13 +211,16 @@ def _planned_row(row: TableRow, config: RunConfig, paper: PaperFigures | None) -
     model = Model(config, labels=["a", "b"], domains=["a", "b"], frames=frames)
 
     method = "+".join(map(short_name, config.method.split("+")))
-    name = "_".join(filter(None, [short_name(config.backbone), method, row.tag]))
+    speakers = f"spk{config.data.num_speakers}" if config.data.num_speakers else None
+    name = "_".join(filter(None, [short_name(config.backbone), method, row.tag, speakers]))
+    data_dirs = [name for method in model.methods.values() for name in method.data_dirs()]
+    noise = config.augment.noise
     return PlannedRow(
         label=row.label or method,
         name=re.sub(r"[^\w.+-]", "_", name),
         config=config,
         features=model.frontend.config,
-        waveforms=reads_waveforms(model.methods),
-        data_dirs=[name for method in model.methods.values() for name in method.data_dirs()],
+        waveforms=reads_waveforms(config.augment, model.methods.values()),
+        data_dirs=[*data_dirs, noise.data] if noise.probability else data_dirs,
         paper=paper,
     )

@@ -12,6 +12,8 @@ from pyrfn.training.config import MAX_SEED
 
 FORMAT_VERSION = 1
 
+SpeakerCounts = list[Annotated[int, Field(ge=1)]]
+
 
 class TableRow(Settings):
     method: str
@@ -20,6 +22,7 @@ class TableRow(Settings):
     set: str = ""
     tag: str | None = Field(None, pattern=r"^[\w.+-]+$")
     paper: PaperFigures | None = None
+    paper_by_speakers: dict[int, PaperFigures] = Field(default_factory=dict)
 
 
 class PaperSource(Settings):
@@ -36,6 +39,9 @@ class Table(Settings):
     seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED)]] = Field([0], min_length=1)
     backbone: str | None = None
     set: str = ""
+    # Every row is trained at each count. Smaller corpora, by their file in conf/, have their own.
+    num_speakers: SpeakerCounts = Field(default_factory=list)
+    num_speakers_for: dict[str, SpeakerCounts] = Field(default_factory=dict)
     paper: PaperSource | None = None
     rows: list[TableRow] = Field(min_length=1)
 

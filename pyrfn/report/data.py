@@ -36,6 +36,7 @@ class Row:
     backbone: str
     baseline: int  # the index of the row that this one is compared with
     paper: PaperFigures | None = None
+    num_speakers: int | None = None  # in training, where the table varies it
     runs: dict[int, RunResult] = field(default_factory=dict)  # by seed
     failures: list[str] = field(default_factory=list)
 
@@ -49,3 +50,4 @@ class Report:
     command: str
     seeds: list[int]
     rows: list[Row]
+    domain_is_speaker: bool = False

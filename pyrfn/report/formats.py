@@ -5,6 +5,7 @@ import io
 import textwrap
 
 from pyrfn.report import text
+from pyrfn.report.grids import grids
 from pyrfn.report.statistics import Spread
 from pyrfn.report.summary import RowSummary, Summary
 
@@ -14,7 +15,7 @@ MISSING = "These runs have no result, and are left out of every figure:"
 
 def as_terminal(summary: Summary) -> str:
     parts = [f"{summary.report.title}, on {summary.corpus}"]
-    for grid in summary.grids():
+    for grid in grids(summary):
         parts.append(f"{grid.caption}\n{text.plain_table(grid.cells, grid.text_columns)}")
     parts.append(textwrap.fill(" ".join(summary.notes()), 100))
     if failures := summary.failures():
@@ -25,7 +26,7 @@ def as_terminal(summary: Summary) -> str:
 def as_markdown(summary: Summary) -> str:
     escape = text.markdown_text
     parts = [f"## {escape(summary.report.title)}", f"Corpus: {escape(summary.corpus)}."]
-    for grid in summary.grids():
+    for grid in grids(summary):
         parts += [f"{escape(grid.caption)}:", text.markdown_table(grid.cells, grid.text_columns)]
     parts.append(textwrap.fill(escape(" ".join(summary.notes())), 100))
     if failures := summary.failures():
@@ -39,7 +40,7 @@ def as_latex(summary: Summary) -> str:
     notes = summary.notes()
     if failures := summary.failures():
         notes += [MISSING, "; ".join(failures) + "."]
-    for grid in summary.grids():
+    for grid in grids(summary):
         caption = f"{summary.report.title}. {grid.caption} ({summary.report.description})."
         lines += [
             r"\begin{table}",
@@ -73,6 +74,7 @@ def _record(summary: Summary, one: RowSummary) -> dict[str, object]:
         "corpus": report.corpus,
         "method": row.label,
         "backbone": row.backbone,
+        "num_speakers": row.num_speakers,
         "parameters": one.parameters,
         "macs": one.macs,
         "seeds": len(row.runs),

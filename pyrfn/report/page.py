@@ -2,17 +2,17 @@
 
 import base64
 import io
-import warnings
 from collections.abc import Callable
 from typing import NamedTuple
 
 import jinja2
-import matplotlib
 from matplotlib.figure import Figure
 from tqdm import tqdm
 
 from pyrfn.report import plots
 from pyrfn.report.formats import MISSING
+from pyrfn.report.grids import grids
+from pyrfn.report.overviews import overviews
 from pyrfn.report.summary import RowSummary, Summary
 
 
@@ -47,15 +47,19 @@ GALLERIES = [
 def as_html(summary: Summary) -> str:
     finished = [one for one in summary.rows if one.row.runs]
     galleries = []
-    with matplotlib.rc_context(plots.STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser's fonts draw the text
+    with plots.styled():
+        drawn = [(overview, _data_url(overview.draw(summary))) for overview in overviews(summary)]
         for gallery in GALLERIES:
+            if gallery.draw is plots.domain_bars and summary.shows_spread:
+                continue
             rows = tqdm(finished, gallery.heading, delay=3, mininterval=2, leave=False)
             images = [(summary.name_of(r.row), _data_url(gallery.draw(summary, r))) for r in rows]
             galleries.append((gallery, images))
     templates = jinja2.Environment(loader=jinja2.PackageLoader("pyrfn.report", ""), autoescape=True)
     page = templates.get_template("page.html")
-    return page.render(summary=summary, galleries=galleries, missing=MISSING)
+    return page.render(
+        summary=summary, grids=grids(summary), overviews=drawn, galleries=galleries, missing=MISSING
+    )
 
 
 def _data_url(figure: Figure) -> str:

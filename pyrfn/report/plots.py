@@ -1,9 +1,13 @@
-"""The report's plots."""
+"""The plots of one row, and the style of all plots."""
 
 import math
+import warnings
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -25,6 +29,13 @@ STYLE: dict[Any, Any] = {
 SEEN, UNSEEN, INK = "#4c78a8", "#f2a14b", "#333333"
 PANEL_INCHES = (3.5, 2.7)
 MAX_NAMED_CLASSES = 35
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # in the page, the browser's fonts draw the text
+        yield
 
 
 def domain_bars(summary: Summary, one: RowSummary) -> Figure:
@@ -71,7 +82,7 @@ def confusion_matrix(summary: Summary, one: RowSummary) -> Figure:
     figure, axes = _panel(summary, one.row, (PANEL_INCHES[0], PANEL_INCHES[0] + 0.2))
     axes.imshow(shares, cmap="Blues", vmin=0, vmax=100, interpolation="none")
     if len(classes) <= MAX_NAMED_CLASSES:
-        names = [_shortened(name, 18) for name in classes]
+        names = [shortened(name, 18) for name in classes]
         size = min(7, math.floor(150 / len(classes)))
         axes.set_xticks(range(len(names)), names, rotation=90, fontsize=size)
         axes.set_yticks(range(len(names)), names, fontsize=size)
@@ -88,9 +99,9 @@ def _panel(
     summary: Summary, row: Row, inches: tuple[float, float] = PANEL_INCHES
 ) -> tuple[Figure, Axes]:
     figure = Figure(figsize=inches, layout="constrained")
-    figure.suptitle(_shortened(summary.name_of(row), 40), fontsize=10)
+    figure.suptitle(shortened(summary.name_of(row), 40), fontsize=10)
     return figure, figure.subplots()
 
 
-def _shortened(name: str, length: int) -> str:
+def shortened(name: str, length: int) -> str:
     return name if len(name) <= length else name[: length - 1] + "…"

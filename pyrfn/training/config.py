@@ -19,14 +19,29 @@ class DataConfig(Settings):
     train: str = "train"
     test: str = "test"
     train_domains: list[str] | None = Field(None, min_length=1)
+    num_speakers: int | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _one_training_set(self) -> Self:
+        if self.num_speakers and self.train != "train":
+            raise ValueError("num_speakers and train each choose the training set; give one")
+        return self
+
+    @property
+    def train_dir(self) -> str:
+        return f"train_spk{self.num_speakers}" if self.num_speakers else self.train
 
 
 class TrainConfig(Settings):
     epochs: int = Field(100, ge=1, le=100_000)
     batch_size: int = Field(64, ge=2, le=65536)
+    sampling: Literal["shuffle", "replacement"] = "shuffle"
     learning_rate: float = Field(0.06, gt=0)
     warmup_fraction: float = Field(0.05, ge=0, lt=1)
     schedule: Literal["cosine", "constant"] = "cosine"
+    # A last phase at a rate of its own. Its length is given per epoch, to scale with them.
+    final_steps_per_epoch: float = Field(0, ge=0, le=10_000)
+    final_learning_rate: float = Field(1e-4, gt=0)
     momentum: float = Field(0.9, ge=0, lt=1)
     nesterov: bool = False
     weight_decay: float = Field(0.001, ge=0)
@@ -38,6 +53,10 @@ class TrainConfig(Settings):
             raise ValueError("nesterov needs a momentum above 0")
         return self
 
+    @property
+    def final_steps(self) -> int:
+        return round(self.final_steps_per_epoch * self.epochs)
+
 
 class RuntimeConfig(Settings):
     """Where a run is computed. Changing these does not make it another experiment."""
@@ -46,6 +65,7 @@ class RuntimeConfig(Settings):
     # Fixed rather than taken from the machine, since the order of sums depends on it.
     threads: int = Field(1, ge=1, le=1024)
     loader_workers: int = Field(0, ge=0, le=64)
+    checkpoint_seconds: float = Field(0, ge=0)  # the least time between two; 0 is every epoch
 
 
 class RunConfig(Settings):

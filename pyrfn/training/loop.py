@@ -16,8 +16,7 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from pyrfn import __version__
-from pyrfn.data.augment import random_shift
-from pyrfn.data.batches import Batch, TrainingSet, in_domains
+from pyrfn.data.batches import Batch, Request, TrainingSet, in_domains
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.store import Store
 from pyrfn.errors import UserError
@@ -26,8 +25,9 @@ from pyrfn.methods.base import Method
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import find_device
-from pyrfn.training.model import Model, front_end_of, methods_of, reads_waveforms
+from pyrfn.training.model import Model, front_end_of, methods_of
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
+from pyrfn.training.preprocess import Preprocessor, reads_waveforms
 from pyrfn.training.run import HISTORY_VERSION, Run
 from pyrfn.training.tasks import TASKS
 
@@ -49,8 +49,9 @@ def train(config: RunConfig, corpus_dir: Path, run: Run) -> None:
 
 def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
     methods = methods_of(config)
-    data = DataDir(corpus_dir / config.data.train)
-    store = Store(data, front_end_of(config, methods), reads_waveforms(methods))
+    data = DataDir(corpus_dir / config.data.train_dir)
+    waveforms = reads_waveforms(config.augment, methods.values())
+    store = Store(data, front_end_of(config, methods), waveforms)
     ids = in_domains(data, config.data.train_domains)
     return TrainingSet(store, ids, TASKS[config.task].label_table, config.augment.crop_seconds)
 
@@ -75,6 +76,8 @@ class Trainer:
         helpers = nn.ModuleList(helper for method in self.methods for helper in method.helpers())
         modules = {"model": self.model, "task": self.task, "helpers": helpers}
         self.modules = nn.ModuleDict(modules).to(self.device).train()
+        self.preprocess = Preprocessor(config.augment, data, self.methods, self.model.frontend)
+        self.preprocess.to(self.device)
         groups = [
             g for method in self.methods for g in method.parameter_groups(self.model.backbone)
         ]
@@ -92,23 +95,25 @@ class Trainer:
         if run.checkpoint.exists():
             history = load_checkpoint(run.checkpoint, self.modules, self.optimiser)
             log.info(f"resuming after epoch {len(history)}")
-        for epoch in range(len(history), config.train.epochs):
+        saved = time.monotonic()
+        # The final phase, if there is one, is checkpointed and logged as one more epoch.
+        for epoch in range(len(history), config.train.epochs + bool(config.train.final_steps)):
             history.append(self._epoch(epoch))
-            save_checkpoint(run.checkpoint, self.modules, self.optimiser, history)
+            if time.monotonic() - saved >= config.runtime.checkpoint_seconds:
+                save_checkpoint(run.checkpoint, self.modules, self.optimiser, history)
+                saved = time.monotonic()
             log.info(
-                "epoch {epoch}/{epochs}: loss {loss:.4f}, rate {rate:.2g}, "
-                "compute {compute_seconds:.1f} s, data wait {data_seconds:.1f} s".format(
-                    epochs=config.train.epochs, **history[-1]
-                )
+                "{name}: loss {loss:.4f}, rate {rate:.2g}, compute {compute_seconds:.1f} s, "
+                "data wait {data_seconds:.1f} s".format(name=self._name(epoch), **history[-1])
             )
         write_record(run.history, HISTORY_VERSION, {"epochs": history})
         self.model.save(run.model)
-        run.checkpoint.unlink()
+        run.checkpoint.unlink(missing_ok=True)
 
     def step(self, batch: Batch, rate: float) -> Tensor:
         """One update. Returns the loss without reading it, which would stall a GPU."""
         batch = Batch(*(tensor.to(self.device, non_blocking=True) for tensor in batch))
-        batch = batch._replace(inputs=self._features(batch))
+        batch = batch._replace(inputs=self.preprocess(batch))
         mixed = self.config.train.precision == "bfloat16"
         with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
             loss = self.loss_owner.loss(self.model.backbone, batch, self.task)
@@ -121,20 +126,28 @@ class Trainer:
                 method.after_step(self.model.backbone)
         return loss.detach()
 
-    def _features(self, batch: Batch) -> Tensor:
-        inputs, frontend = batch.inputs, self.model.frontend
-        if self.data.store.waveforms:
-            for method in self.methods:
-                inputs = method.augment(inputs, batch.domains)
-            inputs = frontend(inputs)
-        shift = frontend.config.samples(self.config.augment.shift_seconds)
-        return random_shift(inputs, shift // frontend.config.hop_samples)
+    def _name(self, epoch: int) -> str:
+        epochs = self.config.train.epochs
+        return f"epoch {epoch + 1}/{epochs}" if epoch < epochs else "final phase"
+
+    def _steps(self, epoch: int, chance: np.random.Generator) -> tuple[list[Request], list[float]]:
+        """An epoch's batches, and the learning rate for each."""
+        settings, data = self.config.train, self.data
+        if epoch == settings.epochs:
+            requests = data.sampled(settings.batch_size, settings.final_steps, chance)
+            return requests, [settings.final_learning_rate] * len(requests)
+        if settings.sampling == "shuffle":
+            requests = data.shuffled(settings.batch_size, chance)
+        else:
+            steps = math.ceil(len(data) / settings.batch_size)
+            requests = data.sampled(settings.batch_size, steps, chance)
+        steps = len(requests)
+        return requests, [learning_rate(settings, epoch * steps + n, steps) for n in range(steps)]
 
     def _epoch(self, epoch: int) -> dict[str, Any]:
-        settings = self.config.train
         chance = np.random.default_rng([self.config.seed, epoch])
         torch.manual_seed(int(chance.integers(2**63)))
-        requests = self.data.shuffled(settings.batch_size, chance)
+        requests, rates = self._steps(epoch, chance)
         loader = DataLoader(
             self.data,
             batch_size=None,
@@ -146,11 +159,10 @@ class Trainer:
         started = reported = asked = time.perf_counter()
         for index, batch in enumerate(loader):
             waited += time.perf_counter() - asked
-            rate = learning_rate(settings, epoch * len(requests) + index, len(requests))
-            total += self.step(batch, rate)
+            total += self.step(batch, rates[index])
             asked = time.perf_counter()
             if asked - reported > PROGRESS_SECONDS:
-                log.info(f"epoch {epoch + 1}/{settings.epochs}: step {index + 1}/{len(requests)}")
+                log.info(f"{self._name(epoch)}: step {index + 1}/{len(requests)}")
                 reported = asked
         loss = total.item() / len(requests)
         if not math.isfinite(loss):
@@ -158,7 +170,7 @@ class Trainer:
         return {
             "epoch": epoch + 1,
             "loss": loss,
-            "rate": rate,
+            "rate": rates[-1],
             "compute_seconds": time.perf_counter() - started - waited,
             "data_seconds": waited,
         }

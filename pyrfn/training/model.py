@@ -39,11 +39,6 @@ def front_end_of(config: RunConfig, methods: Mapping[str, Method]) -> FeatureCon
     return features
 
 
-def reads_waveforms(methods: Mapping[str, Method]) -> bool:
-    """Whether training must compute its features anew for every batch."""
-    return any(method.overrides("augment") for method in methods.values())
-
-
 class Model(nn.Module):
     """Waveforms in; logits, in the order of `labels`, out.
 

@@ -24,7 +24,9 @@ def build_optimiser(
         for group in [rest, *special]
         if group.parameters
     ]
-    return torch.optim.SGD(groups, momentum=config.momentum, nesterov=config.nesterov)
+    # Unfused, a Nesterov step allocates a copy of every parameter.
+    fused = config.nesterov or None
+    return torch.optim.SGD(groups, momentum=config.momentum, nesterov=config.nesterov, fused=fused)
 
 
 def learning_rate(config: TrainConfig, step: int, steps_per_epoch: int) -> float:

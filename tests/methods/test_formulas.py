@@ -179,7 +179,9 @@ def test_csd(batch):
 
 @pytest.mark.parametrize("symmetric", [True, False])
 def test_crossgrad(batch, symmetric):
-    method, network = attached("crossgrad", step_size=500, alpha=0.3, clip=5e-4, symmetric=symmetric)
+    method, network = attached(
+        "crossgrad", step_size=500, alpha=0.3, clip=5e-4, symmetric=symmetric
+    )
     [domain_network] = method.helpers()
 
     def j_label(x):

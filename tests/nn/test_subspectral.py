@@ -20,7 +20,9 @@ def test_equals_one_stock_batch_norm_for_each_band(bands, layout):
     for training in (True, True, False):
         x = (torch.randn(5, 3, 8, 7).double() + 2).to(memory_format=layout).requires_grad_()
         grad = torch.randn_like(x)
-        parts = [one.train(training)(part) for one, part in zip(stock, x.chunk(bands, 2), strict=True)]
+        parts = [
+            one.train(training)(part) for one, part in zip(stock, x.chunk(bands, 2), strict=True)
+        ]
         actual, expected = norm.train(training)(x), torch.cat(parts, 2)
         assert_close(actual, expected)
         ours = torch.autograd.grad(actual, [x, norm.weight, norm.bias], grad)

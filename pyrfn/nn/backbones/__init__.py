@@ -7,10 +7,14 @@ from functools import partial
 from pyrfn.errors import UserError, suggest
 from pyrfn.nn.backbones.base import Backbone
 from pyrfn.nn.backbones.bcresnet import BCResNet
+from pyrfn.nn.backbones.cnn_trad import CnnTradFpool3
 from pyrfn.nn.backbones.cpresnet import CPResNet
 from pyrfn.plugins import is_import_path, load_class
 
-BACKBONES: dict[str, Callable[..., Backbone]] = {"cpresnet": CPResNet}
+BACKBONES: dict[str, Callable[..., Backbone]] = {
+    "cpresnet": CPResNet,
+    "cnn_trad_fpool3": CnnTradFpool3,
+}
 
 
 def find_backbone(name: str) -> Callable[..., Backbone]:

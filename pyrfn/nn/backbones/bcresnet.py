@@ -1,10 +1,10 @@
 """BC-ResNet-Mod, the scene-classification form of the broadcasted residual network."""
 
-import torch
 from torch import Tensor, nn
 
 from pyrfn.errors import UserError
 from pyrfn.nn.backbones.base import Backbone, GlobalMean, InputShape
+from pyrfn.nn.layout import ChannelsLastOnCpu
 from pyrfn.nn.subspectral import SubSpectralNorm
 
 MIN_WIDTH, MAX_WIDTH = 0.2, 64
@@ -27,7 +27,7 @@ class BCResNet(Backbone):
         base = round(10 * width)
         channels = 2 * base
         stem = nn.Sequential(
-            _ChannelsLastOnCpu(),
+            ChannelsLastOnCpu(),
             nn.Conv2d(1, channels, 5, stride=2, padding=2, bias=False),
             SubSpectralNorm(channels),
             nn.ReLU(),
@@ -74,13 +74,6 @@ class BroadcastBlock(nn.Module):
         temporal = self.temporal(profile.permute(0, 3, 1, 2))  # (N, C, 1, T)
         total = spectral + temporal
         return (total.add_(x) if self.transition is None else total).relu_()
-
-
-class _ChannelsLastOnCpu(nn.Module):
-    """The CPU's depthwise convolutions are several times faster with channels last."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        return x.clone(memory_format=torch.channels_last) if x.is_cpu else x
 
 
 def _sub_bands(bins: int) -> int:

@@ -1,0 +1,1 @@
+extends: speech_commands_small.yaml

@@ -1,0 +1,72 @@
+#!/usr/bin/env bash
+# Keyword spotting for speakers never heard in training, after Kim et al., "Domain Generalization
+# with Relaxed Instance Frequency-wise Normalization". Figures: RESULTS.md.
+# shellcheck disable=SC2034  # most options are read by utils/recipe_lib.sh
+set -euo pipefail
+
+help_message='usage: ./run.sh [options]
+  --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
+  --corpus NAME        demo (the default), speech_commands (v0.01), speech_commands_v2 (v0.02)
+  --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
+  --keywords "W ..."   default "yes no up down left right on off stop go"
+  --num-speakers "N ..."  training speakers; default all, or the counts of the table
+  --ir-dir DIR         microphone impulse responses for the method dir; without it, generated ones
+  --backbone "B ..."   cnn_trad_fpool3 (the default), bcresnet1 or any width, cpresnet, module:Class
+  --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
+  --seeds "0 1 2"      default 0, or those of the table
+  --epochs N           the final phase scales with it
+  --table NAME         3, crossgrad (its step size, on validation data), or your own YAML file
+  --config YAML        settings to lay over conf/<corpus>.yaml
+  --set "key=value ..."  such as "backbone_options.variant=original"; see docs/configuration.md
+  --nj N               jobs at once (default: the cores, at most 4)
+  --ngpu 0|1           default 1 if this machine has a GPU
+  --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
+  --force true         train finished runs again
+  --dry-run true       list the runs and stop
+  --trust-code true    let YAML files name your own classes'
+
+stage=0 stop_stage=5
+corpus='' corpus_dir='' keywords='' num_speakers='' ir_dir=''
+backbone='' method='' seeds='' epochs='' table='' config='' set=''
+nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
+
+# shellcheck source=utils/recipe_lib.sh
+. "$(dirname "$0")/utils/recipe_lib.sh"
+# shellcheck source=utils/parse_options.sh
+. "$(dirname "$0")/utils/parse_options.sh"
+start_recipe "$@"
+# shellcheck source=egs/kws/path.sh
+. ./path.sh
+# shellcheck source=egs/kws/cmd.sh
+. ./cmd.sh
+
+# Stages 0 and 1. The classes are the keywords, other words and silence. The domain is the
+# speaker, and no speaker is in two splits.
+choose_corpus demo speech_commands speech_commands_v2
+prepare_corpus "local/${corpus/#demo/demo_words}.sh" keywords ir_dir
+
+# One run for each backbone, number of speakers, method and seed.
+make_plan
+
+# Nested sets of training speakers, their decoded audio, and MFCCs.
+if stage_runs 2 features; then
+  steps/subset_speakers.sh "$plan"
+  steps/make_features.sh --nj "$nj" --cmd "$train_cmd" "$plan"
+fi
+
+# Each batch is shifted, mixed with noise and turned into MFCCs anew. RFN goes at the input alone.
+# A run that fails does not stop the others: the report names it, and the recipe ends with an error.
+status=0
+if stage_runs 3 train; then
+  steps/train.sh --nj "$nj" --cmd "$cuda_cmd" --force "$force" "$plan" || status=1
+fi
+
+# The final weights are tested on all test speakers, without dropout.
+if stage_runs 4 evaluate; then
+  steps/evaluate.sh --nj "$nj" --cmd "$cuda_cmd" "$plan" || status=1
+fi
+
+if stage_runs 5 report; then
+  steps/report.sh "$plan"
+fi
+exit $status

@@ -1,0 +1,213 @@
+"""Speech Commands (Warden) as a twelve-class keyword task whose domain is the speaker.
+
+`train`, `validation` and `test` hold their speakers' keywords, plus silence and other words.
+`pool` holds every clip of the training speakers, and `train_spk<N>` is drawn from it.
+"""
+
+import hashlib
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from pyrfn.corpora.common import (
+    Clip,
+    CorpusInfo,
+    audio_files,
+    read_clip_list,
+    write_clips,
+    write_unlabelled,
+)
+from pyrfn.corpora.devices import response_files, write_spare_responses
+from pyrfn.corpora.download import fetch_archives
+from pyrfn.data.audio import Audio, write_audio
+from pyrfn.errors import UserError, some_of, suggest
+from pyrfn.files import numbered_lines
+
+URL = "http://download.tensorflow.org/data"
+SHA256 = {
+    "0.01": "743935421bb51cccdb6bdd152e04c5c70274e935c82119ad7faeec31780d811d",
+    "0.02": "af14739ee7dc311471de98f5f9d2c9191b18aedfe957f4a6ff791c709868ff58",
+}
+NOTICES = {
+    "0.01": "Speech Commands v0.01: about 1.5 GB, and 2 GB unpacked; CC BY 4.0.",
+    "0.02": "Speech Commands v0.02: about 2.4 GB, and 3.3 GB unpacked; CC BY 4.0.",
+}
+RELEASE_BY_SIZE = {64_721: "0.01", 105_829: "0.02"}
+SMALL_BELOW = 1000  # training speakers
+
+KEYWORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
+SILENCE, UNKNOWN = "_silence_", "_unknown_"
+KEYWORD_CLIPS_PER_FILLER = 10
+LISTS = {"validation": "validation_list.txt", "test": "testing_list.txt"}
+NOISE_FOLDER = "_background_noise_"
+CLIP_NAME = re.compile(r"(?P<speaker>\S+)_nohash_(?P<take>\S+)")
+RATE = 16000
+
+
+def download(folder: Path, release: str = "0.01", url: str = URL) -> None:
+    name = f"speech_commands_v{release}.tar.gz"
+    fetch_archives({name: f"{url}/{name}"}, {name: f"sha256:{SHA256[release]}"}, folder)
+
+
+def prepare(
+    source: Path,
+    corpus_dir: Path,
+    keywords: Sequence[str] = KEYWORDS,
+    ir_dir: Path | None = None,
+    *,
+    description: str | None = None,
+) -> None:
+    """Write the data directories. A `description` marks another corpus in this layout."""
+    source = source.resolve()
+    clips = _find_clips(source, keywords)
+    splits = _split(source, clips)
+    responses = response_files(ir_dir, corpus_dir / "generated")
+
+    write_audio(_silence_file(corpus_dir), Audio(np.zeros(RATE, np.float32), RATE))
+    write_clips(corpus_dir / "pool", splits["train"], announce=False)
+    for name, members in splits.items():
+        write_clips(corpus_dir / name, _balanced(members, name, corpus_dir))
+    _write_noise(source / NOISE_FOLDER, corpus_dir / "noise")
+    write_spare_responses(corpus_dir, responses, used=[])
+    speakers = len({clip.domain for clip in splits["train"]})
+    for earlier in sorted(corpus_dir.glob("train_spk*")):
+        count = earlier.name.removeprefix("train_spk")
+        if count.isdecimal() and int(count) <= speakers:
+            write_speaker_subset(corpus_dir, int(count))
+
+    release = RELEASE_BY_SIZE.get(len(clips))
+    whole = f"Speech Commands v{release}" if release else f"{len(clips):,} clips of Speech Commands"
+    usual_words = set(keywords) == set(KEYWORDS)
+    CorpusInfo(
+        (description or whole) + ("" if usual_words else f"; keywords {', '.join(keywords)}"),
+        official=release == "0.01" and usual_words,
+        small_copy=description is None and speakers < SMALL_BELOW,
+        training_speakers=speakers,
+    ).write(corpus_dir)
+
+
+def write_speaker_subset(corpus_dir: Path, count: int) -> None:
+    """`train_spk<count>`: the first speakers met in the sorted paths, so that subsets nest."""
+    pool = read_clip_list(corpus_dir / "pool")
+    pool.sort(key=lambda clip: (clip.path.parent.name, clip.path.stem))
+    admitted = set(list(dict.fromkeys(clip.domain for clip in pool))[:count])
+    members = _balanced([clip for clip in pool if clip.domain in admitted], "train", corpus_dir)
+    if absent := sorted({clip.label for clip in pool} - {clip.label for clip in members}):
+        raise UserError(
+            f"the first {count} training speakers have no clip of {some_of(absent)}; "
+            "raise --num-speakers"
+        )
+    write_clips(corpus_dir / f"train_spk{count}", members)
+
+
+def split_by_hash(speaker: str) -> str:
+    """The rule that made the corpus's own lists."""
+    percent = _sha1(speaker) % 2**27 * 100 / (2**27 - 1)
+    return "validation" if percent < 10 else "test" if percent < 20 else "train"
+
+
+def _find_clips(source: Path, keywords: Sequence[str]) -> dict[str, Clip]:
+    """Every spoken clip, by `word/stem`: the lists say .wav where a copy may hold FLAC."""
+    folders = [path for path in sorted(source.iterdir()) if path.is_dir()]
+    files = {f.name: audio_files(f) for f in folders if not f.name.startswith(("_", "."))}
+    clips = {}
+    for word, paths in files.items():
+        for path in paths:
+            if path.parent.name != word or not (parts := CLIP_NAME.fullmatch(path.stem)):
+                raise UserError(
+                    f"{path}: expected <word>/<speaker>_nohash_<take>.wav directly under "
+                    "--corpus-dir; name the folder that holds the words, or remove this file"
+                )
+            key = f"{parts['speaker']}-{'_'.join(word.split())}-{parts['take']}"
+            label, speaker = word if word in keywords else UNKNOWN, parts["speaker"]
+            clips[f"{word}/{path.stem}"] = Clip(key, path, label, speaker, key, speaker)
+    if not clips:
+        raise UserError(f"{source}: holds no clips; --corpus-dir must have a folder for each word")
+    words = [word for word in files if files[word]]
+    if absent := [word for word in keywords if word not in words]:
+        raise UserError(f"{source}: has no clips of '{absent[0]}'; {suggest(absent[0], words)}")
+    return clips
+
+
+def _split(source: Path, clips: dict[str, Clip]) -> dict[str, list[Clip]]:
+    if any((source / name).exists() for name in LISTS.values()):
+        assigned = _read_lists(source, clips)
+    else:
+        assigned = {name: split_by_hash(clip.domain) for name, clip in clips.items()}
+    splits: dict[str, list[Clip]] = {"train": [], "validation": [], "test": []}
+    first_seen: dict[str, tuple[str, str]] = {}
+    for name, clip in clips.items():
+        split = assigned.get(name, "train")
+        other_split, other_name = first_seen.setdefault(clip.domain, (split, name))
+        if split != other_split:
+            raise UserError(
+                f"{source}: its lists put speaker {clip.domain} in both {other_split} "
+                f"({other_name}) and {split} ({name}); give each speaker's clips to one split"
+            )
+        splits[split].append(clip)
+    for split, members in splits.items():
+        if all(clip.label == UNKNOWN for clip in members):
+            raise UserError(
+                f"{source}: no keyword clip falls in the {split} split; get the whole corpus, or "
+                f"write {' and '.join(LISTS.values())} with speakers of your choice"
+            )
+    return splits
+
+
+def _read_lists(source: Path, clips: dict[str, Clip]) -> dict[str, str]:
+    assigned: dict[str, str] = {}
+    for split, name in LISTS.items():
+        path, absent = source / name, []
+        if not path.exists():
+            raise UserError(
+                f"{path}: no such file; get both lists, or remove both to split by hash"
+            )
+        for number, line in numbered_lines(path):
+            key = re.sub(r"^\./|\.(wav|flac)$", "", line.replace("\\", "/"), flags=re.IGNORECASE)
+            if key not in clips:
+                absent.append(f"{line!r} on line {number}")
+            elif assigned.setdefault(key, split) != split:
+                raise UserError(f"{path}:{number}: '{line}' is in both lists; keep it in one")
+        if absent:
+            raise UserError(
+                f"{path}: {len(absent)} listed clips are absent: {some_of(absent, 2)}; "
+                "unpack the whole archive, or remove those lines"
+            )
+    return assigned
+
+
+def _balanced(clips: Sequence[Clip], split: str, corpus_dir: Path) -> list[Clip]:
+    """All keywords, a tenth as many other words if there are enough, and as much silence."""
+    keywords = [clip for clip in clips if clip.label != UNKNOWN]
+    others = sorted((clip for clip in clips if clip.label == UNKNOWN), key=lambda c: _sha1(c.id))
+    share = math.ceil(len(keywords) / KEYWORD_CLIPS_PER_FILLER)
+
+    # A speaker who says no keyword keeps one clip, so that N speakers are N speakers.
+    heard = {clip.domain for clip in keywords}
+    reserved = {clip.domain: clip for clip in reversed(others) if clip.domain not in heard}
+    rest = [clip for clip in others if reserved.get(clip.domain) is not clip]
+    unknown = [*reserved.values(), *rest][: max(share, len(reserved))]
+
+    dummy = f"{SILENCE}{split}"
+    quiet = Clip(dummy, _silence_file(corpus_dir), SILENCE, dummy, dummy, dummy)
+    return [*keywords, *unknown, *(quiet._replace(id=f"{dummy}-{n:05d}") for n in range(share))]
+
+
+def _write_noise(folder: Path, data_dir: Path) -> None:
+    if folder.is_dir() and (files := audio_files(folder)):
+        write_unlabelled(data_dir, files)
+    else:
+        print(
+            f'{folder}: holds no noise; get it, or train with --set "augment.noise.probability=0"'
+        )
+
+
+def _silence_file(corpus_dir: Path) -> Path:
+    return corpus_dir / "audio" / "silence.wav"
+
+
+def _sha1(text: str) -> int:
+    return int(hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest(), 16)

@@ -1,0 +1,142 @@
+"""A report's tables as text cells. Each is narrow enough for a terminal and a page."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from pyrfn.report.data import Row
+from pyrfn.report.statistics import Difference, Spread
+from pyrfn.report.summary import RowSummary, Summary
+
+ABSENT = "–"
+PERCENTILES = {"Worst": 0, "10%": 10, "25%": 25, "Median": 50, "75%": 75, "Best": 100}
+
+
+class Grid(NamedTuple):
+    caption: str
+    cells: list[list[str]]  # the header first
+    text_columns: int = 2  # the leading columns that hold names rather than numbers
+
+
+def grids(summary: Summary) -> list[Grid]:
+    wanted = [
+        (_by_speaker_count, summary.speaker_counts),
+        (_by_domain, summary.shows_domains and summary.domains),
+        (_overall, True),
+        (_over_domains, summary.shows_spread and summary.domains),
+    ]
+    return [make(summary) for make, applies in wanted if applies]
+
+
+def _by_speaker_count(summary: Summary) -> Grid:
+    def ours(one: RowSummary | None) -> str:
+        if one is None:
+            return ABSENT
+        return _with_std(one.groups.get("overall")) + _shortfall(summary, one.row)
+
+    counts = summary.speaker_counts
+    cells = [["Method", "Backbone", *map(str, counts)]]
+    for line in summary.series():
+        row = next(iter(line.values())).row
+        cells.append([row.label, row.backbone, *(ours(line.get(count)) for count in counts)])
+        if theirs := {n: _paper_overall(one.row) for n, one in line.items() if one.row.paper}:
+            cells.append([*_paper_names(row), *(theirs.get(count, ABSENT) for count in counts)])
+    return Grid(f"Accuracy (%) by number of training speakers on {summary.report.corpus}", cells)
+
+
+def _by_domain(summary: Summary) -> Grid:
+    names = summary.domains
+    cells = [["Method", "Backbone", *(name + "*" * (name in summary.unseen) for name in names)]]
+    for one in summary.rows:
+        row, means = one.row, {name: value.mean for name, value in one.domains.items()}
+        label = row.label + _shortfall(summary, row)
+        cells.append([label, row.backbone, *(_fixed(means.get(name)) for name in names)])
+        if row.paper and row.paper.domains:
+            cells.append([*_paper_names(row), *(_fixed(row.paper.domains.get(n)) for n in names)])
+    return Grid(f"Accuracy (%) by domain on {summary.report.corpus}", cells)
+
+
+def _overall(summary: Summary) -> Grid:
+    groups = [group.capitalize() for group in summary.groups]
+    cells = [[*_heads(summary), "Params", "MACs", "Seeds", *groups, "Δ [95%]", "Log loss"]]
+    for one in summary.rows:
+        row = one.row
+        cells.append([
+            *_names(summary, row), _count(one.parameters), _count(one.macs), _seeds(summary, row),
+            *(_with_std(one.groups.get(group)) for group in summary.groups),
+            "baseline" if row is summary.report.rows[row.baseline] else _interval(one.gain),
+            _fixed(one.log_loss.mean if one.log_loss else None, 3),
+        ])  # fmt: skip
+        if (paper := row.paper) and paper.overall is not None and not summary.speaker_counts:
+            theirs = {"seen": _fixed(paper.seen), "unseen": _fixed(paper.unseen)}
+            figures = [theirs.get(group) or _paper_overall(row) for group in summary.groups]
+            cells.append([*_paper_names(row), "", "", "", *figures, "", ""])
+    return Grid(f"Accuracy (%) on {summary.report.corpus}", cells)
+
+
+def _over_domains(summary: Summary) -> Grid:
+    cells, most = [[*_heads(summary), *PERCENTILES]], 0
+    for one in summary.rows:
+        if means := one.real_domain_means():
+            label, *names = _names(summary, one.row)
+            figures = map(_fixed, np.percentile(means, list(PERCENTILES.values())))
+            cells.append([label + _shortfall(summary, one.row), *names, *figures])
+            most = max(most, len(means))
+    subject = f"the {most} test {summary.domain_noun} of {summary.report.corpus}"
+    return Grid(f"Spread of accuracy (%) over {subject}, each averaged over the seeds", cells)
+
+
+def _heads(summary: Summary) -> list[str]:
+    return ["Method", "Backbone", *(["Speakers"] if summary.speaker_counts else [])]
+
+
+def _names(summary: Summary, row: Row) -> list[str]:
+    speakers = [str(row.num_speakers or "all")] if summary.speaker_counts else []
+    return [row.label, row.backbone, *speakers]
+
+
+def _paper_names(row: Row) -> list[str]:
+    return [f"{row.label} (paper)", row.backbone]
+
+
+def _paper_overall(row: Row) -> str:
+    if row.paper is None or row.paper.overall is None:
+        return ABSENT
+    return _with_std(Spread(row.paper.overall, row.paper.std))
+
+
+def _seeds(summary: Summary, row: Row) -> str:
+    return f"{len(row.runs)} of {len(summary.report.seeds)}" if row.failures else str(len(row.runs))
+
+
+def _shortfall(summary: Summary, row: Row) -> str:
+    return f" ({_seeds(summary, row)} seeds)" if row.failures else ""
+
+
+def _fixed(value: float | None, decimals: int = 1) -> str:
+    return ABSENT if value is None else f"{value:.{decimals}f}"
+
+
+def _with_std(value: Spread | None) -> str:
+    if value is None:
+        return ABSENT
+    return _fixed(value.mean) + ("" if value.std is None else f" ± {_fixed(value.std)}")
+
+
+def _interval(gain: Difference | None) -> str:
+    if gain is None:
+        return ABSENT
+    if gain.half_width is None:
+        return f"{gain.mean:+z.1f}"
+    low, high = gain.mean - gain.half_width, gain.mean + gain.half_width
+    return f"{gain.mean:+z.1f} [{low:+z.1f}, {high:+z.1f}]"
+
+
+def _count(number: int | None) -> str:
+    """Three significant figures or so, as papers give them: 8.1k, 315k, 19.4M."""
+    if number is None:
+        return ABSENT
+    for size, suffix in ((10**9, "G"), (10**6, "M"), (10**3, "k")):
+        if number >= size:
+            return f"{number / size:.{0 if number >= 100 * size else 1}f}{suffix}"
+    return str(number)

@@ -1,0 +1,75 @@
+"""Plots that show every row at once."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+from pyrfn.report.plots import INK, SEEN, shortened
+from pyrfn.report.summary import Summary
+
+MARKERS = "osD^vP*X"
+
+
+class Overview(NamedTuple):
+    name: str  # ends the name of its PNG file
+    heading: str
+    explanation: str
+    draw: Callable[[Summary], Figure]
+
+
+def overviews(summary: Summary) -> list[Overview]:
+    """Those that this report has the figures for."""
+    curves = Overview(
+        "speakers",
+        "Accuracy against the number of training speakers",
+        "Whiskers are the standard deviation over seeds.",
+        speaker_curves,
+    )
+    boxes = Overview(
+        "spread",
+        f"Spread over the test {summary.domain_noun}",
+        "Boxes hold the middle half, and whiskers reach the worst and the best.",
+        domain_boxes,
+    )
+    wanted = [(curves, len(summary.speaker_counts) > 1), (boxes, summary.shows_spread)]
+    return [overview for overview, applies in wanted if applies and summary.domains]
+
+
+def speaker_curves(summary: Summary) -> Figure:
+    figure = Figure(figsize=(7, 3.8), layout="constrained")
+    axes = figure.subplots()
+    handles, names = [], []
+    for index, line in enumerate(summary.series()):
+        points = {n: one.groups["overall"] for n, one in sorted(line.items()) if one.groups}
+        means, errors = [p.mean for p in points.values()], [p.std or 0 for p in points.values()]
+        marker = MARKERS[index % len(MARKERS)]
+        handles.append(axes.errorbar(list(points), means, errors, marker=marker, ms=4, lw=1))
+        names.append(shortened(summary.series_of(next(iter(line.values())).row), 30))
+    axes.set(xscale="log", xlabel="Training speakers", ylabel="Accuracy (%)")
+    axes.set_title(shortened(summary.corpus, 75), loc="left")
+    axes.set_xticks(summary.speaker_counts, map(str, summary.speaker_counts))
+    axes.minorticks_off()
+    figure.legend(handles, names, loc="outside right center", frameon=False)
+    return figure
+
+
+def domain_boxes(summary: Summary) -> Figure:
+    rows = [one for one in summary.rows if one.real_domain_means()]
+    figure = Figure(figsize=(7, min(1 + 0.22 * len(rows), 60)), layout="constrained")
+    axes = figure.subplots()
+    if rows:
+        axes.boxplot(
+            [one.real_domain_means() for one in rows],
+            tick_labels=[shortened(summary.name_of(one.row), 45) for one in rows],
+            orientation="horizontal",
+            whis=(0, 100),
+            widths=0.6,
+            patch_artist=True,
+            boxprops={"facecolor": SEEN, "alpha": 0.5},
+            medianprops={"color": INK},
+        )
+    axes.invert_yaxis()
+    axes.set(xlim=(-1, 101), xlabel=f"Accuracy (%) on each of the test {summary.domain_noun}")
+    axes.set_title(shortened(summary.corpus, 65), loc="left")
+    return figure
