@@ -39,6 +39,13 @@ def write_files(folder, **files):
     return folder
 
 
+def touch_all(folder, names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).touch()
+    return folder
+
+
 def make_tiny_corpus(work_dir, labels=("low", "mid", "high"), seconds=0.4, rate=16000):
     """Noisy tones. Domains A and B train, and C joins them in the test set."""
     chance = np.random.default_rng(0)

@@ -33,7 +33,7 @@ def make(folder: Path) -> None:
     for split, count in SPEAKERS.items():
         names = []
         for _ in range(count):
-            speaker = Speaker(*chance.uniform([90, 0.9, 0, 0.03], [220, 1.1, 0.8, 0.3]))
+            speaker = Speaker(*chance.uniform([90, 0.7, 0, 0.02], [260, 1.4, 1.5, 0.3]))
             code = f"{chance.integers(2**32):08x}"
             for word, vowels in zip(WORDS, permutations(VOWELS, 2), strict=True):
                 names.append(f"{word}/{code}_nohash_0.wav")

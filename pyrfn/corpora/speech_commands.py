@@ -8,6 +8,7 @@ import hashlib
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -76,7 +77,8 @@ def prepare(
     for earlier in sorted(corpus_dir.glob("train_spk*")):
         count = earlier.name.removeprefix("train_spk")
         if count.isdecimal() and int(count) <= speakers:
-            write_speaker_subset(corpus_dir, int(count))
+            with suppress(UserError):  # it is refused when a run asks for it
+                write_speaker_subset(corpus_dir, int(count))
 
     release = RELEASE_BY_SIZE.get(len(clips))
     whole = f"Speech Commands v{release}" if release else f"{len(clips):,} clips of Speech Commands"

@@ -70,7 +70,8 @@ class _Planner:
         seeds, published = self._seeds(), self._published()
         rows: list[PlannedRow] = []
         backbones = self._typed(options.backbone, "backbone") or [""]
-        for backbone, speakers in product(backbones, self._speaker_counts() or [None]):
+        counts: list[int | None] = [*self._speaker_counts()] or [None]
+        for backbone, speakers in product(backbones, counts):
             for index, row in enumerate(table.rows):
                 if methods and row.method not in methods:
                     continue

@@ -44,7 +44,8 @@ def speaker_curves(summary: Summary) -> Figure:
         points = {n: one.groups["overall"] for n, one in sorted(line.items()) if one.groups}
         means, errors = [p.mean for p in points.values()], [p.std or 0 for p in points.values()]
         marker = MARKERS[index % len(MARKERS)]
-        handles.append(axes.errorbar(list(points), means, errors, marker=marker, ms=4, lw=1))
+        drawn = axes.errorbar(list(points), means, errors, marker=marker, ms=4, lw=1)
+        handles.append(drawn.lines[0])
         names.append(shortened(summary.series_of(next(iter(line.values())).row), 30))
     axes.set(xscale="log", xlabel="Training speakers", ylabel="Accuracy (%)")
     axes.set_title(shortened(summary.corpus, 75), loc="left")

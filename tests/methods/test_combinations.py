@@ -13,7 +13,7 @@ from pyrfn.nn.backbones import BACKBONES
 from pyrfn.training.model import Model
 from tests.helpers import first_batch, plan_for, run_stages, trainer_for
 
-REFUSALS = {}
+REFUSALS = {("cnn_trad_fpool3", name): "no batch norm" for name in ("bin", "bifn")}
 
 
 @pytest.mark.parametrize("backbone", ["bcresnet1", *BACKBONES])

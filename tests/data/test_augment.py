@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+import torch
+
+from pyrfn.data.augment import BackgroundNoise, random_shift, shift_with_zeros
+from pyrfn.data.config import NoiseConfig
+
+
+def test_a_roll_takes_every_shift_within_the_limit():
+    x = torch.arange(10.0).expand(200, 1, 3, 10)
+    rolled = {tuple(example.flatten().tolist()) for example in random_shift(x, 2)}
+    assert rolled == {tuple(np.tile(np.roll(np.arange(10.0), n), 3)) for n in range(-2, 3)}
+
+
+def test_a_waveform_shift_fills_with_zeros():
+    shifted = shift_with_zeros(torch.tensor([1.0, 2, 3]).expand(200, 3), 1)
+    assert set(map(tuple, shifted.tolist())) == {(0, 1, 2), (1, 2, 3), (2, 3, 0)}
+
+
+def test_noise_comes_with_its_probability_at_a_uniform_gain():
+    noise = BackgroundNoise([torch.ones(50)], 8, NoiseConfig(probability=0.8, max_gain=0.1))
+    gains = noise(torch.zeros(5000, 8))[:, 0]
+    assert (gains > 0).float().mean().item() == pytest.approx(0.8, abs=0.02)
+    quartiles = gains[gains > 0].quantile(torch.tensor([0, 0.25, 0.5, 0.75, 1]))
+    assert quartiles.tolist() == pytest.approx([0, 0.025, 0.05, 0.075, 0.1], abs=0.003)
+
+
+def test_a_stretch_lies_within_one_noise_and_a_short_noise_is_repeated():
+    noises = [torch.tensor([1.0, 2, 3, 4]), torch.tensor([-1.0, -3])]
+    mixed = BackgroundNoise(noises, 3, NoiseConfig(probability=1))(torch.zeros(300, 3))
+    shapes = {tuple(round(value, 2) for value in row) for row in (mixed / mixed[:, :1]).tolist()}
+    assert shapes == {(1, 2, 3), (1, 1.5, 2), (1, 3, 1), (1, 0.33, 1)}
+
+
+def test_the_mix_is_clipped_and_a_silent_noise_is_harmless():
+    config = NoiseConfig(probability=1)
+    assert BackgroundNoise([torch.ones(9)], 4, config)(torch.ones(5, 4)).eq(1).all()
+    assert BackgroundNoise([torch.zeros(9)], 4, config)(torch.zeros(5, 4)).eq(0).all()

@@ -1,0 +1,117 @@
+"""The recipes as users run them, from a copy of the checkout under a path with a blank."""
+
+import csv
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from tests.helpers import ROOT, shell
+
+# What Kaldi's queue.pl does with its words, with the queue left out.
+QUEUE_PL = r"""#!/usr/bin/env bash
+echo "$@" >>"$(dirname "$0")/submitted"
+while [[ $1 == -* ]]; do shift 2; done
+last=${1##*:} log=$2
+shift 2
+for word; do [[ $word == *\ * ]] && line+="\"$word\" " || line+="$word "; done
+mkdir -p "$(dirname "$log")"
+for job in $(seq "$last"); do
+  bash -c ". ./path.sh; ${line//JOB/$job}" >"${log//JOB/$job}" 2>&1 || exit 1
+done
+"""
+
+
+@pytest.fixture
+def egs(tmp_path):
+    checkout = tmp_path / "my data" / "pyrfn"
+    made = shutil.ignore_patterns("data", "exp", "downloads")
+    for folder in ("egs", "local", "steps", "utils"):
+        shutil.copytree(ROOT / folder, checkout / folder, symlinks=True, ignore=made)
+    shutil.copy(ROOT / "path.sh", checkout)
+    return checkout / "egs"
+
+
+def run(recipe, *arguments, **options):
+    return shell("./run.sh", "--ngpu", "0", *arguments, cwd=recipe, **options)
+
+
+def test_scenes_from_stage_2_of_a_fresh_clone_and_again(egs):
+    first = run(egs / "asc", "--stage", "2", "--epochs", "1", "--nj", "2")
+    assert "demo is not prepared yet" in first.stderr
+    assert "S6*" in first.stdout and "on demo" in first.stdout
+    results = json.loads((egs / "asc/exp/demo/bcresnet1_rfn/seed0/results.json").read_text())
+    assert (results["parameters"], len(results["domains"])) == (8055, 9)
+    assert "./run.sh --ngpu 0 --stage 2" in (egs / "asc/exp/demo/report/comparison.md").read_text()
+
+    second = run(egs / "asc", "--stage", "2", "--epochs", "1")
+    assert "Going on with demo" in second.stderr and "0 of 2 runs to train" in second.stderr
+    assert second.stdout in first.stdout
+
+
+def test_keywords_through_a_queue_with_a_changed_option(egs):
+    recipe, queue = egs / "kws", egs.parents[2] / "queue.pl"
+    queue.write_text(QUEUE_PL)
+    queue.chmod(0o755)
+    (recipe / "cmd.sh").write_text(f'export train_cmd="{queue} --mem 2G" cuda_cmd="{queue} -q gpu"')
+    work = ["--work-dir", egs.parents[1] / "it's $HOME"]
+    run(recipe, *work, "--stop-stage", "1")
+
+    options = ["--keywords", "up,down", "--method", "rfn", "--epochs", "1", "--nj", "2"]
+    done = run(recipe, *work, "--stage", "3", "--num-speakers", "2 3", *options)
+    assert "prepared with another --keywords" in done.stderr
+    assert "keywords up, down" in done.stdout and "8 test speakers" in done.stdout
+    with (work[1] / "exp/demo/report/comparison.csv").open() as file:
+        assert [row["num_speakers"] for row in csv.DictReader(file)] == ["2", "3"]
+    submitted = queue.with_name("submitted").read_text()
+    assert submitted.count("--mem 2G") == 1 and submitted.count("-q gpu") == 2
+
+    too_many = run(recipe, *work, "--stage", "2", "--num-speakers", "13", status=1)
+    assert "demo has 12 for training" in too_many.stderr
+
+
+def test_a_failed_run_is_named_and_the_others_finish(egs):
+    rows = "[{method: rfn, set: train.learning_rate=1e30}, {method: ln}]"
+    (egs / "asc/mine.yaml").write_text(f"title: Mine\nrows: {rows}")
+    done = run(egs / "asc", "--table", "mine.yaml", "--epochs", "1", status=1)
+    assert "exp/demo/bcresnet1_rfn/seed0: failed: the loss is nan" in done.stdout
+    assert (egs / "asc/exp/demo/bcresnet1_ln/seed0/results.json").exists()
+
+
+def test_a_killed_recipe_resumes_to_identical_weights(egs):
+    recipe = egs / "asc"
+    options = ["--method", "rfn", "--epochs", "12", "--stop-stage", "3"]
+    folder = recipe / "exp/demo/bcresnet1_rfn/seed0"
+    with subprocess.Popen(
+        ["./run.sh", "--ngpu", "0", *options], cwd=recipe, process_group=0
+    ) as job:
+        while job.poll() is None and not (folder / "checkpoint.safetensors").exists():
+            time.sleep(0.01)
+        os.killpg(job.pid, signal.SIGKILL)
+    run(recipe, "--stage", "3", *options)
+    assert "resuming after epoch" in (folder / "train.log").read_text()
+    resumed = load_file(shutil.copy(folder / "model.safetensors", recipe))
+    run(recipe, "--stage", "3", "--force", "true", *options)
+    whole = load_file(folder / "model.safetensors")
+    assert all(torch.equal(resumed[name], whole[name]) for name in whole)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--method vanilla rfn", "put a list in quotes"),
+        ("--corpus tau", "unknown corpus 'tau'"),
+        ("--corpus esc10 --corpus-dir absent", "no such folder"),
+        ("--corpus dcase2021 --corpus-dir conf", "must hold audio/ and evaluation_setup/"),
+        ("--stage two", "whole number"),
+        ("--dry-run true --backbone resnet", "unknown backbone 'resnet'"),
+    ],
+)
+def test_a_wrong_command_gets_one_clear_error(egs, arguments, message):
+    assert message in run(egs / "asc", *arguments.split(), status=1).stderr.splitlines()[-1]

@@ -1,0 +1,77 @@
+import pytest
+
+from pyrfn.errors import UserError
+from pyrfn.settings import MAX_YAML_BYTES
+from tests.helpers import plan_for
+
+
+def configured(work, text, **options):
+    (work / "my.yaml").write_bytes(text.encode())
+    return plan_for(work, config=str(work / "my.yaml"), **options).rows[-1].config
+
+
+def test_later_layers_win(work):
+    text = "train: {epochs: 5, batch_size: 7, momentum: 0.5}\n"
+    text += "backbones: {bcresnet1: {train: {batch_size: 8}}, cpresnet: {train: {batch_size: 9}}}"
+    config = configured(work, text, epochs="6", set="train.momentum=0.6 methods.rfn.relaxation=.3")
+    train = config.train
+    assert (train.learning_rate, train.batch_size, train.epochs, train.momentum) == (
+        0.02,
+        8,
+        6,
+        0.6,
+    )
+    assert config.methods["rfn"]["relaxation"] == 0.3
+
+
+def test_yaml_as_people_write_it(work):
+    config = configured(
+        work, "\ufefftrain:\r\n  learning_rate: 1e-3\r\ndata:\r\n  train_domains: [no, 007]"
+    )
+    assert (config.train.learning_rate, config.data.train_domains) == (0.001, ["no", "007"])
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        (
+            "train:\n  epocs: 3",
+            r"my\.yaml:2: unknown setting 'train\.epocs'; did you mean 'epochs'",
+        ),
+        ("epochs: 3", r"did you mean 'train\.epochs'"),
+        ("train:\n\n  epochs: many", r"my\.yaml:3: train\.epochs: .*got 'many'"),
+        ("train: {learning_rate: nan}", "finite"),
+        ("train: {epochs: 1}\ntrain: {epochs: 2}", r"my\.yaml:2: 'train' is given twice"),
+        ("train:\n\tepochs: 1", r"my\.yaml:2: not valid YAML"),
+        ("methods: {mixup: {alpah: 1}}", "did you mean 'alpha'"),
+        ("methods: {rfm: {eps: 1}}", "unknown method 'rfm'"),
+        ("backbones: {cpresnet: {trian: {}}}", "did you mean 'train'"),
+        ("extends: my.yaml", "in a circle"),
+        ("seed: !!python/name:os.getcwd", "tag .* is not allowed"),
+        ("backbone: os:getcwd", "--trust-code true"),
+        ("a: &a [*a]", "nested too deeply"),
+        ("format_version: 2", "upgrade pyrfn"),
+        pytest.param("#" * (MAX_YAML_BYTES + 1), "larger than the limit", id="huge"),
+    ],
+)
+def test_a_faulty_configuration_is_named(work, text, message):
+    with pytest.raises(UserError, match=message):
+        configured(work, text)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"set": "relaxation"}, "not of the form key=value"),
+        ({"set": "methods.rfn.relaxation=2"}, r"--set: methods\.rfn\.relaxation"),
+        ({"set": "methods.mixup.alpha=2"}, "would change nothing"),
+        ({"epochs": "0"}, "--epochs"),
+        ({"seeds": "0 x"}, "--seeds"),
+        ({"num_speakers": "0"}, "whole numbers from 1"),
+        ({"num_speakers": "5"}, "no speakers to choose from"),
+        ({"table": "9"}, "no table '9'"),
+    ],
+)
+def test_a_faulty_option_is_named(work, options, message):
+    with pytest.raises(UserError, match=message):
+        plan_for(work, **options)

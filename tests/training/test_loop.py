@@ -1,0 +1,115 @@
+import json
+import math
+import re
+
+import pytest
+import torch
+from safetensors.torch import load_file
+
+from pyrfn.errors import UserError
+from pyrfn.training.loop import Trainer, train
+from pyrfn.training.run import Run
+from tests.helpers import extract_features, make_tiny_corpus, plan_for, run_stages, trainer_for
+
+KEYWORD_STYLE = (
+    "train.sampling=replacement train.nesterov=true train.final_steps_per_epoch=0.75 "
+    "augment.shift_fill=zeros augment.noise={probability: 0.8, data: responses}"
+)
+
+
+def same_weights(first, second):
+    one, other = load_file(first.model), load_file(second.model)
+    return one.keys() == other.keys() and all(torch.equal(one[k], other[k]) for k in one)
+
+
+def recorded_steps(work, monkeypatch, **options):
+    steps = []
+
+    def record(self, batch, rate):
+        steps.append((batch, rate))
+        return torch.zeros(())
+
+    monkeypatch.setattr(Trainer, "step", record)
+    trainer_for(work, method="vanilla", **options).fit(Run(work / "run"))
+    return steps
+
+
+@pytest.mark.parametrize(
+    ("method", "settings", "killed_at"),
+    [
+        ("rfn", "augment.specaugment.masks=1", 5),
+        ("crossgrad+bin+dir", "", 5),
+        ("mixup+global_freqnorm", "runtime.loader_workers=1", 5),
+        ("csd", KEYWORD_STYLE, 5),
+        ("csd", KEYWORD_STYLE, 9),  # in the final phase
+    ],
+)
+def test_an_interrupted_run_resumes_to_identical_weights(
+    work, monkeypatch, method, settings, killed_at
+):
+    plan = plan_for(work, method=method, epochs="4", set=settings)
+    extract_features(plan)
+    config, whole, resumed = plan.rows[0].config, Run(work / "whole"), Run(work / "resumed")
+    train(config, plan.corpus_dir, whole)
+
+    steps, step = iter(range(100)), Trainer.step
+
+    def dying(self, batch, rate):
+        if next(steps) == killed_at:
+            raise KeyboardInterrupt
+        return step(self, batch, rate)
+
+    monkeypatch.setattr(Trainer, "step", dying)
+    with pytest.raises(KeyboardInterrupt):
+        train(config, plan.corpus_dir, resumed)
+    train(config, plan.corpus_dir, resumed)
+    assert f"resuming after epoch {killed_at // 2}" in resumed.log.read_text()
+    assert same_weights(whole, resumed)
+
+
+def test_a_seed_decides_the_result_whatever_the_number_of_jobs(tmp_path):
+    runs = []
+    for nj in (1, 3):
+        make_tiny_corpus(tmp_path / str(nj))
+        runs.append(run_stages(tmp_path / str(nj), nj=nj, method="rfn", seeds="0 1")[1])
+    assert same_weights(runs[0][0], runs[1][0])
+    assert runs[0][0].predictions.read_text() == runs[1][0].predictions.read_text()
+    assert not same_weights(*runs[0])
+
+
+def test_it_learns_from_48_khz_audio_with_no_distributed_variables(tmp_path, monkeypatch):
+    for name in ("RANK", "LOCAL_RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"):
+        monkeypatch.delenv(name, raising=False)
+    make_tiny_corpus(tmp_path, rate=48000)
+    _, [run] = run_stages(tmp_path, method="ln", backbone="bcresnet2", epochs="40")
+    assert json.loads(run.results.read_text())["overall"] > 90
+    assert re.search(r"epoch 40/40: .* compute [\d.]+ s, data wait [\d.]+ s", run.log.read_text())
+
+
+def test_warm_up_then_cosine_with_every_utterance_once_an_epoch(work, monkeypatch):
+    settings = "train.warmup_fraction=0.2 augment.shift_seconds=0"
+    steps = recorded_steps(work, monkeypatch, epochs="10", set=settings)
+    cosine = [0.01 * (1 + math.cos(math.pi * step / 16)) for step in range(16)]
+    assert [rate for _, rate in steps] == pytest.approx([0.005, 0.01, 0.015, 0.02, *cosine])
+    assert len(torch.cat([batch.inputs for batch, _ in steps[:2]]).unique(dim=0)) == 12
+
+
+def test_the_keyword_schedule_draws_with_replacement_and_ends_at_its_own_rate(work, monkeypatch):
+    settings = f"{KEYWORD_STYLE} train.schedule=constant train.warmup_fraction=0"
+    steps = recorded_steps(work, monkeypatch, epochs="8", set=settings)
+    assert [rate for _, rate in steps] == [0.02] * 16 + [1e-4] * 6
+    assert any(len(batch.inputs.unique(dim=0)) < 6 for batch, _ in steps[:16])
+
+
+def test_divergence_is_an_error_and_leaves_no_model(work):
+    with pytest.raises(UserError, match=r"lower train\.learning_rate"):
+        run_stages(work, method="vanilla", set="train.learning_rate=1e30")
+    assert not list(work.rglob("model.safetensors"))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+@pytest.mark.parametrize("method", ["rfn+freq_mixstyle+dir", "crossgrad", "csd", "mixup+bifn"])
+def test_training_on_a_gpu(work, method):
+    _, [run] = run_stages(work, method=method, gpu=True, set=KEYWORD_STYLE)
+    assert "on cuda" in run.log.read_text()
+    assert math.isfinite(json.loads(run.results.read_text())["log_loss"]["overall"])
