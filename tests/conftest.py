@@ -1,5 +1,6 @@
 import functools
 import os
+import shutil
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -8,7 +9,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from tests.helpers import make_tiny_corpus
+from tests.helpers import ROOT, make_tiny_corpus
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
@@ -31,6 +32,17 @@ def work(tmp_path):
     """A work folder that holds the corpus `tiny` and its configuration."""
     make_tiny_corpus(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def egs(tmp_path):
+    """A copy of the recipes, under a path with a blank."""
+    checkout = tmp_path / "my data" / "pyrfn"
+    made = shutil.ignore_patterns("data", "exp", "downloads")
+    for folder in ("egs", "local", "steps", "utils"):
+        shutil.copytree(ROOT / folder, checkout / folder, symlinks=True, ignore=made)
+    shutil.copy(ROOT / "path.sh", checkout)
+    return checkout / "egs"
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.helpers import ROOT, shell
+from tests.helpers import shell
 
 # What Kaldi's queue.pl does with its words, with the queue left out.
 QUEUE_PL = r"""#!/usr/bin/env bash
@@ -26,16 +26,6 @@ for job in $(seq "$last"); do
   bash -c ". ./path.sh; ${line//JOB/$job}" >"${log//JOB/$job}" 2>&1 || exit 1
 done
 """
-
-
-@pytest.fixture
-def egs(tmp_path):
-    checkout = tmp_path / "my data" / "pyrfn"
-    made = shutil.ignore_patterns("data", "exp", "downloads")
-    for folder in ("egs", "local", "steps", "utils"):
-        shutil.copytree(ROOT / folder, checkout / folder, symlinks=True, ignore=made)
-    shutil.copy(ROOT / "path.sh", checkout)
-    return checkout / "egs"
 
 
 def run(recipe, *arguments, **options):
