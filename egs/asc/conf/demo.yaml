@@ -1,4 +1,4 @@
-# Small enough that every table runs in minutes on two cores.
+# Small enough that a run takes seconds on one core.
 features:
   num_bins: 32
   window_ms: 64
@@ -12,6 +12,10 @@ train:
   epochs: 10
   batch_size: 16
   learning_rate: 0.05
+
+backbones:
+  bcresnet1: # the smallest network needs the most steps, and they are the cheapest
+    train: {epochs: 40}
 
 methods:
   dir: {domains: [A]}
