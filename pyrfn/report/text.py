@@ -46,8 +46,8 @@ def plain_table(cells: Cells, text_columns: int) -> str:
 
 
 def markdown_table(cells: Cells, text_columns: int) -> str:
-    escaped = [[markdown_text(cell).ljust(2) for cell in row] for row in cells]
-    header, *body = _aligned(escaped, text_columns)
+    escaped = [[markdown_text(cell) for cell in row] for row in cells]
+    header, *body = _aligned(escaped, text_columns, least=2)  # a rule is at least "-:"
     rule = ["-" * (len(c) - 1) + ("-" if n < text_columns else ":") for n, c in enumerate(header)]
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body])
 
@@ -70,8 +70,8 @@ def _one_line(text: str) -> str:
     return "".join(mark if mark.isprintable() else " " for mark in text).strip()
 
 
-def _aligned(cells: Cells, text_columns: int) -> list[list[str]]:
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+def _aligned(cells: Cells, text_columns: int, least: int = 0) -> list[list[str]]:
+    widths = [max(least, *map(len, column)) for column in zip(*cells, strict=True)]
     return [
         [c.ljust(widths[n]) if n < text_columns else c.rjust(widths[n]) for n, c in enumerate(row)]
         for row in cells
