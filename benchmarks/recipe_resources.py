@@ -105,16 +105,15 @@ def measure(case: str) -> list[str]:
         (labels,) = Path(scratch).glob("data/*/train/utt2label")
         epoch = json.loads(history.read_text())["epochs"][0]
         clips = len(labels.read_text().splitlines())
-    total = epoch["compute_seconds"] + epoch["data_seconds"]
-    wait = epoch["data_seconds"] / total
-    return [case, f"{clips:,}", f"{peak / 1e9:.2f}", f"{wait:.1%}", f"{clips / total:.0f}"]
+    wait = epoch["data_seconds"] / (epoch["compute_seconds"] + epoch["data_seconds"])
+    return [case, f"{clips:,}", f"{peak / 1e9:.2f}", f"{wait:.1%}"]
 
 
 def main() -> None:
     cases = sys.argv[1:] or list(CASES)
     if not set(cases) <= CASES.keys():
         sys.exit(__doc__)
-    header = ["Case", "Training clips", "Peak memory (GB)", "Data wait", "Clips/s"]
+    header = ["Case", "Training clips", "Peak memory (GB)", "Data wait"]
     print(markdown_table([header, *map(measure, cases)], text_columns=1))
 
 

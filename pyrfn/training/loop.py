@@ -118,7 +118,8 @@ class Trainer:
         with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
             loss = self.loss_owner.loss(self.model.backbone, batch, self.task)
         self.optimiser.zero_grad()
-        loss.backward()
+        # Naming the parameters spares a gradient for the features, where a method has tracked them.
+        loss.backward(inputs=[p for p in self.modules.parameters() if p.requires_grad])
         set_learning_rate(self.optimiser, rate)
         self.optimiser.step()
         with torch.no_grad():
