@@ -39,7 +39,7 @@ methods:
   crossgrad:
     symmetric: false
     alpha: 0.5
-    step_size: 10 # not published; `--table crossgrad` chooses it on the validation speakers
+    step_size: 10000 # not published; the best in `--table crossgrad`, on validation speakers
 
 runtime:
   checkpoint_seconds: 30 # one is 66 MB, and an epoch can be a dozen steps
