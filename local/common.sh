@@ -30,3 +30,9 @@ get_and_prepare() {
     pyrfn corpus prepare "$name" "${corpus_dir:-$downloads/$name}" "$data" "$@"
   fi
 }
+
+# List a folder of sounds for augmentation as DATA/NAME, if one is given.
+# usage: prepare_sounds NAME FOLDER
+prepare_sounds() {
+  [[ -z $2 || $stop_stage -lt 1 ]] || pyrfn corpus prepare sounds "$2" "$data/$1"
+}

@@ -42,7 +42,7 @@ start_recipe() {
   [[ -n $corpus || -z $corpus_dir ]] || die "--corpus-dir needs --corpus, to say what it holds"
 
   # Paths mean what they meant where the user typed them.
-  for name in work_dir corpus_dir ir_dir config; do
+  for name in work_dir corpus_dir background_dir noise_dir reverb_dir ir_dir config; do
     [[ -z ${!name:-} || ${!name} == /* ]] || printf -v "$name" %s "$PWD/${!name}"
   done
   [[ $table != *.y*ml || $table == /* ]] || table=$PWD/$table
@@ -78,6 +78,10 @@ prepare_corpus() {
   local script=$1 data=$work_dir/data/$corpus resumed=$((stage > 1)) options=() name before
   shift
   [[ $dry_run == false ]] || return 0
+  if ((resumed)) && [[ -f $data/options/script && $(<"$data/options/script") != "$script" ]]; then
+    echo "$corpus was prepared by another recipe, so this starts from stage 0." >&2
+    stage=0
+  fi
   for name in corpus_dir "$@"; do
     if ((resumed)) && [[ -f $data/options/$name ]]; then
       before=$(<"$data/options/$name")
@@ -93,7 +97,7 @@ prepare_corpus() {
   "$script" --stage "$stage" --stop-stage "$stop_stage" "${options[@]}" "$work_dir/downloads" "$data"
   ((stop_stage >= 1)) || return 0
   mkdir -p "$data/options"
-  for name in corpus_dir "$@"; do
+  for name in script corpus_dir "$@"; do
     printf '%s\n' "${!name}" >"$data/options/$name"
   done
   echo "$corpus" >"$work_dir/data/last_corpus"

@@ -32,6 +32,24 @@ def get_demo_words(folder: Path) -> None:
     demo_words.make(folder)
 
 
+@get.command("demo-speakers")
+def get_demo_speakers(folder: Path) -> None:
+    """Synthetic speakers in CN-Celeb's layout."""
+    from pyrfn.corpora import demo_speakers
+
+    demo_speakers.make(folder)
+
+
+@get.command("cnceleb")
+def get_cnceleb(folder: Path, mirror: Mirror = "") -> None:
+    """CN-Celeb 1."""
+    from pyrfn.corpora import cnceleb
+
+    print(cnceleb.NOTICE, flush=True)
+    cnceleb.download(folder, mirror or cnceleb.URL)
+
+
+@get.command("command-speakers")
 @get.command("speech-commands")
 def get_speech_commands(folder: Path, mirror: Mirror = "") -> None:
     """Speech Commands v0.01."""
@@ -110,6 +128,43 @@ def prepare_tau2020(source: Path, data: Path, ir_dir: IrDir = None) -> None:
     from pyrfn.corpora import tau2020
 
     tau2020.prepare(source, data, ir_dir)
+
+
+@prepare.command("demo-speakers")
+def prepare_demo_speakers(source: Path, data: Path, ir_dir: IrDir = None) -> None:
+    """Synthetic speakers in CN-Celeb's layout."""
+    from pyrfn.corpora import demo_speakers
+
+    demo_speakers.prepare(source, data, ir_dir)
+
+
+@prepare.command("cnceleb")
+def prepare_cnceleb(source: Path, data: Path, ir_dir: IrDir = None) -> None:
+    """CN-Celeb 1, either release."""
+    from pyrfn.corpora import cnceleb
+
+    cnceleb.prepare(source, data, ir_dir)
+
+
+@prepare.command("command-speakers")
+def prepare_command_speakers(
+    source: Path,
+    data: Path,
+    background_dir: Annotated[Path | None, typer.Option(help="Speakers to train on.")] = None,
+    ir_dir: IrDir = None,
+) -> None:
+    """Speech Commands as a verification task."""
+    from pyrfn.corpora import command_speakers
+
+    command_speakers.prepare(source, data, background_dir, ir_dir)
+
+
+@prepare.command("sounds")
+def prepare_sounds(source: Path, data: Path) -> None:
+    """Noises or room impulse responses; here DATA is one data directory."""
+    from pyrfn.corpora import sounds
+
+    sounds.prepare(source, data)
 
 
 def _get_release(release: str, folder: Path, mirror: str) -> None:

@@ -14,6 +14,8 @@ from pyrfn.files import numbered_lines, read_record, write_record
 
 FORMAT_VERSION = 1
 AUDIO_SUFFIXES = (".wav", ".flac")
+ENROLMENT_DOMAIN = "enrolment"  # never reported, since a trial has its test utterance's domain
+MAX_DOMAINS_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,9 @@ def audio_files(folder: Path) -> list[Path]:
     )
 
 
-def write_clips(path: Path, clips: Sequence[Clip], *, announce: bool = True) -> None:
+def write_clips(
+    path: Path, clips: Sequence[Clip], *, announce: bool = True, labels: str = "classes"
+) -> None:
     """Write a data directory, and say what it holds."""
     if not clips:
         raise UserError(f"{path}: the corpus has no clips for this set; check its lists")
@@ -109,7 +113,7 @@ def write_clips(path: Path, clips: Sequence[Clip], *, announce: bool = True) -> 
     write_data_dir(path, tables)
     if announce:
         classes = len({clip.label for clip in clips})
-        print(f"{path}: {len(clips)} clips of {classes} classes; {_domain_counts(clips)}")
+        print(f"{path}: {len(clips)} clips of {classes} {labels}; {_domain_counts(clips)}")
 
 
 def read_clip_list(path: Path) -> list[Clip]:
@@ -131,4 +135,5 @@ def _domain_counts(clips: Sequence[Clip]) -> str:
     domains = Counter(clip.domain for clip in clips if not is_dummy(clip.domain))
     if all(clip.speaker == clip.domain for clip in clips):
         return f"{len(domains)} speakers"
-    return ", ".join(f"{name} {count}" for name, count in sorted(domains.items()))
+    counts = (f"{name} {count}" for name, count in sorted(domains.items()))
+    return some_of(counts, MAX_DOMAINS_SHOWN)

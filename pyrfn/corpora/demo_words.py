@@ -37,7 +37,7 @@ def make(folder: Path) -> None:
             code = f"{chance.integers(2**32):08x}"
             for word, vowels in zip(WORDS, permutations(VOWELS, 2), strict=True):
                 names.append(f"{word}/{code}_nohash_0.wav")
-                write_audio(folder / names[-1], Audio(_say(vowels, speaker, chance), RATE))
+                write_audio(folder / names[-1], Audio(say(vowels, speaker, chance), RATE))
         if split in LISTS:
             write_file(folder / LISTS[split], "".join(f"{name}\n" for name in sorted(names)))
     hiss = chance.normal(0, 0.05, 5 * RATE)
@@ -52,7 +52,7 @@ def prepare(
     speech_commands.prepare(source, corpus_dir, keywords, ir_dir, description=description)
 
 
-def _say(
+def say(
     vowels: Sequence[tuple[int, int]], speaker: Speaker, chance: np.random.Generator
 ) -> Samples:
     length = int(RATE * chance.uniform(0.45, 0.6))

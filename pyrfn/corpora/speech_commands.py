@@ -63,7 +63,7 @@ def prepare(
 ) -> None:
     """Write the data directories. A `description` marks another corpus in this layout."""
     source = source.resolve()
-    clips = _find_clips(source, keywords)
+    clips = find_clips(source, keywords)
     splits = _split(source, clips)
     responses = response_files(ir_dir, corpus_dir / "generated")
 
@@ -107,11 +107,11 @@ def write_speaker_subset(corpus_dir: Path, count: int) -> None:
 
 def split_by_hash(speaker: str) -> str:
     """The rule that made the corpus's own lists."""
-    percent = _sha1(speaker) % 2**27 * 100 / (2**27 - 1)
+    percent = sha1(speaker) % 2**27 * 100 / (2**27 - 1)
     return "validation" if percent < 10 else "test" if percent < 20 else "train"
 
 
-def _find_clips(source: Path, keywords: Sequence[str]) -> dict[str, Clip]:
+def find_clips(source: Path, keywords: Sequence[str]) -> dict[str, Clip]:
     """Every spoken clip, by `word/stem`: the lists say .wav where a copy may hold FLAC."""
     folders = [path for path in sorted(source.iterdir()) if path.is_dir()]
     files = {f.name: audio_files(f) for f in folders if not f.name.startswith(("_", "."))}
@@ -134,11 +134,15 @@ def _find_clips(source: Path, keywords: Sequence[str]) -> dict[str, Clip]:
     return clips
 
 
-def _split(source: Path, clips: dict[str, Clip]) -> dict[str, list[Clip]]:
+def assign_splits(source: Path, clips: dict[str, Clip]) -> dict[str, str]:
+    """Each clip's split, by the corpus's lists or else by its rule. One not named is training."""
     if any((source / name).exists() for name in LISTS.values()):
-        assigned = _read_lists(source, clips)
-    else:
-        assigned = {name: split_by_hash(clip.domain) for name, clip in clips.items()}
+        return _read_lists(source, clips)
+    return {name: split_by_hash(clip.domain) for name, clip in clips.items()}
+
+
+def _split(source: Path, clips: dict[str, Clip]) -> dict[str, list[Clip]]:
+    assigned = assign_splits(source, clips)
     splits: dict[str, list[Clip]] = {"train": [], "validation": [], "test": []}
     first_seen: dict[str, tuple[str, str]] = {}
     for name, clip in clips.items():
@@ -184,7 +188,7 @@ def _read_lists(source: Path, clips: dict[str, Clip]) -> dict[str, str]:
 def _balanced(clips: Sequence[Clip], split: str, corpus_dir: Path) -> list[Clip]:
     """All keywords, a tenth as many other words if there are enough, and as much silence."""
     keywords = [clip for clip in clips if clip.label != UNKNOWN]
-    others = sorted((clip for clip in clips if clip.label == UNKNOWN), key=lambda c: _sha1(c.id))
+    others = sorted((clip for clip in clips if clip.label == UNKNOWN), key=lambda c: sha1(c.id))
     share = math.ceil(len(keywords) / KEYWORD_CLIPS_PER_FILLER)
 
     # A speaker who says no keyword keeps one clip, so that N speakers are N speakers.
@@ -211,5 +215,5 @@ def _silence_file(corpus_dir: Path) -> Path:
     return corpus_dir / "audio" / "silence.wav"
 
 
-def _sha1(text: str) -> int:
+def sha1(text: str) -> int:
     return int(hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest(), 16)

@@ -32,13 +32,13 @@ def read_archive(specifier: str) -> Iterator[tuple[str, np.ndarray]]:
     if not match:
         raise UserError(f"'{specifier}': expected scp:FILE, ark:FILE or 'ark:COMMAND |'")
     if match["kind"] == "scp":
-        table = read_table(Path(match["source"]))
-        for key, entry in table.items():
-            yield key, read_entry(entry, f"{table.place(key)}: {key}")
-        return
-    with open_source(match["source"]) as stream:
-        while key := _read_key(stream, match["source"]):
-            yield key, _read_array(stream, f"{match['source']}: {key}")
+        return _read_scp(Path(match["source"]))
+    return _read_ark(match["source"])
+
+
+def read_file(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """Keys and arrays from a file named `*.ark`, or from an scp file of any other name."""
+    return _read_ark(scp_value(path)) if path.suffix == ".ark" else _read_scp(path)
 
 
 def read_entry(entry: str, place: str) -> np.ndarray:
@@ -80,6 +80,18 @@ def writing_archive(ark: Path) -> Iterator[ArchiveWriter]:
         writer = ArchiveWriter(stream, ark)
         yield writer
     write_table(ark.with_suffix(".scp"), writer.entries)
+
+
+def _read_scp(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    table = read_table(path)
+    for key, entry in table.items():
+        yield key, read_entry(entry, f"{table.place(key)}: {key}")
+
+
+def _read_ark(source: str) -> Iterator[tuple[str, np.ndarray]]:
+    with open_source(source) as stream:
+        while key := _read_key(stream, source):
+            yield key, _read_array(stream, f"{source}: {key}")
 
 
 def _read_key(stream: IO[bytes], source: str) -> str:

@@ -29,7 +29,7 @@ def shift_with_zeros(waveforms: Tensor, limit: int) -> Tensor:
 
 
 class BackgroundNoise(nn.Module):
-    """Adds a random stretch of a random noise, at a uniform gain, and clips to ±1."""
+    """Adds a random stretch of a random noise, at a uniform gain or SNR, and clips to ±1."""
 
     samples: Tensor  # all noises, end to end
     starts: Tensor  # (noises,)
@@ -50,5 +50,30 @@ class BackgroundNoise(nn.Module):
         offsets = torch.randint(2**62, (count,), device=device) % self.offsets[chosen]
         noise = self.samples.unfold(0, length, 1)[self.starts[chosen] + offsets]
         level, toss = torch.rand(2, count, 1, device=device)
-        gain = self.config.max_gain * level * (toss < self.config.probability)
-        return waveforms.addcmul(gain, noise).clamp_(-1, 1)
+        gain = self.config.max_gain * level
+        if self.config.snr_db:
+            low, high = self.config.snr_db
+            signal, unscaled = (x.norm(dim=1, keepdim=True) for x in (waveforms, noise))
+            gain = signal / unscaled.clamp(min=1e-8) / 10 ** ((low + (high - low) * level) / 20)
+        return waveforms.addcmul(gain * (toss < self.config.probability), noise).clamp_(-1, 1)
+
+
+class RandomResponse(nn.Module):
+    """Convolves some waveforms, each with a random impulse response, and keeps their length."""
+
+    responses: Tensor  # (count, taps)
+
+    def __init__(self, responses: Iterable[Tensor], length: int, probability: float) -> None:
+        super().__init__()
+        self.probability = probability
+        # What lies beyond an example's length never reaches the truncated output.
+        padded = nn.utils.rnn.pad_sequence([one[:length] for one in responses], batch_first=True)
+        self.register_buffer("responses", padded, persistent=False)
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        (count, length), device = waveforms.shape, waveforms.device
+        drawn = self.responses[torch.randint(len(self.responses), (count,), device=device)]
+        size = 1 << (length + drawn.shape[1]).bit_length()
+        spectra = torch.fft.rfft(waveforms, size) * torch.fft.rfft(drawn, size)
+        chosen = torch.rand(count, 1, device=device) < self.probability
+        return torch.where(chosen, torch.fft.irfft(spectra, size)[:, :length], waveforms)

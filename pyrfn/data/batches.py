@@ -10,13 +10,12 @@ from torch import Tensor
 
 from pyrfn.data.archives import read_entry
 from pyrfn.data.audio import read_clips
-from pyrfn.data.datadir import DataDir
+from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.data.extract import as_features
 from pyrfn.data.store import Store
-from pyrfn.errors import UserError, some_of
+from pyrfn.errors import UserError
 
 MAX_EXAMPLE_SECONDS = 60
-ONLY_DOMAIN = "all"
 
 
 class Batch(NamedTuple):
@@ -30,23 +29,6 @@ class Request(NamedTuple):
 
     indices: list[int]
     seed: int
-
-
-def domains_of(data: DataDir) -> dict[str, str]:
-    if "utt2domain" in data.names:
-        return data.names_in("utt2domain")
-    return dict.fromkeys(data.ids, ONLY_DOMAIN)
-
-
-def in_domains(data: DataDir, wanted: Sequence[str] | None) -> list[str]:
-    """The utterances of some domains, or all of them for None."""
-    domains = domains_of(data)
-    present = sorted(set(domains.values()))
-    if unknown := [name for name in wanted or [] if name not in present]:
-        raise UserError(
-            f"{data.path}: has no domain {some_of(unknown)}, only {some_of(present, 12)}"
-        )
-    return [key for key in data.ids if wanted is None or domains[key] in wanted]
 
 
 class TrainingSet(torch.utils.data.Dataset[Batch]):
@@ -90,10 +72,18 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
             self._domain_indices[request.indices],
         )
 
-    def shuffled(self, batch_size: int, chance: np.random.Generator) -> list[Request]:
-        """One epoch: every utterance once."""
-        starts = range(batch_size, len(self) - 1, batch_size)  # batch norm cannot take a lone one
-        batches = np.split(chance.permutation(len(self)), list(starts))
+    def shuffled(
+        self, batch_size: int, chance: np.random.Generator, max_per_label: int | None = None
+    ) -> list[Request]:
+        """One epoch: every utterance once, or a random `max_per_label` of each label's."""
+        order = chance.permutation(len(self))
+        if max_per_label:
+            labels = self._label_indices.numpy()[order]
+            grouped = labels.argsort(kind="stable")
+            ranks = np.arange(len(order)) - labels[grouped].searchsorted(labels[grouped])
+            order = chance.permutation(order[grouped[ranks < max_per_label]])
+        starts = range(batch_size, len(order) - 1, batch_size)  # batch norm cannot take a lone one
+        batches = np.split(order, list(starts))
         return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
 
     def sampled(self, batch_size: int, steps: int, chance: np.random.Generator) -> list[Request]:
@@ -112,6 +102,13 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         clips = read_clips(DataDir(self.store.data.path.parent / data_dir))
         rate = self.store.config.sample_rate
         return {key: torch.from_numpy(audio.resampled(rate)) for key, audio in clips.items()}
+
+    def responses(self, data_dir: str) -> list[Tensor]:
+        """As `clips`, for impulse responses: each at unit energy."""
+        responses = self.clips(data_dir)
+        if silent := [name for name, response in responses.items() if not response.any()]:
+            raise UserError(f"the impulse response '{silent[0]}' is silent; remove it")
+        return [response / response.norm() for response in responses.values()]
 
     def _indexed(self, names: dict[str, str]) -> tuple[list[str], Tensor]:
         ordered = sorted({names[key] for key in self.ids})

@@ -65,7 +65,19 @@ class SpecAugmentConfig(Settings):
 class NoiseConfig(Settings):
     probability: float = Field(0, ge=0, le=1)
     max_gain: float = Field(0.1, gt=0)
+    snr_db: list[float] | None = Field(None, min_length=2, max_length=2)
     data: str = "noise"
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.snr_db and not -100 <= self.snr_db[0] <= self.snr_db[1] <= 100:
+            raise ValueError("snr_db must be [lowest, highest], within ±100")
+        return self
+
+
+class ReverbConfig(Settings):
+    probability: float = Field(0, ge=0, le=1)
+    data: str = "reverb"
 
 
 class AugmentConfig(Settings):
@@ -73,4 +85,9 @@ class AugmentConfig(Settings):
     shift_seconds: float = Field(0, ge=0, le=60)
     shift_fill: Literal["wrap", "zeros"] = "wrap"
     noise: NoiseConfig = NoiseConfig()
+    reverb: ReverbConfig = ReverbConfig()
     specaugment: SpecAugmentConfig = SpecAugmentConfig()
+
+    def data_dirs(self) -> list[str]:
+        """Those of the sounds that are mixed in."""
+        return [sound.data for sound in (self.noise, self.reverb) if sound.probability]

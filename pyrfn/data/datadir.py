@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -13,6 +13,7 @@ from pyrfn.errors import UserError, some_of
 
 TABLE_NAME = re.compile(r"(utt|spk|reco)2\w+|(wav|feats|vad|cmvn)\.scp|segments|text")
 FIX = "add the missing lines, or drop those entries with utils/fix_data_dir.sh"
+ONLY_DOMAIN = "all"
 
 Tables = dict[str, dict[str, str]]
 
@@ -94,6 +95,27 @@ class DataDir:
         spk2utt = tables.pop("spk2utt", {key: key for key in self.ids})
         tables.setdefault("utt2spk", {u: s for s, utts in spk2utt.items() for u in utts.split()})
         return tables
+
+
+def domains_of(data: DataDir) -> dict[str, str]:
+    if "utt2domain" in data.names:
+        return data.names_in("utt2domain")
+    return dict.fromkeys(data.ids, ONLY_DOMAIN)
+
+
+def in_domains(
+    data: DataDir, wanted: Sequence[str] | None, held_out: Sequence[str] = ()
+) -> list[str]:
+    """The utterances of some domains, or of all for None, less those of the held-out ones."""
+    domains = domains_of(data)
+    present = sorted(set(domains.values()))
+    if unknown := [name for name in wanted or [] if name not in present]:
+        raise UserError(
+            f"{data.path}: has no domain {some_of(unknown)}, only {some_of(present, 12)}"
+        )
+    if not (kept := set(wanted or present).difference(held_out)):
+        raise UserError(f"{data.path}: data.held_out_domains leaves no domain to train on")
+    return [key for key in data.ids if domains[key] in kept]
 
 
 def is_dummy(domain: str) -> bool:

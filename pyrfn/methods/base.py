@@ -48,6 +48,7 @@ class Layout:
     num_outputs: int
     num_domains: int
     new_backbone: Callable[[int], Backbone]  # a plain one of the same kind, with so many outputs
+    outputs_are_logits: bool = True  # or else an embedding
 
 
 class ParameterGroup(NamedTuple):
@@ -112,6 +113,10 @@ class Method(Settings):
     def erases(self) -> set[str]:
         """The statistics that its layers remove completely, undoing whatever altered them."""
         return set()
+
+    def replaces_input_norm(self) -> bool:
+        """Whether its layer takes the place of a network's own mean subtraction."""
+        return self.order in (Order.FRONT_END, Order.FIXED_NORM, Order.INSTANCE_NORM)
 
     def overrides(self, hook: str) -> bool:
         return getattr(type(self), hook) is not getattr(Method, hook)

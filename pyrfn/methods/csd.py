@@ -24,6 +24,8 @@ class Csd(Method):
     orthogonality_weight: float = Field(1.0, ge=0)
 
     def attach(self, backbone: Backbone, layout: Layout) -> None:
+        if not layout.outputs_are_logits:
+            raise UserError("it splits the classifier, and a verification network has none")
         if layout.num_domains < 2:
             raise UserError("it needs at least two training domains in utt2domain")
         backbone.replace_head(DecomposedHead(self.rank, layout))

@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Literal
 
 import torch
@@ -12,7 +13,7 @@ from pyrfn.errors import UserError
 from pyrfn.methods.base import Layout, Method, Site
 from pyrfn.methods.registry import create_methods
 from pyrfn.nn.backbones import find_backbone
-from pyrfn.nn.backbones.base import Backbone, InputShape
+from pyrfn.nn.backbones.base import Backbone, InputNorm, InputShape, MeanSubtraction
 from pyrfn.settings import Layer, Settings
 
 SCENE_SHAPE = InputShape(256, 334)
@@ -82,7 +83,12 @@ def assemble(
     shape: InputShape,
     sites: Sites,
     num_domains: int,
+    *,
+    input_norm: InputNorm | None = None,
+    outputs_are_logits: bool = True,
 ) -> Backbone:
+    """`input_norm` is by default the backbone's own."""
+
     def new_backbone(outputs: int) -> Backbone:
         return find_backbone(name)(num_outputs=outputs, input_shape=shape, **options)
 
@@ -96,6 +102,11 @@ def assemble(
     except (RuntimeError, ValueError) as error:
         size = f"{shape.bins} bins × {shape.frames} frames"
         raise UserError(f"{name} cannot be built for {size} with {options}: {error}") from None
+    layout = replace(layout, outputs_are_logits=outputs_are_logits)
+    # After mean subtraction, RFN would find no mean spectrum left to keep a share of.
+    replaced = any(method.replaces_input_norm() for method in methods.values())
+    if (input_norm or backbone.input_norm) == "mean" and not replaced:
+        backbone.site(0).append(MeanSubtraction())
     for key, method in methods.items():
         with refusal_by(key, name):
             method.attach(backbone, layout)

@@ -1,5 +1,7 @@
 """Which folder a row's runs belong in: the one with the same settings and data, or a new one."""
 
+import hashlib
+from collections.abc import Callable, Iterator
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -7,9 +9,9 @@ from typing import Any, NamedTuple
 from filelock import FileLock
 
 from pyrfn.data.audio import read_clips
-from pyrfn.data.batches import domains_of, in_domains
-from pyrfn.data.datadir import DataDir
+from pyrfn.data.datadir import DataDir, domains_of, in_domains
 from pyrfn.data.store import Store
+from pyrfn.data.trials import ENROLMENT_MAP, TRIALS
 from pyrfn.errors import UserError
 from pyrfn.files import digest, read_record, write_record
 from pyrfn.recipe.plan import Plan, PlannedRow
@@ -21,6 +23,8 @@ from pyrfn.training.tasks import TASKS
 FORMAT_VERSION = 1
 RECORD = "experiment.json"
 
+Record = dict[str, Any]  # an experiment's settings, and the fingerprints of its data
+
 
 class PlannedRun(NamedTuple):
     row: int
@@ -28,15 +32,19 @@ class PlannedRun(NamedTuple):
     run: Run
 
 
+def experiment_records(plan: Plan) -> list[Record]:
+    fingerprints = DataFingerprints(plan)
+    return [{"config": row.config.experiment(), "data": fingerprints.of(row)} for row in plan.rows]
+
+
 def assign_runs(plan: Plan, *, claim: bool) -> list[PlannedRun]:
     """Every run of a plan. Without `claim`, a new experiment's folder is named but not made."""
     plan.exp_dir.mkdir(parents=True, exist_ok=True)
-    fingerprints = DataFingerprints(plan)
+    records = experiment_records(plan)
     folders: list[Path] = []
     with FileLock(plan.exp_dir / ".lock"):
-        for row in plan.rows:
-            record = {"config": row.config.experiment(), "data": fingerprints.of(row)}
-            folder = _find(plan.exp_dir, record)
+        for row, record in zip(plan.rows, records, strict=True):
+            folder = next(find_experiments(plan.exp_dir, record), None)
             if folder is None:
                 names = (row.name if n == 1 else f"{row.name}_{n}" for n in count(1))
                 candidates = (plan.exp_dir / name for name in names)
@@ -72,14 +80,21 @@ class DataFingerprints:
         data = row.config.data
         key = digest([data.model_dump(), row.config.task, row.data_dirs])
         if key not in self._known:
+            test = self._labelled(row, data.test, None, [])
+            if row.config.task == "verification":
+                lists = (self._corpus_dir / data.test / name for name in (TRIALS, ENROLMENT_MAP))
+                test = digest([test, *map(_file_digest, lists)])
+            train = self._labelled(row, data.train_dir, data.train_domains, data.held_out_domains)
             self._known[key] = {
-                "train": self._labelled(row, data.train_dir, data.train_domains),
-                "test": self._labelled(row, data.test, None),
+                "train": train,
+                "test": test,
                 "augmentation": [self._unlabelled(name) for name in row.data_dirs],
             }
         return self._known[key]
 
-    def _labelled(self, row: PlannedRow, name: str, wanted: list[str] | None) -> str:
+    def _labelled(
+        self, row: PlannedRow, name: str, wanted: list[str] | None, held_out: list[str]
+    ) -> str:
         # Any current store has the audio's fingerprints, whichever front end it is for.
         stores = self._stores[self._corpus_dir / name]
         store = next(filter(Store.is_current, stores), stores[0])
@@ -92,7 +107,8 @@ class DataFingerprints:
         ]
         if "utt2uniq" in data.names:
             columns.append(data.column("utt2uniq"))
-        return digest([[key, *(c[key] for c in columns)] for key in in_domains(data, wanted)])
+        ids = in_domains(data, wanted, held_out)
+        return digest([[key, *(c[key] for c in columns)] for key in ids])
 
     def _unlabelled(self, name: str) -> str:
         return digest(
@@ -100,16 +116,25 @@ class DataFingerprints:
         )
 
 
-def _find(exp_dir: Path, wanted: dict[str, Any]) -> Path | None:
+def find_experiments(
+    exp_dir: Path, wanted: Record, view: Callable[[Record], Record] = dict
+) -> Iterator[Path]:
+    """The folders whose records, seen through `view`, equal the wanted one."""
     for path in sorted(exp_dir.glob(f"*/{RECORD}")):
         record = read_record(path, FORMAT_VERSION)
         same_code = all(record["config"][k] == wanted["config"][k] for k in ("backbone", "method"))
-        if same_code and record["data"] == wanted["data"]:
+        if same_code and view(record)["data"] == view(wanted)["data"]:
             try:
                 # Resolved again, so that a setting added by a later release takes its default.
-                stored = resolve(Layer(record["config"]), trusted=None).experiment()
+                record["config"] = resolve(Layer(record["config"]), trusted=None).experiment()
             except UserError:
                 continue  # the user's own class has since lost one of those settings
-            if stored == wanted["config"]:
-                return path.parent
-    return None
+            if view(record) == view(wanted):
+                yield path.parent
+
+
+def _file_digest(path: Path) -> str | None:
+    if not path.exists():
+        return None
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,14 +1,21 @@
 """The work of stage 2: compute the archives that a plan lacks."""
 
+import sys
+
+from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.data.datadir_tools import validate
 from pyrfn.data.store import Store
+from pyrfn.errors import suggest
 from pyrfn.recipe.plan import Plan
+from pyrfn.scoring.protocol import Protocol
 
 
 def count_jobs(plan: Plan, most: int) -> int:
     """Check the data directories, and say how many jobs the missing archives need."""
     for stores in plan.stores():
         validate(stores[0].data.path, speaker_order=False)
+    _check_trials(plan)
+    _note_absent_domains(plan)
     sizes = [len(stores[0].data.ids) for stores in _missing(plan)]
     return min(most, *sizes) if sizes else 0
 
@@ -25,6 +32,22 @@ def merge(plan: Plan, jobs: int) -> None:
         for store in stores:
             store.merge(jobs)
         stores[0].publish()
+
+
+def _check_trials(plan: Plan) -> None:
+    configs = [row.config for row in plan.rows if row.config.task == "verification"]
+    for config in {(one.data.test, one.scoring.enrolment): one for one in configs}.values():
+        Protocol(DataDir(plan.corpus_dir / config.data.test), config.scoring)
+
+
+def _note_absent_domains(plan: Plan) -> None:
+    """No error, since a small copy of a corpus may lack the domains that its defaults hold out."""
+    asked = {(r.config.data.train_dir, *r.config.data.held_out_domains) for r in plan.rows}
+    for name, *held_out in sorted(one for one in asked if one[1:]):
+        present = sorted(set(domains_of(DataDir(plan.corpus_dir / name)).values()))
+        for absent in (domain for domain in held_out if domain not in present):
+            notice = f"{name} has no domain '{absent}' to hold out; {suggest(absent, present)}"
+            print(f"data.held_out_domains: {notice}", file=sys.stderr)
 
 
 def _missing(plan: Plan) -> list[list[Store]]:

@@ -12,25 +12,38 @@ from pyrfn.errors import UserError
 from pyrfn.files import read_record, write_record
 from pyrfn.recipe.experiments import PlannedRun, assign_runs, require_same_data
 from pyrfn.recipe.plan import FORMAT_VERSION, Plan
+from pyrfn.recipe.twins import Twins
 from pyrfn.training.device import find_device
 from pyrfn.training.evaluate import Evaluation, evaluate
 from pyrfn.training.loop import train
 from pyrfn.training.model import Model
 from pyrfn.training.run import Run
+from pyrfn.training.verify import Verified, verify, write_background
 
 Step = Literal["train", "evaluate"]
 
 
 def queue(plan_dir: Path, step: Step, *, force: bool = False) -> int:
     """List the runs that still need a step, and count them."""
-    runs = assign_runs(Plan.read(plan_dir), claim=step == "train")
+    plan = Plan.read(plan_dir)
+    runs, twins = assign_runs(plan, claim=step == "train"), Twins(plan)
     if force:
         for planned in runs:
             if planned.run.path.exists():
                 with FileLock(planned.run.lock):
                     planned.run.clear()
+    elif any(not one.run.model.exists() and twins.trained(one) for one in runs):
+        runs = assign_runs(plan, claim=True)
+        for planned in runs:
+            if not planned.run.model.exists() and (twin := twins.trained(planned)):
+                twins.adopt(planned, twin)
     if step == "train":
-        waiting = [one for one in runs if not one.run.model.exists()]
+        # Of several twins the first is trained, and the others take its model before the test.
+        trainings: dict[str, PlannedRun] = {}
+        for planned in runs:
+            if not planned.run.model.exists():
+                trainings.setdefault(twins.training_of(planned), planned)
+        waiting = list(trainings.values())
         print(f"{len(waiting)} of {len(runs)} runs to train", file=sys.stderr)
     else:
         waiting = [one for one in runs if one.run.model.exists() and not one.run.results.exists()]
@@ -65,8 +78,15 @@ def _evaluate_run(plan: Plan, planned: PlannedRun) -> None:
     # The plan's own classes were trusted when it was made; a run that names others is not.
     model = Model.load(run.path, trust_code=config.import_paths())
     model.to(find_device(config.runtime.device))
-    outcome = evaluate(model, DataDir(plan.corpus_dir / config.data.test))
-    Evaluation({"corpus": plan.corpus, **outcome.results}, outcome.predictions).write(run.path)
+    test = DataDir(plan.corpus_dir / config.data.test)
+    outcome: Evaluation | Verified
+    if config.task == "verification":
+        write_background(model, run, DataDir(plan.corpus_dir / config.data.train_dir))
+        outcome = verify(model, run, test)
+    else:
+        outcome = evaluate(model, test)
+    outcome.results["corpus"] = plan.corpus
+    outcome.write(run.path)
     print(f"{'/'.join(run.path.parts[-2:])}: {outcome.results['overall']:.1f}", file=sys.stderr)
 
 

@@ -84,6 +84,8 @@ class _Planner:
                     raise UserError(f"one command may ask for at most {MAX_RUNS} runs")
 
         configs = [row.config for row in rows]
+        if len({config.task for config in configs}) > 1:
+            raise UserError(f"{self.table_layer.place()}: the rows of a table must share one task")
         check_unused_sections([*self.files, self.overrides], configs)
         for name in self.overrides.section("methods").values:
             if all(name not in config.methods for config in configs):
@@ -215,13 +217,12 @@ def _planned_row(row: TableRow, config: RunConfig, paper: PaperFigures | None) -
     speakers = f"spk{config.data.num_speakers}" if config.data.num_speakers else None
     name = "_".join(filter(None, [short_name(config.backbone), method, row.tag, speakers]))
     data_dirs = [name for method in model.methods.values() for name in method.data_dirs()]
-    noise = config.augment.noise
     return PlannedRow(
         label=row.label or method,
         name=re.sub(r"[^\w.+-]", "_", name),
         config=config,
         features=model.frontend.config,
         waveforms=reads_waveforms(config.augment, model.methods.values()),
-        data_dirs=[*data_dirs, noise.data] if noise.probability else data_dirs,
+        data_dirs=[*data_dirs, *config.augment.data_dirs()],
         paper=paper,
     )

@@ -26,8 +26,9 @@ class Outcome(NamedTuple):
 
 class RunResult(NamedTuple):
     results: dict[str, Any]  # as in results.json
-    outcomes: list[Outcome]  # in the order of the utterance ids
+    outcomes: list[Outcome]  # of a classifier, in the order of the utterance ids
     losses: list[float]  # of each training epoch
+    curves: dict[str, Any] | None = None  # of a verification run, as in curves.json
 
 
 @dataclass
@@ -51,3 +52,4 @@ class Report:
     seeds: list[int]
     rows: list[Row]
     domain_is_speaker: bool = False
+    metric: str = "accuracy"

@@ -72,6 +72,7 @@ def _record(summary: Summary, one: RowSummary) -> dict[str, object]:
     report, row, gain = summary.report, one.row, one.gain
     record: dict[str, object] = {
         "corpus": report.corpus,
+        "metric": report.metric,
         "method": row.label,
         "backbone": row.backbone,
         "num_speakers": row.num_speakers,
@@ -81,12 +82,15 @@ def _record(summary: Summary, one: RowSummary) -> dict[str, object]:
     }
     figures: dict[str, Spread | None] = {name: one.groups.get(name) for name in summary.groups}
     figures |= {f"domain:{name}": one.domains.get(name) for name in summary.domains}
-    for name, figure in (figures | {"log_loss": one.log_loss}).items():
+    for name, figure in (figures | {summary.measure.companion: one.companion}).items():
         record[name], record[f"{name}_std"] = figure or (None, None)
     record |= {"delta": gain and gain.mean, "delta_low": None, "delta_high": None}
     if gain and gain.half_width is not None:
         record["delta_low"] = gain.mean - gain.half_width
         record["delta_high"] = gain.mean + gain.half_width
+    if summary.verifies:
+        results = next((run.results for run in row.runs.values()), {})
+        record |= {key: results.get(key) for key in ("scoring", "enrolment")}
     return record | {
         "paper_overall": row.paper and row.paper.overall,
         "missing_runs": "; ".join(row.failures),

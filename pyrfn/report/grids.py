@@ -53,25 +53,26 @@ def _by_domain(summary: Summary) -> Grid:
         cells.append([label, row.backbone, *(_fixed(means.get(name)) for name in names)])
         if row.paper and row.paper.domains:
             cells.append([*_paper_names(row), *(_fixed(row.paper.domains.get(n)) for n in names)])
-    return Grid(f"Accuracy (%) by domain on {summary.report.corpus}", cells)
+    return Grid(f"{summary.measure.heading} (%) by domain on {summary.report.corpus}", cells)
 
 
 def _overall(summary: Summary) -> Grid:
     groups = [group.capitalize() for group in summary.groups]
-    cells = [[*_heads(summary), "Params", "MACs", "Seeds", *groups, "Δ [95%]", "Log loss"]]
+    companion = summary.measure.companion_heading
+    cells = [[*_heads(summary), "Params", "MACs", "Seeds", *groups, "Δ [95%]", companion]]
     for one in summary.rows:
         row = one.row
         cells.append([
             *_names(summary, row), _count(one.parameters), _count(one.macs), _seeds(summary, row),
             *(_with_std(one.groups.get(group)) for group in summary.groups),
             "baseline" if row is summary.report.rows[row.baseline] else _interval(one.gain),
-            _fixed(one.log_loss.mean if one.log_loss else None, 3),
+            _fixed(one.companion.mean if one.companion else None, 3),
         ])  # fmt: skip
         if (paper := row.paper) and paper.overall is not None and not summary.speaker_counts:
             theirs = {"seen": _fixed(paper.seen), "unseen": _fixed(paper.unseen)}
             figures = [theirs.get(group) or _paper_overall(row) for group in summary.groups]
             cells.append([*_paper_names(row), "", "", "", *figures, "", ""])
-    return Grid(f"Accuracy (%) on {summary.report.corpus}", cells)
+    return Grid(f"{summary.measure.heading} (%) on {summary.report.corpus}", cells)
 
 
 def _over_domains(summary: Summary) -> Grid:
@@ -79,11 +80,14 @@ def _over_domains(summary: Summary) -> Grid:
     for one in summary.rows:
         if means := one.real_domain_means():
             label, *names = _names(summary, one.row)
-            figures = map(_fixed, np.percentile(means, list(PERCENTILES.values())))
+            figures = [*map(_fixed, np.percentile(means, list(PERCENTILES.values())))]
+            if summary.verifies:  # the worst is the highest
+                figures[0], figures[-1] = figures[-1], figures[0]
             cells.append([label + _shortfall(summary, one.row), *names, *figures])
             most = max(most, len(means))
     subject = f"the {most} test {summary.domain_noun} of {summary.report.corpus}"
-    return Grid(f"Spread of accuracy (%) over {subject}, each averaged over the seeds", cells)
+    caption = f"Spread of {summary.measure.noun} (%) over {subject}, each averaged over the seeds"
+    return Grid(caption, cells)
 
 
 def _heads(summary: Summary) -> list[str]:

@@ -5,7 +5,9 @@ from typing import NamedTuple
 
 from matplotlib.figure import Figure
 
-from pyrfn.report.plots import INK, SEEN, shortened
+from pyrfn.report.detection import draw_det
+from pyrfn.report.plots import shortened
+from pyrfn.report.style import INK, SEEN
 from pyrfn.report.summary import Summary
 
 MARKERS = "osD^vP*X"
@@ -32,8 +34,24 @@ def overviews(summary: Summary) -> list[Overview]:
         "Boxes hold the middle half, and whiskers reach the worst and the best.",
         domain_boxes,
     )
-    wanted = [(curves, len(summary.speaker_counts) > 1), (boxes, summary.shows_spread)]
-    return [overview for overview, applies in wanted if applies and summary.domains]
+    det = Overview("det", "DET curves", "Over all trials, with one line a seed.", det_curves)
+    wanted = [
+        (curves, len(summary.speaker_counts) > 1 and summary.domains),
+        (boxes, summary.shows_spread and summary.domains),
+        (det, summary.verifies and summary.groups),
+    ]
+    return [overview for overview, applies in wanted if applies]
+
+
+def det_curves(summary: Summary) -> Figure:
+    figure = Figure(figsize=(7, 4.6), layout="constrained")
+    axes = figure.subplots()
+    rows = [one.row for one in summary.rows if one.row.runs]
+    lines = draw_det(axes, [[run.curves for run in r.runs.values() if run.curves] for r in rows])
+    axes.set_title(shortened(summary.corpus, 80), loc="left", fontsize=9)
+    names = [shortened(summary.name_of(row), 30) for row in rows]
+    figure.legend(lines, names, loc="outside right center", frameon=False)
+    return figure
 
 
 def speaker_curves(summary: Summary) -> Figure:
@@ -71,6 +89,7 @@ def domain_boxes(summary: Summary) -> Figure:
             medianprops={"color": INK},
         )
     axes.invert_yaxis()
-    axes.set(xlim=(-1, 101), xlabel=f"Accuracy (%) on each of the test {summary.domain_noun}")
+    axes.set_xlim(-1, summary.measure.axis_top and summary.measure.axis_top + 1)
+    axes.set_xlabel(f"{summary.measure.heading} (%) on each of the test {summary.domain_noun}")
     axes.set_title(shortened(summary.corpus, 65), loc="left")
     return figure

@@ -13,6 +13,7 @@ from pyrfn.report import plots
 from pyrfn.report.formats import MISSING
 from pyrfn.report.grids import grids
 from pyrfn.report.overviews import overviews
+from pyrfn.report.style import styled
 from pyrfn.report.summary import RowSummary, Summary
 
 
@@ -24,34 +25,38 @@ class Gallery(NamedTuple):
     draw: Callable[[Summary, RowSummary], Figure]
 
 
-GALLERIES = [
-    Gallery(
-        "Accuracy by domain",
+def galleries_of(summary: Summary) -> list[Gallery]:
+    bars = Gallery(
+        f"{summary.measure.heading} by domain",
         "Blue domains were seen in training and orange ones were not. Whiskers are the standard "
         "deviation over seeds, and the black rule is the baseline.",
         plots.domain_bars,
-    ),
-    Gallery(
+    )
+    losses = Gallery(
         "Learning curves",
         "One line a seed. Each method has its own loss, so heights do not compare across methods.",
         plots.learning_curves,
-    ),
-    Gallery(
+    )
+    confusions = Gallery(
         "Confusion matrices",
         "Percent of each true class, over all seeds and domains.",
         plots.confusion_matrix,
-    ),
-]
+    )
+    histograms = Gallery(
+        "Scores", "Percent of each kind of trial, for the first seed.", plots.score_histograms
+    )
+    errors = histograms if summary.verifies else confusions
+    return (
+        [bars, losses, errors] if summary.domains and not summary.shows_spread else [losses, errors]
+    )
 
 
 def as_html(summary: Summary) -> str:
     finished = [one for one in summary.rows if one.row.runs]
     galleries = []
-    with plots.styled():
+    with styled():
         drawn = [(overview, _data_url(overview.draw(summary))) for overview in overviews(summary)]
-        for gallery in GALLERIES:
-            if gallery.draw is plots.domain_bars and summary.shows_spread:
-                continue
+        for gallery in galleries_of(summary):
             rows = tqdm(finished, gallery.heading, delay=3, mininterval=2, leave=False)
             images = [(summary.name_of(r.row), _data_url(gallery.draw(summary, r))) for r in rows]
             galleries.append((gallery, images))

@@ -1,45 +1,24 @@
-"""The plots of one row, and the style of all plots."""
+"""The plots of one row."""
 
 import math
-import warnings
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from pyrfn.report.data import Row
+from pyrfn.report.detection import draw_histograms
+from pyrfn.report.style import INK, SEEN, UNSEEN
 from pyrfn.report.summary import RowSummary, Summary
 
-# Names are the users' own, so a "$" in one must not start a formula.
-STYLE: dict[Any, Any] = {
-    "text.parse_math": False,
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "svg.fonttype": "none",
-    "svg.hashsalt": "pyrfn",
-}
-SEEN, UNSEEN, INK = "#4c78a8", "#f2a14b", "#333333"
 PANEL_INCHES = (3.5, 2.7)
 MAX_NAMED_CLASSES = 35
 
 
-@contextmanager
-def styled() -> Iterator[None]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # in the page, the browser's fonts draw the text
-        yield
-
-
 def domain_bars(summary: Summary, one: RowSummary) -> Figure:
-    """A row's accuracy on each domain, with its baseline's marked on every bar."""
+    """A row's metric on each domain, with its baseline's marked on every bar."""
     figure, axes = _panel(summary, one.row)
     names = [name for name in summary.domains if name in one.domains]
     places = np.arange(len(names))
@@ -56,7 +35,7 @@ def domain_bars(summary: Summary, one: RowSummary) -> Figure:
             [baseline.domains[name].mean for name in names], places - 0.4, places + 0.4, INK
         )
     axes.set_xticks(places, names, rotation=90 if sum(map(len, names)) > 30 else 0)
-    axes.set(ylim=(0, 100), ylabel="Accuracy (%)")
+    axes.set(ylim=(0, _axis_top(summary)), ylabel=f"{summary.measure.heading} (%)")
     return figure
 
 
@@ -93,6 +72,20 @@ def confusion_matrix(summary: Summary, one: RowSummary) -> Figure:
             axes.text(answer, true, f"{share:.0f}", ha="center", va="center", size=6, c=colour)
     axes.set(xlabel="Predicted", ylabel="True")
     return figure
+
+
+def score_histograms(summary: Summary, one: RowSummary) -> Figure:
+    figure, axes = _panel(summary, one.row)
+    curves = next(iter(one.row.runs.values())).curves
+    assert curves
+    draw_histograms(axes, curves)
+    return figure
+
+
+def _axis_top(summary: Summary) -> float:
+    """The same in every row's panel, so that heights compare."""
+    tops = [v.mean + (v.std or 0) for one in summary.rows for v in one.domains.values()]
+    return summary.measure.axis_top or 1.05 * max([1, *tops])
 
 
 def _panel(

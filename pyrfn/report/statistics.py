@@ -27,10 +27,13 @@ def spread(values: Sequence[float]) -> Spread:
 
 
 def difference(row: Row, baseline: Row) -> Difference | None:
-    """Accuracy above the baseline's, in points, over the seeds that both have finished."""
+    """The metric less the baseline's, in points, over the seeds that both have finished."""
     seeds = sorted(row.runs.keys() & baseline.runs.keys())
     if not seeds:
         return None
+    if curves := row.runs[seeds[0]].curves:
+        gains = np.array([_eers(row.runs[seed]) - _eers(baseline.runs[seed]) for seed in seeds])
+        return bootstrapped_difference(gains[:, 0], gains[:, 1:], curves["speakers"])
     gains = np.array([_scores(row.runs[seed]) - _scores(baseline.runs[seed]) for seed in seeds])
     return paired_difference(gains, [outcome.recording for outcome in row.runs[seeds[0]].outcomes])
 
@@ -42,16 +45,30 @@ def paired_difference(gains: np.ndarray, recordings: Sequence[str]) -> Differenc
     each, and Welch's formula gives the degrees of freedom. Utterances of one recording count as one
     draw. Noise particular to a seed and a recording enters both terms, which errs on the wide side.
     """
-    seeds, utterances = gains.shape
-    mean = float(gains.mean())
     _, recording_of = np.unique(recordings, return_inverse=True)
-    shares = np.bincount(recording_of, gains.mean(0) - mean) / utterances
+    shares = np.bincount(recording_of, gains.mean(0) - gains.mean()) / gains.shape[1]
+    return _with_interval(gains.mean(1), np.square(shares).sum(), len(shares))
 
+
+def bootstrapped_difference(gains: np.ndarray, replicates: np.ndarray, speakers: int) -> Difference:
+    """The same for each seed's difference in EER, given its replicates, (seeds, replicates)."""
+    means = replicates.mean(0)
+    usable = means[np.isfinite(means)]
+    return (
+        _with_interval(gains, usable.var(), speakers)
+        if len(usable)
+        else _with_interval(gains, 0, 1)
+    )
+
+
+def _with_interval(gains: np.ndarray, biased_variance: float, units: int) -> Difference:
+    """From each seed's gain, and the variance of their mean that drawing the test's units causes."""
+    mean, seeds = float(gains.mean()), len(gains)
     terms = []  # (variance, degrees of freedom)
     if seeds > 1:
-        terms.append((gains.mean(1).var(ddof=1) / seeds, seeds - 1))
-    if len(shares) > 1:
-        terms.append((np.square(shares).sum() * len(shares) / (len(shares) - 1), len(shares) - 1))
+        terms.append((gains.var(ddof=1) / seeds, seeds - 1))
+    if units > 1:
+        terms.append((biased_variance * units / (units - 1), units - 1))
     if not terms:
         return Difference(mean, None, seeds)
     variance = sum(term for term, _ in terms)
@@ -59,6 +76,12 @@ def paired_difference(gains: np.ndarray, recordings: Sequence[str]) -> Differenc
         return Difference(mean, 0.0, seeds)
     freedom = variance**2 / sum(term**2 / degrees for term, degrees in terms)
     return Difference(mean, float(stdtrit(freedom, 0.975) * np.sqrt(variance)), seeds)
+
+
+def _eers(run: RunResult) -> np.ndarray:
+    """The EER, and then each replicate's."""
+    assert run.curves
+    return np.array([run.results["overall"], *run.curves["bootstrap_eers"]], dtype=float)
 
 
 def _scores(run: RunResult) -> np.ndarray:

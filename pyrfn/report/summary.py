@@ -1,13 +1,20 @@
 """A report's figures, and the notes that every format shows."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from pyrfn.data.datadir import is_dummy
 from pyrfn.errors import some_of
 from pyrfn.report.data import Report, Row
+from pyrfn.report.measures import MEASURES
 from pyrfn.report.statistics import Difference, Spread, difference, spread
+from pyrfn.scoring.metrics import Costs
 
 MAX_DOMAIN_COLUMNS = 16
+ENROLMENTS = {
+    "joined": "one file of joined audio",
+    "averaged": "the average of several files' embeddings",
+}
 GROUPS = ("seen", "unseen", "overall")
 
 
@@ -16,7 +23,7 @@ class RowSummary:
     row: Row
     domains: dict[str, Spread]
     groups: dict[str, Spread]  # those of GROUPS that the row has
-    log_loss: Spread | None
+    companion: Spread | None
     gain: Difference | None  # None for a baseline
     parameters: int | None
     macs: int | None
@@ -29,7 +36,10 @@ class RowSummary:
 class Summary:
     def __init__(self, report: Report) -> None:
         self.report = report
-        self.rows = [_summarise(row, report.rows[row.baseline]) for row in report.rows]
+        self.measure = MEASURES[report.metric]
+        self.verifies = report.metric == "eer"
+        companion = self.measure.companion
+        self.rows = [_summarise(row, report.rows[row.baseline], companion) for row in report.rows]
         self.unseen = set().union(*(row.unseen_domains for row in self.rows))
         names = {name for row in self.rows for name in row.domains}
         self.domains = sorted(names, key=lambda name: (name in self.unseen, name))
@@ -80,12 +90,16 @@ class Summary:
             marked = " (*)" if self.shows_domains else ""
             notes.append(f"Unseen in training{marked}: {some_of(sorted(self.unseen), 8)}.")
         if gains := [row.gain for row in self.rows if row.gain]:
-            lone = " (with one seed, recordings alone)" if any(g.seeds == 1 for g in gains) else ""
-            same = "backbone and speakers" if self.speaker_counts else "backbone"
+            noun, units = self.measure.noun, self.measure.units
+            lone = f" (with one seed, {units} alone)" if any(g.seeds == 1 for g in gains) else ""
+            same = "backbone" + " and speakers" * bool(self.speaker_counts)
+            same += " and scoring" * self.verifies
             notes.append(
-                f"Δ is overall accuracy above the baseline with the same {same}, with a paired "
-                f"95% interval over seeds and test recordings{lone}."
+                f"Δ is overall {noun} above the baseline with the same {same}, with a paired "
+                f"95% interval over seeds and test {units}{lone}."
             )
+        if self.verifies:
+            notes += self._scoring_notes()
         if any(row.paper for row in self.report.rows):
             notes.append("Rows marked 'paper' are the paper's own figures, not measured here.")
         return notes
@@ -93,8 +107,32 @@ class Summary:
     def failures(self) -> list[str]:
         return [failure for row in self.report.rows for failure in row.failures]
 
+    def _scoring_notes(self) -> list[str]:
+        """Each fact once, followed by its rows where they differ in it."""
+        facts: dict[str, dict[str, list[str]]] = {}
+        for row in (row for row in self.report.rows if row.runs):
+            for subject, fact in _scoring_facts(next(iter(row.runs.values())).results).items():
+                facts.setdefault(subject, {}).setdefault(fact, []).append(self.name_of(row))
+        notes = []
+        for subject, rows in facts.items():
+            parts = [f"{fact} ({'; '.join(names)})" for fact, names in rows.items()]
+            notes.append(f"{subject}: {' or '.join(rows if len(rows) == 1 else parts)}.")
+        return notes
 
-def _summarise(row: Row, baseline: Row) -> RowSummary:
+
+def _scoring_facts(results: dict[str, Any]) -> dict[str, str]:
+    facts = {
+        "Scoring": results["scoring"],
+        "Enrolment": ENROLMENTS[results["enrolment"]],
+        "minDCF": Costs(**results["costs"]).description(),
+    }
+    if results["left_out"]:
+        rule = f"with under {results['min_targets']} target trials or no others"
+        facts[f"Counted only in the pooled figures, {rule}"] = some_of(results["left_out"], 8)
+    return facts
+
+
+def _summarise(row: Row, baseline: Row, companion: str) -> RowSummary:
     results = [run.results for run in row.runs.values()]
     if not results:
         return RowSummary(row, {}, {}, None, None, None, None, set())
@@ -103,7 +141,7 @@ def _summarise(row: Row, baseline: Row) -> RowSummary:
         row,
         domains={name: spread([r["domains"][name] for r in results]) for name in first["domains"]},
         groups={name: spread([r[name] for r in results]) for name in GROUPS if name in first},
-        log_loss=spread([r["log_loss"]["overall"] for r in results]),
+        companion=spread([r[companion]["overall"] for r in results]),
         gain=None if row is baseline else difference(row, baseline),
         parameters=first["parameters"],
         macs=first["macs"],

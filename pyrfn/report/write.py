@@ -7,7 +7,7 @@ from pyrfn.report.data import Report
 from pyrfn.report.formats import as_csv, as_latex, as_markdown, as_terminal
 from pyrfn.report.overviews import overviews
 from pyrfn.report.page import as_html
-from pyrfn.report.plots import styled
+from pyrfn.report.style import styled
 from pyrfn.report.summary import Summary
 
 FORMATS = {"md": as_markdown, "tex": as_latex, "csv": as_csv, "html": as_html}

@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 from pyrfn.data.config import AugmentConfig, FeatureConfig
 from pyrfn.files import check_version, write_file
 from pyrfn.plugins import is_import_path
+from pyrfn.scoring.config import ScoringConfig
 from pyrfn.settings import Layer, Settings
 
 FORMAT_VERSION = 1
@@ -19,6 +20,7 @@ class DataConfig(Settings):
     train: str = "train"
     test: str = "test"
     train_domains: list[str] | None = Field(None, min_length=1)
+    held_out_domains: list[str] = Field(default_factory=list)
     num_speakers: int | None = Field(None, ge=1)
 
     @model_validator(mode="after")
@@ -33,12 +35,16 @@ class DataConfig(Settings):
 
 
 class TrainConfig(Settings):
-    epochs: int = Field(100, ge=1, le=100_000)
+    epochs: int = Field(100, ge=0, le=100_000)
     batch_size: int = Field(64, ge=2, le=65536)
     sampling: Literal["shuffle", "replacement"] = "shuffle"
+    max_per_label: int | None = Field(None, ge=1)
+    optimiser: Literal["sgd", "adam"] = "sgd"
     learning_rate: float = Field(0.06, gt=0)
     warmup_fraction: float = Field(0.05, ge=0, lt=1)
-    schedule: Literal["cosine", "constant"] = "cosine"
+    schedule: Literal["cosine", "constant", "step"] = "cosine"
+    step_epochs: int = Field(10, ge=1)
+    step_factor: float = Field(0.95, gt=0, le=1)
     # A last phase at a rate of its own. Its length is given per epoch, to scale with them.
     final_steps_per_epoch: float = Field(0, ge=0, le=10_000)
     final_learning_rate: float = Field(1e-4, gt=0)
@@ -48,14 +54,23 @@ class TrainConfig(Settings):
     precision: Literal["float32", "bfloat16"] = "float32"
 
     @model_validator(mode="after")
-    def _nesterov_has_momentum(self) -> Self:
-        if self.nesterov and not self.momentum:
-            raise ValueError("nesterov needs a momentum above 0")
+    def _fits_together(self) -> Self:
+        if self.nesterov and not (self.momentum and self.optimiser == "sgd"):
+            raise ValueError("nesterov needs a momentum above 0, and the optimiser sgd")
+        if self.max_per_label and self.sampling != "shuffle":
+            raise ValueError("max_per_label needs the sampling shuffle")
         return self
 
     @property
     def final_steps(self) -> int:
         return round(self.final_steps_per_epoch * self.epochs)
+
+
+class VerificationConfig(Settings):
+    loss: Literal["am_softmax", "aam_softmax"] = "am_softmax"
+    scale: float = Field(30, gt=0, le=1000)
+    margin: float = Field(0.3, ge=0, le=1)
+    embedding_size: int = Field(512, ge=2, le=8192)
 
 
 class RuntimeConfig(Settings):
@@ -70,18 +85,32 @@ class RuntimeConfig(Settings):
 
 class RunConfig(Settings):
     format_version: int = FORMAT_VERSION
-    task: Literal["classification"] = "classification"
+    task: Literal["classification", "verification"] = "classification"
     backbone: str = "bcresnet1"
     backbone_options: dict[str, Any] = Field(default_factory=dict)
     method: str = "vanilla"
     methods: dict[str, dict[str, Any]] = Field(default_factory=dict)
     sites: Literal["all", "input"] = "all"
+    input_norm: Literal["none", "mean"] | None = None
     seed: int = Field(0, ge=0, le=MAX_SEED)
     data: DataConfig = DataConfig()
     features: FeatureConfig = FeatureConfig()
     augment: AugmentConfig = AugmentConfig()
     train: TrainConfig = TrainConfig()
+    verification: VerificationConfig = VerificationConfig()
+    scoring: ScoringConfig = ScoringConfig()
     runtime: RuntimeConfig = RuntimeConfig()
+
+    @model_validator(mode="after")
+    def _sets_only_what_its_task_reads(self) -> Self:
+        for name in sorted(self._unread):
+            if getattr(self, name) != type(self).model_fields[name].default:
+                raise ValueError(f"the section '{name}' would change nothing in {self.task}")
+        return self
+
+    @property
+    def _unread(self) -> set[str]:
+        return {"verification", "scoring"} if self.task == "classification" else set()
 
     @classmethod
     def from_layer(cls, layer: Layer) -> Self:
@@ -90,7 +119,8 @@ class RunConfig(Settings):
         return layer.validate(cls)
 
     def write(self, path: Path) -> None:
-        write_file(path, yaml.safe_dump(self.model_dump(), sort_keys=False, allow_unicode=True))
+        settings = self.model_dump(exclude=self._unread)
+        write_file(path, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
 
     def experiment(self) -> dict[str, Any]:
         """The settings that the seeds of one experiment share."""

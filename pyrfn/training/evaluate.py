@@ -12,8 +12,7 @@ import torch
 from torch import Tensor
 from tqdm import tqdm
 
-from pyrfn.data.batches import domains_of
-from pyrfn.data.datadir import DataDir
+from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.data.extract import features_of
 from pyrfn.errors import UserError, some_of
 from pyrfn.files import write_file, write_record

@@ -16,8 +16,8 @@ from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
 from pyrfn import __version__
-from pyrfn.data.batches import Batch, Request, TrainingSet, in_domains
-from pyrfn.data.datadir import DataDir
+from pyrfn.data.batches import Batch, Request, TrainingSet
+from pyrfn.data.datadir import DataDir, in_domains
 from pyrfn.data.store import Store
 from pyrfn.errors import UserError
 from pyrfn.files import write_record
@@ -52,14 +52,15 @@ def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
     data = DataDir(corpus_dir / config.data.train_dir)
     waveforms = reads_waveforms(config.augment, methods.values())
     store = Store(data, front_end_of(config, methods), waveforms)
-    ids = in_domains(data, config.data.train_domains)
+    ids = in_domains(data, config.data.train_domains, config.data.held_out_domains)
     return TrainingSet(store, ids, TASKS[config.task].label_table, config.augment.crop_seconds)
 
 
 class Trainer:
     def __init__(self, config: RunConfig, data: TrainingSet) -> None:
+        task = TASKS[config.task]
         if len(data.labels) < 2:
-            raise UserError(f"{data.store.data.path}: training needs at least two classes")
+            raise UserError(f"{data.store.data.path}: training needs two {task.label_noun} or more")
         self.config = config
         self.data = data
         self.device = find_device(config.runtime.device)
@@ -67,7 +68,7 @@ class Trainer:
         torch.manual_seed(config.seed)
 
         self.model = Model(config, data.labels, data.domains, data.frames)
-        self.task = TASKS[config.task](len(data.labels))
+        self.task = task(config, len(data.labels))
         self.methods = list(self.model.methods.values())
         self.loss_owner = next((m for m in self.methods if m.overrides("loss")), Method())
         for method in self.methods:
@@ -88,8 +89,8 @@ class Trainer:
         log.info(
             f"{config.backbone} with {config.method}, seed {config.seed}: "
             f"{self.model.count_parameters():,} parameters, {len(data)} utterances, "
-            f"{len(data.labels)} classes, {len(data.domains)} domains; on {self.device} "
-            f"with pyrfn {__version__} and torch {torch.__version__}"
+            f"{len(data.labels)} {self.task.label_noun}, {len(data.domains)} domains; "
+            f"on {self.device} with pyrfn {__version__} and torch {torch.__version__}"
         )
         history: History = []
         if run.checkpoint.exists():
@@ -138,7 +139,7 @@ class Trainer:
             requests = data.sampled(settings.batch_size, settings.final_steps, chance)
             return requests, [settings.final_learning_rate] * len(requests)
         if settings.sampling == "shuffle":
-            requests = data.shuffled(settings.batch_size, chance)
+            requests = data.shuffled(settings.batch_size, chance, settings.max_per_label)
         else:
             steps = math.ceil(len(data) / settings.batch_size)
             requests = data.sampled(settings.batch_size, steps, chance)

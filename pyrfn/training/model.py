@@ -40,7 +40,7 @@ def front_end_of(config: RunConfig, methods: Mapping[str, Method]) -> FeatureCon
 
 
 class Model(nn.Module):
-    """Waveforms in; logits, in the order of `labels`, out.
+    """Waveforms in; logits in the order of `labels`, or an embedding, out.
 
     Args:
         domains: those seen in training.
@@ -57,14 +57,17 @@ class Model(nn.Module):
         self.frames = frames
         self.methods = methods_of(config)
         self.frontend = Frontend(front_end_of(config, self.methods))
+        task = TASKS[config.task]
         self.backbone = assemble(
             config.backbone,
             config.backbone_options,
             self.methods,
-            TASKS[config.task](len(labels)).num_outputs,
+            task.num_outputs(config, len(labels)),
             InputShape(self.frontend.config.num_bins, frames),
             config.sites,
             len(domains),
+            input_norm=config.input_norm,
+            outputs_are_logits=task.outputs_are_logits,
         )
         if config.augment.specaugment.masks:
             # Last at the input, so that the masks do not disturb RFN's statistics.

@@ -24,6 +24,8 @@ def build_optimiser(
         for group in [rest, *special]
         if group.parameters
     ]
+    if config.optimiser == "adam":
+        return torch.optim.Adam(groups, betas=(config.momentum, 0.999), fused=True)
     # Unfused, a Nesterov step allocates a copy of every parameter.
     fused = config.nesterov or None
     return torch.optim.SGD(groups, momentum=config.momentum, nesterov=config.nesterov, fused=fused)
@@ -37,6 +39,9 @@ def learning_rate(config: TrainConfig, step: int, steps_per_epoch: int) -> float
         return config.learning_rate * (step + 1) / warmup
     if config.schedule == "constant":
         return config.learning_rate
+    if config.schedule == "step":
+        drops = step // steps_per_epoch // config.step_epochs
+        return config.learning_rate * config.step_factor**drops
     return config.learning_rate * (1 + math.cos(math.pi * (step - warmup) / (total - warmup))) / 2
 
 

@@ -1,9 +1,10 @@
 """The files of one run, `exp/<corpus>/<experiment>/seed<k>/`."""
 
+import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-RESULTS_VERSION = 1  # of results.json, and of predictions.jsonl beside it
+RESULTS_VERSION = 1  # of results.json, and of the predictions or curves beside it
 HISTORY_VERSION = 1
 
 
@@ -37,6 +38,18 @@ class Run:
         return self.path / "predictions.jsonl"
 
     @property
+    def embeddings(self) -> Path:
+        return self.path / "embeddings"
+
+    @property
+    def scores(self) -> Path:
+        return self.path / "scores"
+
+    @property
+    def curves(self) -> Path:
+        return self.path / "curves.json"
+
+    @property
     def results(self) -> Path:
         return self.path / "results.json"
 
@@ -45,5 +58,7 @@ class Run:
         return self.path / ".lock"
 
     def clear(self) -> None:
-        for file in (self.results, self.predictions, self.model, self.checkpoint, self.history):
+        tested = (self.results, self.predictions, self.scores, self.curves)
+        for file in (*tested, self.model, self.checkpoint, self.history):
             file.unlink(missing_ok=True)
+        shutil.rmtree(self.embeddings, ignore_errors=True)

@@ -6,20 +6,24 @@ from typing import ClassVar
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from pyrfn.nn.margin import MarginSoftmax
+from pyrfn.training.config import RunConfig
+
 
 class Task(nn.Module, ABC):
     """Its parameters, such as a margin loss's class centres, are trained but not in the model."""
 
     label_table: ClassVar[str]  # the data directory's table of training targets
+    label_noun: ClassVar[str]
     metric: ClassVar[str]
+    outputs_are_logits: ClassVar[bool]
 
-    def __init__(self, num_labels: int) -> None:
+    def __init__(self, config: RunConfig, num_labels: int) -> None:
         super().__init__()
-        self.num_labels = num_labels
 
-    @property
+    @staticmethod
     @abstractmethod
-    def num_outputs(self) -> int:
+    def num_outputs(config: RunConfig, num_labels: int) -> int:
         """The size of the backbone's output: logits, or an embedding."""
 
     @abstractmethod
@@ -29,14 +33,37 @@ class Task(nn.Module, ABC):
 
 class Classification(Task):
     label_table = "utt2label"
+    label_noun = "classes"
     metric = "accuracy"
+    outputs_are_logits = True
 
-    @property
-    def num_outputs(self) -> int:
-        return self.num_labels
+    @staticmethod
+    def num_outputs(config: RunConfig, num_labels: int) -> int:
+        return num_labels
 
     def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
         return cross_entropy(outputs.float(), labels)
 
 
-TASKS: dict[str, type[Task]] = {"classification": Classification}
+class Verification(Task):
+    label_table = "utt2spk"
+    label_noun = "speakers"
+    metric = "eer"
+    outputs_are_logits = False
+
+    def __init__(self, config: RunConfig, num_labels: int) -> None:
+        super().__init__(config, num_labels)
+        own = config.verification
+        self.loss = MarginSoftmax(
+            own.embedding_size, num_labels, own.scale, own.margin, angular=own.loss == "aam_softmax"
+        )
+
+    @staticmethod
+    def num_outputs(config: RunConfig, num_labels: int) -> int:
+        return config.verification.embedding_size
+
+    def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        return self.loss(outputs, labels)
+
+
+TASKS: dict[str, type[Task]] = {"classification": Classification, "verification": Verification}

@@ -9,11 +9,13 @@ from pyrfn.nn.backbones.base import Backbone
 from pyrfn.nn.backbones.bcresnet import BCResNet
 from pyrfn.nn.backbones.cnn_trad import CnnTradFpool3
 from pyrfn.nn.backbones.cpresnet import CPResNet
+from pyrfn.nn.backbones.fast_resnet34 import FastResNet34
 from pyrfn.plugins import is_import_path, load_class
 
 BACKBONES: dict[str, Callable[..., Backbone]] = {
     "cpresnet": CPResNet,
     "cnn_trad_fpool3": CnnTradFpool3,
+    "fast_resnet34": FastResNet34,
 }
 
 

@@ -1,9 +1,11 @@
 """What every backbone is made of."""
 
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple, cast
+from typing import Literal, NamedTuple, cast
 
 from torch import Tensor, nn
+
+InputNorm = Literal["none", "mean"]
 
 
 class InputShape(NamedTuple):
@@ -18,6 +20,13 @@ class GlobalMean(nn.Module):
         return x.mean((2, 3))
 
 
+class MeanSubtraction(nn.Module):
+    """Removes each bin's mean over time, as speaker verification usually does."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x - x.mean(3, keepdim=True)
+
+
 class Backbone(nn.Module):
     """A stem, stages, a pooled embedding and a head, with sites where methods put layers.
 
@@ -27,11 +36,13 @@ class Backbone(nn.Module):
         min_frames: a shorter input is repeated up to this length; None means the training length.
         max_frames: a longer input is seen by windows; None means that any length will do.
         head_before_pool: the head works on feature maps, and its output is pooled.
+        input_norm: what goes at the input, unless a method normalises there itself.
     """
 
     min_frames: int | None = None
     max_frames: int | None = None
     head_before_pool = False
+    input_norm: InputNorm = "none"
 
     def __init__(
         self, stem: nn.Module, stages: Iterable[nn.Module], pool: nn.Module, head: nn.Module

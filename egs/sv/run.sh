@@ -1,0 +1,81 @@
+#!/usr/bin/env bash
+# Speaker verification in genres never heard in training, after Kim et al., "Domain Generalization
+# with Relaxed Instance Frequency-wise Normalization". Figures: RESULTS.md.
+# shellcheck disable=SC2034  # most options are read by utils/recipe_lib.sh
+set -euo pipefail
+
+help_message='usage: ./run.sh [options]
+  --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
+  --corpus NAME        demo (the default), cnceleb, speech_commands
+  --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
+  --background-dir DIR for speech_commands: other speakers to train on, in the same layout
+  --noise-dir DIR      add these noises in training, such as those of MUSAN
+  --reverb-dir DIR     add reverberation in training, from these room impulse responses
+  --ir-dir DIR         microphone impulse responses for the method dir; without it, generated ones
+  --backbone "B ..."   fast_resnet34 (the default), bcresnet1 or any width, cpresnet,
+                       cnn_trad_fpool3, module:Class
+  --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
+  --seeds "0 1 2"      default 0, or those of the table
+  --epochs N           0 tests the untrained network
+  --table NAME         4, scoring (back ends, beside an untrained network), or your own YAML file
+  --config YAML        settings to lay over conf/<corpus>.yaml
+  --set "key=value ..."  such as "scoring.norm=asnorm"; see docs/configuration.md
+  --nj N               jobs at once (default: the cores, at most 4)
+  --ngpu 0|1           default 1 if this machine has a GPU
+  --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
+  --force true         train finished runs again
+  --dry-run true       list the runs and stop
+  --trust-code true    let YAML files name your own classes'
+
+stage=0 stop_stage=5
+corpus='' corpus_dir='' background_dir='' noise_dir='' reverb_dir='' ir_dir=''
+backbone='' method='' seeds='' epochs='' table='' config='' set=''
+nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
+
+# shellcheck source=utils/recipe_lib.sh
+. "$(dirname "$0")/utils/recipe_lib.sh"
+# shellcheck source=utils/parse_options.sh
+. "$(dirname "$0")/utils/parse_options.sh"
+start_recipe "$@"
+# shellcheck source=egs/sv/path.sh
+. ./path.sh
+# shellcheck source=egs/sv/cmd.sh
+. ./cmd.sh
+
+# Stages 0 and 1. The domain is the genre, or in Speech Commands the word. No verified speaker is
+# trained on, and data/<corpus>/test holds the trials.
+choose_corpus demo cnceleb speech_commands
+if [[ $corpus == speech_commands ]]; then
+  prepare_corpus local/command_speakers.sh background_dir noise_dir reverb_dir ir_dir
+else
+  [[ -z $background_dir ]] || die "--background-dir is for --corpus speech_commands"
+  prepare_corpus "local/${corpus/#demo/demo_speakers}.sh" noise_dir reverb_dir ir_dir
+fi
+
+# One run for each backbone, method and seed. A folder of sounds turns its augmentation on.
+set="${noise_dir:+augment.noise.probability=0.5} ${reverb_dir:+augment.reverb.probability=0.3} $set"
+make_plan
+
+# Log-Mel filter banks, and a check of the trials against the utterances.
+if stage_runs 2 features; then
+  steps/make_features.sh --nj "$nj" --cmd "$train_cmd" "$plan"
+fi
+
+# AM-Softmax over the training speakers, on random crops, without the held-out genres. The baseline
+# subtracts each band's mean from its input; RFN takes the place of that, and follows every stage.
+# A run that fails does not stop the others: the report names it, and the recipe ends with an error.
+status=0
+if stage_runs 3 train; then
+  steps/train.sh --nj "$nj" --cmd "$cuda_cmd" --force "$force" "$plan" || status=1
+fi
+
+# Embeddings, scores and metrics, each a file in the run's folder. Other scoring settings reuse the
+# trained model. For another toolkit's embeddings, steps/score.sh does the same.
+if stage_runs 4 evaluate; then
+  steps/evaluate.sh --nj "$nj" --cmd "$cuda_cmd" "$plan" || status=1
+fi
+
+if stage_runs 5 report; then
+  steps/report.sh "$plan"
+fi
+exit $status

@@ -1,0 +1,121 @@
+"""CN-Celeb 1 (Fan et al.), in either release. The domain is the genre.
+
+`train` holds the speakers of `dev.lst`. `test` holds the test files, the joined enrolment files and
+the pieces that those were joined from, with `trials` and `enroll.map`.
+"""
+
+import re
+from pathlib import Path
+
+from pyrfn.corpora.common import (
+    ENROLMENT_DOMAIN,
+    Clip,
+    CorpusInfo,
+    audio_files,
+    find_audio,
+    write_clips,
+)
+from pyrfn.corpora.devices import response_files, write_spare_responses
+from pyrfn.corpora.download import fetch_archives
+from pyrfn.data.columns import Words
+from pyrfn.data.keys import bare
+from pyrfn.data.tables import read_table, write_table
+from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Trials
+from pyrfn.errors import UserError, some_of
+from pyrfn.files import numbered_lines
+
+URL = "https://www.openslr.org/resources/82"
+ARCHIVE, MD5 = "cn-celeb_v2.tar.gz", "7ab1b214028a7439e26608b2d5a0336c"
+NOTICE = "CN-Celeb 1: 22 GB, and as much again unpacked; for its licence, see openslr.org/82."
+OFFICIAL_SIZE = (797, 3_484_292)  # training speakers and trials
+SMALL_BELOW = 400  # training speakers
+
+UTTERANCE = re.compile(r"(?P<speaker>\w+)-(enroll-)?(?P<genre>\w+)(-\S+)?")
+UNPACK = "unpack the whole archive"
+
+
+def download(folder: Path, url: str = URL) -> None:
+    fetch_archives({ARCHIVE: f"{url}/{ARCHIVE}"}, {ARCHIVE: f"md5:{MD5}"}, folder)
+
+
+def prepare(
+    source: Path, corpus_dir: Path, ir_dir: Path | None = None, *, description: str | None = None
+) -> None:
+    """Write the data directories. A `description` marks another corpus in this layout."""
+    root = _find_root(source.resolve())
+    trials = Trials.read(root / "eval/lists/trials.lst")
+    targets = int(trials.is_target.sum())
+    enrol, test = (Words([*map(bare, c.names)], c.codes) for c in (trials.enrol, trials.test))
+    pieces = _enrolment_pieces(root)
+    listed = {key: root / f"eval/enroll/{key}.wav" for key in enrol.names}
+    listed |= {key: root / f"eval/test/{key}.wav" for key in test.names}
+    listed |= {key: path for members in pieces.values() for key, path in members.items()}
+    files = find_audio(listed.values(), UNPACK)
+    tested = [_clip(key, files[path]) for key, path in listed.items()]
+    training = _training_clips(root, {clip.label for clip in tested})
+    responses = response_files(ir_dir, corpus_dir / "generated")
+
+    write_clips(corpus_dir / "train", training, labels="speakers")
+    write_clips(corpus_dir / "test", tested, labels="speakers")
+    Trials(enrol, test, trials.labels).write(corpus_dir / "test" / TRIALS)
+    print(f"{corpus_dir / 'test' / TRIALS}: {len(trials):,} trials, {targets:,} of them targets")
+    if pieces:
+        lines = {model: " ".join(members) for model, members in pieces.items()}
+        write_table(corpus_dir / "test" / ENROLMENT_MAP, lines)
+    else:
+        (corpus_dir / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
+    write_spare_responses(corpus_dir, responses, used=[])
+
+    speakers = len({clip.label for clip in training})
+    CorpusInfo(
+        description or f"CN-Celeb 1, {speakers:,} training speakers and {len(trials):,} trials",
+        official=description is None and (speakers, len(trials)) == OFFICIAL_SIZE,
+        small_copy=description is None and speakers < SMALL_BELOW,
+    ).write(corpus_dir)
+
+
+def _find_root(source: Path) -> Path:
+    roots = [source, source / "CN-Celeb_flac", source / "CN-Celeb"]
+    root = next((one for one in roots if (one / "data").is_dir()), source)
+    needed = ["data", "dev/dev.lst", "eval/lists/trials.lst"]
+    if absent := [name for name in needed if not (root / name).exists()]:
+        raise UserError(
+            f"{root}: has no {some_of(absent)}; --corpus-dir must hold data/, dev/ and eval/, "
+            f"so {UNPACK}"
+        )
+    return root
+
+
+def _training_clips(root: Path, tested: set[str]) -> list[Clip]:
+    """Only the speakers of `dev.lst`: `data/` holds the evaluation speakers too."""
+    path, folders = root / "dev/dev.lst", {f.name: f for f in (root / "data").iterdir()}
+    clips: dict[str, list[Clip]] = {}
+    for number, speaker in numbered_lines(path):
+        if speaker in tested:
+            raise UserError(f"{path}:{number}: {speaker} is an evaluation speaker; remove the line")
+        if speaker not in folders or not (files := audio_files(folders[speaker])):
+            raise UserError(
+                f"{path}:{number}: data/ has no audio of {speaker!r}; {UNPACK}, or remove the line"
+            )
+        clips[speaker] = [_clip(f"{speaker}-{file.stem}", file) for file in files]
+    return [clip for own in clips.values() for clip in own]
+
+
+def _enrolment_pieces(root: Path) -> dict[str, dict[str, Path]]:
+    """By model, the files under `data/`, with ids that no test file can have."""
+    if not (path := root / "eval/lists" / ENROLMENT_MAP).exists():
+        return {}
+    pieces = {}
+    for model, names in read_table(path).items():
+        files = [Path(name.removeprefix("data/")) for name in names.split()]
+        pieces[bare(model)] = {f"{f.parent.name}-enroll-{f.stem}": root / "data" / f for f in files}
+    return pieces
+
+
+def _clip(key: str, path: Path) -> Clip:
+    if not (parts := UTTERANCE.fullmatch(key)):
+        raise UserError(
+            f"{path}: its id '{key}' is not of the form <speaker>-<genre>-<number>; rename it"
+        )
+    domain = ENROLMENT_DOMAIN if key.split("-")[1] == "enroll" else parts["genre"]
+    return Clip(key, path, parts["speaker"], domain, key, parts["speaker"])

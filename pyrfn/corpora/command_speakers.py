@@ -1,0 +1,92 @@
+"""Speech Commands as a small verification task, whose domain is the word.
+
+Every enrolled speaker is tried against every test clip. No verified speaker is in `train`.
+"""
+
+from collections import defaultdict
+from pathlib import Path
+
+import numpy as np
+
+from pyrfn.corpora.common import ENROLMENT_DOMAIN, Clip, CorpusInfo, write_clips
+from pyrfn.corpora.devices import response_files, write_spare_responses
+from pyrfn.corpora.speech_commands import RATE, assign_splits, find_clips, sha1
+from pyrfn.data.audio import Audio, read_audio, write_audio
+from pyrfn.data.columns import Words
+from pyrfn.data.tables import write_table
+from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Trials
+from pyrfn.errors import UserError
+
+ENROLMENT_CLIPS = 3
+MIN_TEST_CLIPS, MAX_TEST_CLIPS = 2, 50
+MAX_SPEAKERS = 250  # with 50 clips each, about as many trials as CN-Celeb has
+
+
+def prepare(
+    source: Path, corpus_dir: Path, background: Path | None = None, ir_dir: Path | None = None
+) -> None:
+    """Without a `background`, the corpus's test split is verified and the rest is trained on."""
+    source = source.resolve()
+    clips = find_clips(source, keywords=[])
+    if background:
+        candidates, others = list(clips.values()), find_clips(background.resolve(), keywords=[])
+    else:
+        splits = assign_splits(source, clips)
+        candidates = [clip for name, clip in clips.items() if splits.get(name) == "test"]
+        others = {name: clip for name, clip in clips.items() if splits.get(name) != "test"}
+    verified = _verified_speakers([*map(_by_speaker, candidates)], source)
+    training = [_by_speaker(clip) for clip in others.values() if clip.speaker not in verified]
+    if not training:
+        raise UserError(
+            f"{background or source}: has no speakers to train on besides the verified ones; "
+            "give --background-dir a folder of other speakers"
+        )
+    responses = response_files(ir_dir, corpus_dir / "generated")
+
+    write_clips(corpus_dir / "train", training, labels="speakers")
+    trials = _write_test(corpus_dir, verified)
+    write_spare_responses(corpus_dir, responses, used=[])
+    speakers = len({clip.label for clip in training})
+    sizes = f"{speakers:,} training and {len(verified)} verified speakers, {trials:,} trials"
+    CorpusInfo(f"Speech Commands, {sizes}").write(corpus_dir)
+
+
+def _by_speaker(clip: Clip) -> Clip:
+    return clip._replace(label=clip.domain, domain="_".join(clip.path.parent.name.split()))
+
+
+def _verified_speakers(clips: list[Clip], source: Path) -> dict[str, list[Clip]]:
+    """Each one's clips, enrolment first. A hash of the names chooses, so no seed changes them."""
+    speakers = defaultdict(list)
+    for clip in sorted(clips, key=lambda clip: sha1(clip.id)):
+        speakers[clip.label].append(clip)
+    least = ENROLMENT_CLIPS + MIN_TEST_CLIPS
+    names = [name for name in sorted(speakers, key=sha1) if len(speakers[name]) >= least]
+    if len(names) < 2:
+        raise UserError(f"{source}: verification needs two test speakers with {least} clips each")
+    kept = ENROLMENT_CLIPS + MAX_TEST_CLIPS
+    return {name: speakers[name][:kept] for name in sorted(names[:MAX_SPEAKERS])}
+
+
+def _write_test(corpus_dir: Path, speakers: dict[str, list[Clip]]) -> int:
+    enrolments, pieces, tests = [], {}, []
+    for speaker, own in speakers.items():
+        model = f"{speaker}-enroll"
+        path = corpus_dir / "audio" / f"{model}.wav"
+        pieces[model] = [clip._replace(domain=ENROLMENT_DOMAIN) for clip in own[:ENROLMENT_CLIPS]]
+        parts = [read_audio(clip.path).resampled(RATE) for clip in pieces[model]]
+        write_audio(path, Audio(np.concatenate(parts), RATE))
+        enrolments += [Clip(model, path, speaker, ENROLMENT_DOMAIN, model, speaker), *pieces[model]]
+        tests += own[ENROLMENT_CLIPS:]
+    folder = corpus_dir / "test"
+    write_clips(folder, [*enrolments, *tests], labels="speakers")
+    lines = {model: " ".join(clip.id for clip in own) for model, own in pieces.items()}
+    write_table(folder / ENROLMENT_MAP, lines)
+
+    tests.sort()
+    rows, columns = np.indices((len(speakers), len(tests)), np.int32).reshape(2, -1)
+    is_target = np.equal.outer(list(speakers), [clip.label for clip in tests]).ravel()
+    ids = [clip.id for clip in tests]
+    Trials(Words(list(pieces), rows), Words(ids, columns), is_target).write(folder / TRIALS)
+    print(f"{folder / TRIALS}: {len(rows):,} trials, {len(tests):,} of them targets")
+    return len(rows)

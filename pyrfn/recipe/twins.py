@@ -1,0 +1,56 @@
+"""Runs that differ only in how they are tested share one training."""
+
+import shutil
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from pyrfn.files import digest, replacing
+from pyrfn.recipe.experiments import PlannedRun, experiment_records, find_experiments
+from pyrfn.recipe.plan import Plan
+from pyrfn.training.model import FORMAT_VERSION
+from pyrfn.training.run import Run
+from pyrfn.training.tensor_files import load_tensors, save_tensors
+
+
+class Twins:
+    def __init__(self, plan: Plan) -> None:
+        self._plan = plan
+        self._records = experiment_records(plan)
+        self._folders: dict[int, list[Path]] = {}
+
+    def training_of(self, planned: PlannedRun) -> str:
+        """Equal for twins."""
+        return digest([_training(self._records[planned.row]), planned.seed])
+
+    def trained(self, planned: PlannedRun) -> Run | None:
+        """The twin that finished last, so that a forced training is the one that is shared."""
+        if planned.row not in self._folders:
+            found = find_experiments(self._plan.exp_dir, self._records[planned.row], _training)
+            self._folders[planned.row] = list(found)
+        runs = (Run(folder / planned.run.path.name) for folder in self._folders[planned.row])
+        finished = [run for run in runs if run.model.exists()]
+        return max(finished, key=lambda run: run.model.stat().st_mtime_ns, default=None)
+
+    def adopt(self, planned: PlannedRun, twin: Run) -> None:
+        """Give a run its twin's weights, under its own settings."""
+        run = planned.run
+        config = self._plan.rows[planned.row].config.model_copy(update={"seed": planned.seed})
+        run.path.mkdir(exist_ok=True)
+        with FileLock(run.lock):
+            config.write(run.config)
+            for source, copy in [(twin.history, run.history), (twin.log, run.log)]:
+                if source.exists():
+                    with replacing(copy) as temporary:
+                        shutil.copyfile(source, temporary)
+            weights, record = load_tensors(twin.model, FORMAT_VERSION)
+            record["config"] = config.model_dump()
+            save_tensors(run.model, FORMAT_VERSION, weights, record)
+            run.checkpoint.unlink(missing_ok=True)
+
+
+def _training(record: dict[str, Any]) -> dict[str, Any]:
+    """An experiment's record without what only testing reads."""
+    config = record["config"] | {"scoring": None, "data": record["config"]["data"] | {"test": None}}
+    return {"config": config, "data": record["data"] | {"test": None}}

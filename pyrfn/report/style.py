@@ -1,0 +1,27 @@
+"""The style of all plots."""
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import matplotlib
+
+# Names are the users' own, so a "$" in one must not start a formula.
+STYLE: dict[Any, Any] = {
+    "text.parse_math": False,
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "pyrfn",
+}
+SEEN, UNSEEN, INK = "#4c78a8", "#f2a14b", "#333333"
+
+
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph")  # in the page, the browser's fonts draw the text
+        yield

@@ -1,0 +1,91 @@
+"""Embeddings by id, from any toolkit's Kaldi archives."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from tqdm import tqdm
+
+from pyrfn.data.archives import SPECIFIER, read_archive, read_file, writing_archive
+from pyrfn.data.datadir import utterances_by_speaker
+from pyrfn.data.keys import locate
+from pyrfn.errors import UserError
+
+MAX_VALUES = 2**31  # 8 GB; a million embeddings of 512 are a quarter of that
+
+
+@dataclass(frozen=True, eq=False)
+class Embeddings:
+    keys: list[str]
+    values: NDArray[np.float32]  # (ids, size), or (ids, crops, size)
+    source: str = "the embeddings"
+
+    @classmethod
+    def of(cls, entries: Iterable[tuple[str, np.ndarray]], source: str = "the embeddings") -> Self:
+        """From ids with a vector each, or with a matrix that has a row for each crop."""
+        found: dict[str, np.ndarray] = {}
+        for key, entry in entries:
+            array = np.asarray(entry, dtype=np.float32)
+            array = array[0] if array.ndim == 2 and len(array) == 1 else array
+            if key in found:
+                raise UserError(f"{source}: holds '{key}' twice; keep one")
+            first_key, first = next(iter(found.items()), (key, array))
+            if array.shape != first.shape:
+                raise UserError(
+                    f"{source}: embeddings of mixed size: '{key}' has {_size(array)} values and "
+                    f"'{first_key}' has {_size(first)}; extract them all with one model"
+                )
+            if len(found) * array.size > MAX_VALUES:
+                raise UserError(f"{source}: past the limit of {MAX_VALUES:,} values; split it")
+            found[key] = array
+        if not found or not first.size:
+            raise UserError(f"{source}: holds no embeddings")
+        keys, values = list(found), np.stack(list(found.values()))
+        if not (finite := np.isfinite(values).reshape(len(keys), -1).all(1)).all():
+            raise UserError(
+                f"{source}: '{keys[finite.argmin()]}' holds NaN or infinite values "
+                f"({(~finite).sum():,} such in all); extract it again"
+            )
+        return cls(keys, values, source)
+
+    @classmethod
+    def read(cls, source: str | Path) -> Self:
+        """An `.ark` file, an scp file, or a specifier such as `ark:gunzip -c x.gz |`."""
+        is_specifier = isinstance(source, str) and SPECIFIER.fullmatch(source)
+        entries = read_archive(str(source)) if is_specifier else read_file(Path(source))
+        return cls.of(tqdm(entries, "reading embeddings", delay=5, mininterval=2), str(source))
+
+    def write(self, ark: str | Path) -> None:
+        """A binary archive, and its scp beside it."""
+        with writing_archive(Path(ark)) as archive:
+            for key, value in zip(self.keys, self.values, strict=True):
+                archive.write(key, value)
+
+    def rows(self, keys: Sequence[str]) -> NDArray[np.int64]:
+        return locate(keys, self.keys, f"{self.source}: has no embedding")
+
+    def mean(self) -> NDArray[np.float64]:
+        return self.values.reshape(-1, self.values.shape[-1]).mean(0, dtype=np.float64)
+
+    def averaged(self, groups: Mapping[str, Sequence[str]]) -> Self:
+        """One embedding for each group of ids, as in `spk2utt` or CN-Celeb's `enroll.map`."""
+        rows = self.rows([key for members in groups.values() for key in members])
+        parts = np.split(rows, np.cumsum([len(members) for members in groups.values()])[:-1])
+        means = [self.values[part].mean(0, dtype=np.float64) for part in parts]
+        return type(self)(list(groups), np.array(means, dtype=np.float32), self.source)
+
+    def speakers(self, utt2spk: Mapping[str, str]) -> list[str]:
+        """The speaker of each embedding."""
+        names = list(utt2spk.values())
+        return [names[at] for at in locate(self.keys, list(utt2spk), "utt2spk: has no speaker")]
+
+    def by_speaker(self, utt2spk: Mapping[str, str]) -> Self:
+        own = dict(zip(self.keys, self.speakers(utt2spk), strict=True))
+        return self.averaged(utterances_by_speaker(own))
+
+
+def _size(array: np.ndarray) -> str:
+    return " × ".join(map(str, array.shape))
