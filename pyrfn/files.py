@@ -44,6 +44,14 @@ def replacing(path: Path) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+def check_output(path: Path, *inputs: Path | str | None) -> None:
+    """Refuse, before the work, an output that would replace an input, a folder or a device."""
+    if str(path) == "-" or (path.exists() and not path.is_file()):
+        raise UserError(f"{path}: the output must be a file; name one")
+    if any(one and Path(one).resolve() == path.resolve() for one in inputs):
+        raise UserError(f"{path}: is also an input, and would be lost; name another output")
+
+
 def write_file(path: Path, content: str | bytes) -> None:
     """Write, then rename. An identical file keeps its date, so nothing made from it goes stale."""
     data = content.encode() if isinstance(content, str) else content

@@ -11,6 +11,7 @@ from pyrfn.corpora.common import Clip, CorpusInfo, write_clips, write_unlabelled
 from pyrfn.recipe import features, jobs
 from pyrfn.recipe.experiments import assign_runs
 from pyrfn.recipe.planner import Options, make_plan
+from pyrfn.scoring import Embeddings, Trials
 from pyrfn.training.loop import Trainer, open_training_set
 
 ROOT = Path(__file__).parents[1]
@@ -69,6 +70,20 @@ def make_tiny_corpus(work_dir, labels=("low", "mid", "high"), seconds=0.4, rate=
     (work_dir / "conf").mkdir(exist_ok=True)
     (work_dir / "conf" / "tiny.yaml").write_text(TINY_CONFIG)
     return corpus
+
+
+def speaker_embeddings(speakers, each, size=8):
+    """Ids are `s00-0`, `s00-1` and so on. Returns the embeddings and their utt2spk."""
+    chance = np.random.default_rng(0)
+    values = chance.normal(1, 1, (speakers, 1, size)) + chance.normal(
+        0, 0.6, (speakers, each, size)
+    )
+    utt2spk = {f"s{s:02}-{n}": f"s{s:02}" for s in range(speakers) for n in range(each)}
+    return Embeddings(list(utt2spk), values.reshape(-1, size).astype("f4")), utt2spk
+
+
+def all_pairs(enrolments, tests):
+    return Trials.of((e, t, e.split("-")[0] == t.split("-")[0]) for e in enrolments for t in tests)
 
 
 def plan_for(work_dir, **options):

@@ -65,7 +65,7 @@ def test_a_faulty_configuration_is_named(work, text, message):
         ({"set": "relaxation"}, "not of the form key=value"),
         ({"set": "methods.rfn.relaxation=2"}, r"--set: methods\.rfn\.relaxation"),
         ({"set": "methods.mixup.alpha=2"}, "would change nothing"),
-        ({"epochs": "0"}, "--epochs"),
+        ({"epochs": "-1"}, "--epochs"),
         ({"seeds": "0 x"}, "--seeds"),
         ({"num_speakers": "0"}, "whole numbers from 1"),
         ({"num_speakers": "5"}, "no speakers to choose from"),

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pyrfn import __version__, launcher
-from pyrfn.cli import corpus, data, evaluate, recipe
+from pyrfn.cli import corpus, data, evaluate, metrics, normalize, recipe, score
 from pyrfn.errors import UserError
 
 app = typer.Typer(
@@ -17,7 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(evaluate.evaluate)
+for command in (evaluate.evaluate, evaluate.embed, score.score, score.train_plda, metrics.metrics):
+    app.command()(command)
+app.add_typer(normalize.app, name="normalize")
 app.add_typer(data.app, name="data")
 app.add_typer(corpus.app, name="corpus")
 app.add_typer(recipe.app, name="recipe", hidden=True)

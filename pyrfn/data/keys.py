@@ -24,7 +24,7 @@ def positions(wanted: Sequence[str], present: Sequence[str]) -> NDArray[np.int64
     """
     exact = {key: index for index, key in enumerate(present)}
     found = np.array([exact.get(key, -1) for key in wanted], dtype=np.int64)
-    if len(absent := np.flatnonzero(found < 0)):
+    if len(absent := np.flatnonzero(found < 0).tolist()):
         alike = defaultdict(list)
         for key, index in exact.items():
             alike[bare(key)].append(index)
@@ -37,7 +37,7 @@ def positions(wanted: Sequence[str], present: Sequence[str]) -> NDArray[np.int64
 def locate(wanted: Sequence[str], present: Sequence[str], lack: str) -> NDArray[np.int64]:
     """As `positions`, where all must be found. `lack` starts the message: "x.scp: has no line"."""
     found = positions(wanted, present)
-    if missing := [wanted[at] for at in np.flatnonzero(found < 0)]:
+    if missing := [wanted[at] for at in np.flatnonzero(found < 0).tolist()]:
         raise UserError(
             f"{lack} for {len(missing):,} of the {len(wanted):,} ids asked for: "
             f"{some_of(missing)}; add them, or drop their trials"

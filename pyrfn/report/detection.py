@@ -24,9 +24,9 @@ def draw_det(axes: Axes, systems: Sequence[Sequence[Curves]]) -> list[Line2D]:
     """A colour for each system, and a line for each of its runs. Returns one line of each."""
     lines = []
     for index, runs in enumerate(systems):
-        look = {"color": f"C{index % 10}", "ls": ["-", "--", ":"][index // 10 % 3], "lw": 1}
+        colour, dashes = f"C{index % 10}", ["-", "--", ":"][index // 10 % 3]
         points = [_deviates(run[key]) for run in runs for key in ("false_alarm", "miss")]
-        lines.append(axes.plot(*points, **look)[0])
+        lines.append(axes.plot(*points, color=colour, ls=dashes, lw=1)[0])
     ticks, labels = _deviates(np.array(TICKS) / 100), [f"{tick:g}" for tick in TICKS]
     axes.axline((0, 0), slope=1, color="0.6", lw=0.6, ls=":")  # meets each curve at its EER
     axes.set_xticks(ticks, labels)

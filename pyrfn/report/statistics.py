@@ -62,7 +62,7 @@ def bootstrapped_difference(gains: np.ndarray, replicates: np.ndarray, speakers:
 
 
 def _with_interval(gains: np.ndarray, biased_variance: float, units: int) -> Difference:
-    """From each seed's gain, and the variance of their mean that drawing the test's units causes."""
+    """From each seed's gain, and the variance of their mean from drawing the test's units."""
     mean, seeds = float(gains.mean()), len(gains)
     terms = []  # (variance, degrees of freedom)
     if seeds > 1:

@@ -19,7 +19,7 @@ Floats = NDArray[np.float64]
 
 
 class Backend(ABC):
-    """A symmetric similarity. It works in float64, so a list's order does not show in its scores."""
+    """A symmetric similarity. It works in float64, so a list's order does not show in scores."""
 
     @abstractmethod
     def project(self, values: Floats) -> Floats:
@@ -43,9 +43,10 @@ class Backend(ABC):
             raise UserError(f"{embeddings.source}: {reason}") from None
         projected = np.concatenate(parts)
         if not (usable := np.isfinite(projected).reshape(len(rows), -1).all(1)).all():
+            key = keys[int(usable.argmin())]
             raise UserError(
-                f"{embeddings.source}: '{keys[usable.argmin()]}' is all zeros, or equal to the "
-                "mean, so it has no direction; extract it again, or drop its trials"
+                f"{embeddings.source}: '{key}' is all zeros, or equal to the mean, so it has no "
+                "direction; extract it again, or drop its trials"
             )
         return projected
 

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from pyrfn.data.trials import Scores, Trials
+from pyrfn.data.trials import Pairs, Scores, Trials
 from pyrfn.errors import UserError
 from pyrfn.scoring.backends import Floats
 
@@ -24,7 +24,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, systems: Sequence[Scores], trials: Trials, prior: float = 0.5) -> Self:
-        """Minimise the cross-entropy, with the targets weighted to make up `prior` of the trials."""
+        """Minimise the cross-entropy, with the targets weighted to `prior` of the trials."""
         from scipy.optimize import minimize  # slow to import
         from scipy.special import expit
 
@@ -57,7 +57,11 @@ class Calibration:
 
     def apply(self, systems: Sequence[Scores]) -> Scores:
         """For the first system's pairs, which every other must have too."""
+        return systems[0].with_values(self.combine(systems, systems[0]))
+
+    def combine(self, systems: Sequence[Scores], pairs: Pairs) -> Floats:
+        """The ratio of each of `pairs`, in its order."""
         if len(systems) != len(self.weights):
             raise UserError(f"fitted on {len(self.weights)} systems, but given {len(systems)}")
-        values = np.array([system.for_pairs(systems[0]) for system in systems])
-        return systems[0].with_values(np.array(self.weights) @ values + self.offset)
+        values = np.array([system.for_pairs(pairs) for system in systems])
+        return np.array(self.weights) @ values + self.offset

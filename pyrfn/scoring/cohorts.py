@@ -18,6 +18,7 @@ from pyrfn.scoring.backends import (
     progress,
     require_same_size,
     row_blocks,
+    score,
 )
 from pyrfn.scoring.embeddings import Embeddings
 
@@ -75,6 +76,19 @@ class EmbeddingCohort(Cohort):
         own = self._moments(self.members, self.members.keys, None, None, without_self=True)
         return replace(self, own=own)
 
+    def require_source_of(self, scores: Scores) -> None:
+        """Rescore a few trials: statistics from another back end would give nonsense, silently."""
+        rows = np.linspace(0, len(scores) - 1, min(len(scores), 20)).astype(int).tolist()
+        sample = Scores.of((scores.enrol.at(n), scores.test.at(n), scores.values[n]) for n in rows)
+        again = score(sample, self.embeddings, self.backend, self.enrolments).values
+        if not (close := np.isclose(sample.values, again, rtol=1e-3, atol=1e-3)).all():
+            at = int(close.argmin())
+            raise UserError(
+                f"{scores.origin.place(rows[at])}: {sample.name(at)} scores "
+                f"{sample.values[at]:.4g}, but {again[at]:.4g} from these embeddings; give the "
+                "--mean, --plda, --crops or --enrol-map with which the list was scored"
+            )
+
     def _moments(
         self,
         side: Embeddings,
@@ -93,7 +107,7 @@ class EmbeddingCohort(Cohort):
             if own:
                 scores = own.standardise(scores, Words(names, np.arange(len(names), dtype="i4")))
             if without_self:
-                others = ~np.eye(*scores.shape, k=block.start, dtype=bool)
+                others = ~np.eye(len(scores), len(cohort), k=block.start, dtype=bool)
                 scores = scores[others].reshape(len(scores), -1)
             if top and top < len(cohort):
                 scores.partition(-top, axis=1)

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from tqdm import tqdm
 
-from pyrfn.data.archives import SPECIFIER, read_archive, read_file, writing_archive
+from pyrfn.data.archives import SPECIFIER, read_archive, read_entry, read_file, writing_archive
 from pyrfn.data.datadir import utterances_by_speaker
 from pyrfn.data.keys import locate
+from pyrfn.data.pipes import scp_value
 from pyrfn.errors import UserError
 
 MAX_VALUES = 2**31  # 8 GB; a million embeddings of 512 are a quarter of that
@@ -70,12 +71,14 @@ class Embeddings:
     def mean(self) -> NDArray[np.float64]:
         return self.values.reshape(-1, self.values.shape[-1]).mean(0, dtype=np.float64)
 
-    def averaged(self, groups: Mapping[str, Sequence[str]]) -> Self:
+    def averaged(self, groups: Mapping[str, Sequence[str]], source: str | None = None) -> Self:
         """One embedding for each group of ids, as in `spk2utt` or CN-Celeb's `enroll.map`."""
+        if not groups or not all(groups.values()):
+            raise UserError(f"{source or 'the groups'}: write 'model utterance...' on each line")
         rows = self.rows([key for members in groups.values() for key in members])
         parts = np.split(rows, np.cumsum([len(members) for members in groups.values()])[:-1])
         means = [self.values[part].mean(0, dtype=np.float64) for part in parts]
-        return type(self)(list(groups), np.array(means, dtype=np.float32), self.source)
+        return type(self)(list(groups), np.array(means, dtype=np.float32), source or self.source)
 
     def speakers(self, utt2spk: Mapping[str, str]) -> list[str]:
         """The speaker of each embedding."""
@@ -85,6 +88,13 @@ class Embeddings:
     def by_speaker(self, utt2spk: Mapping[str, str]) -> Self:
         own = dict(zip(self.keys, self.speakers(utt2spk), strict=True))
         return self.averaged(utterances_by_speaker(own))
+
+
+def read_mean(source: str) -> NDArray[np.float64]:
+    """Kaldi's `mean.vec`, a bare vector, or the mean of an archive's embeddings."""
+    if source.endswith(".vec"):
+        return Embeddings.of([("mean", read_entry(scp_value(Path(source)), source))], source).mean()
+    return Embeddings.read(source).mean()
 
 
 def _size(array: np.ndarray) -> str:

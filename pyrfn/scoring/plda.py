@@ -23,7 +23,7 @@ from pyrfn.scoring.backends import (
 from pyrfn.scoring.embeddings import Embeddings
 
 FORMAT_VERSION = 1
-ITERATIONS = 10
+ITERATIONS = 50  # ten leave a bias of some percent where speakers have few utterances
 # Directions with less than this share of the largest variance hold only rounding error.
 RANK_TOLERANCE = 1e-9
 WITHIN_FLOOR = 1e-6  # of the total variance, for directions in which no speaker varies

@@ -58,7 +58,7 @@ def write_background(model: Model, run: Run, training: DataDir) -> None:
         return
     speakers = training.column("utt2spk")
     ids = in_domains(training, config.data.train_domains, config.data.held_out_domains)
-    utt2spk = {}
+    utt2spk: dict[str, str] = {}
     for speaker, own in utterances_by_speaker({key: speakers[key] for key in ids}).items():
         count = min(len(own), config.scoring.utterances_per_speaker)
         utt2spk |= {own[n * len(own) // count]: speaker for n in range(count)}

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import torch
 
-from pyrfn.data.augment import BackgroundNoise, random_shift, shift_with_zeros
+from pyrfn.data.augment import BackgroundNoise, RandomResponse, random_shift, shift_with_zeros
 from pyrfn.data.config import NoiseConfig
 
 
@@ -36,3 +36,21 @@ def test_the_mix_is_clipped_and_a_silent_noise_is_harmless():
     config = NoiseConfig(probability=1)
     assert BackgroundNoise([torch.ones(9)], 4, config)(torch.ones(5, 4)).eq(1).all()
     assert BackgroundNoise([torch.zeros(9)], 4, config)(torch.zeros(5, 4)).eq(0).all()
+
+
+def test_noise_at_a_signal_to_noise_ratio():
+    clean = 0.05 * torch.randn(300, 400)
+    noisy = BackgroundNoise([torch.randn(900)], 400, NoiseConfig(probability=1, snr_db=[5, 15]))(
+        clean
+    )
+    ratios = 10 * (clean.square().sum(1) / (noisy - clean).square().sum(1)).log10()
+    assert 4.99 < ratios.min() < 5.5 and 14.5 < ratios.max() < 15.01
+
+
+def test_reverberation_is_a_convolution_cut_to_the_clip():
+    clean, response = torch.randn(200, 30), torch.randn(50)
+    heard = RandomResponse([response], 30, probability=0.3)(clean)
+    changed = (heard != clean).any(1)
+    assert 40 < changed.sum() < 80
+    expected = [np.convolve(one, response)[:30] for one in clean[changed]]
+    np.testing.assert_allclose(heard[changed], expected, atol=1e-4)

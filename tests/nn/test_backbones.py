@@ -24,6 +24,18 @@ def test_published_sizes(name, method, parameters):
     assert sum(parameter.numel() for parameter in network.parameters()) == parameters
 
 
+def test_fast_resnet34_has_its_published_size():
+    network = build_backbone("fast_resnet34", num_outputs=512, method="rfn")
+    assert sum(parameter.numel() for parameter in network.parameters()) == 1_437_078
+
+
+def test_only_rfn_lets_a_bands_level_reach_fast_resnet34():
+    x, colouring = torch.randn(2, 1, 40, 50), 3 * torch.randn(40, 1)
+    for method, blind in [("vanilla", True), ("rfn", False)]:
+        network = build_backbone("fast_resnet34", num_outputs=8, method=method).eval()
+        assert torch.allclose(network(x), network(x + colouring), rtol=1e-3, atol=1e-4) == blind
+
+
 @pytest.mark.parametrize(
     ("name", "shapes"),
     [

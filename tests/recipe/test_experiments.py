@@ -79,6 +79,8 @@ def test_a_queued_job_refuses_data_that_changed(work):
         ("kws", "demo", {"table": "3", "backbone": "bcresnet1"}, 140),
         ("kws", "demo", {"table": "3", "num_speakers": "2 3", "method": "rfn"}, 10),
         ("kws", "speech_commands_v2", {"table": "crossgrad"}, 3),
+        ("sv", "cnceleb", {"table": "4", "seeds": "0"}, 5),
+        ("sv", "speech_commands", {"table": "scoring"}, 21),
     ],
 )
 def test_the_shipped_tables(tmp_path, recipe, corpus, options, runs):

@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.helpers import shell
+from tests.helpers import shell, tone, write_wav
 
 # What Kaldi's queue.pl does with its words, with the queue left out.
 QUEUE_PL = r"""#!/usr/bin/env bash
@@ -64,6 +65,27 @@ def test_keywords_through_a_queue_with_a_changed_option(egs):
 
     too_many = run(recipe, *work, "--stage", "2", "--num-speakers", "13", status=1)
     assert "demo has 12 for training" in too_many.stderr
+
+
+def test_speakers_and_the_same_scoring_as_a_step_of_its_own(egs):
+    recipe = egs / "sv"
+    for name in ("noises/hum.wav", "rooms/small.flac"):
+        write_wav(recipe / name, tone(seconds=0.1))
+    sounds = ["--noise-dir", "noises", "--reverb-dir", "rooms"]
+    settings = "scoring.norm=asnorm scoring.enrolment=averaged verification.loss=aam_softmax"
+    done = run(recipe, *sounds, "--method", "rfn", "--epochs", "1", "--set", settings)
+    assert "adaptive s-norm" in done.stdout and "averaged" in done.stdout
+    folder = "exp/demo/fast_resnet34_rfn/seed0"
+    results = json.loads((recipe / folder / "results.json").read_text())
+    assert (results["metric"], results["parameters"]) == ("eer", 1_437_078)
+
+    stored, test = f"{folder}/embeddings", "data/demo/test"
+    cohort = f"--train-embeddings {stored}/train.scp --train-utt2spk {stored}/train.utt2spk"
+    options = f"--norm asnorm --top 10 {cohort} --enrol-map {test}/enroll.map"
+    shell("steps/score.sh", *f"{options} {stored}/test.scp {test}/trials own".split(), cwd=recipe)
+    assert json.loads((recipe / "own/metrics.json").read_text())["eer"] == results["overall"]
+    table = shell("pyrfn", "evaluate", folder, test, cwd=recipe).stdout
+    assert re.search(rf"overall +{results['overall']:.2f}", table)
 
 
 def test_a_failed_run_is_named_and_the_others_finish(egs):

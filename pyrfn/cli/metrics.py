@@ -1,0 +1,109 @@
+"""`pyrfn metrics`."""
+
+import json
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pyrfn.errors import UserError
+from pyrfn.files import check_output, write_record
+
+FORMAT_VERSION = 1
+COLUMNS = {
+    "eer": ("EER (%)", ".2f"),
+    "min_dcf": ("minDCF", ".4f"),
+    "actual_dcf": ("actDCF", ".4f"),
+    "cllr": ("Cllr", ".3f"),
+    "min_cllr": ("minCllr", ".3f"),
+    "targets": ("Targets", ","),
+    "nontargets": ("Non-targets", ","),
+}
+
+
+def metrics(
+    scores: Annotated[Path, typer.Argument(help="'enrol test score' lines, in any order.")],
+    trials: Annotated[Path, typer.Argument(help="In Kaldi's, VoxCeleb's or CN-Celeb's form.")],
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+    p_target: Annotated[float, typer.Option(help="The prior of a target, for the DCF.")] = 0.01,
+    c_miss: Annotated[float, typer.Option(help="The cost of a miss.")] = 1,
+    c_fa: Annotated[float, typer.Option(help="The cost of a false alarm.")] = 1,
+    unnormalised: Annotated[
+        bool, typer.Option("--unnormalised", help="Give the DCF as a plain expected cost.")
+    ] = False,
+    utt2domain: Annotated[
+        Path | None, typer.Option(help="Add figures by the domain of the test utterance.")
+    ] = None,
+    min_targets: Annotated[
+        int, typer.Option(min=1, help="Leave out a domain with fewer target trials.")
+    ] = 30,
+    bootstrap: Annotated[
+        int, typer.Option(min=0, max=100_000, help="Draw the speakers so often, for an interval.")
+    ] = 0,
+    utt2spk: Annotated[
+        Path | None, typer.Option(help="For --bootstrap; without it, target trials link speakers.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="Draw the DET curve and histograms: .png, .pdf or .svg.")
+    ] = None,
+    out: Annotated[Path | None, typer.Option(help="Also write the JSON here.")] = None,
+) -> None:
+    """Measure any system's scores: EER, minimum and actual DCF, Cllr and minCllr."""
+    from pyrfn.data.tables import read_table
+    from pyrfn.scoring import Assessment, Costs, Scores, Trials, bootstrap_eer
+
+    for output in filter(None, [out, plot]):
+        check_output(output, scores, trials, utt2domain, utt2spk)
+    if utt2spk and not bootstrap:
+        raise UserError("--utt2spk is for the interval; add --bootstrap 1000")
+    costs = Costs(p_target, c_miss, c_fa, not unnormalised)
+    pairs = Trials.read(trials)
+    assessment = Assessment(Scores.read(scores).for_pairs(pairs), pairs, costs)
+
+    record = assessment.overall() | {"costs": vars(costs)}
+    notes = [f"The DCF is {costs.description()}. actDCF and Cllr need calibrated scores."]
+    if utt2domain:
+        domains, left_out = assessment.by_domain(read_table(utt2domain), min_targets)
+        record |= {"domains": domains, "left_out": left_out, "min_targets": min_targets}
+    if bootstrap:
+        speakers = read_table(utt2spk) if utt2spk else None
+        drawn = bootstrap_eer(assessment.values, pairs, speakers, bootstrap)
+        record |= {"eer_interval": drawn.interval(), "speakers": drawn.speakers}
+    if plot:
+        from pyrfn.report.detection import write_plot
+
+        write_plot(plot, assessment.curves(), f"{scores}: EER {record['eer']:.2f}%")
+    if out:
+        write_record(out, FORMAT_VERSION, record)
+    if as_json:
+        print(json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2))
+    else:
+        rows = [*record.get("domains", {}).items(), ("overall", record)]
+        print(detection_table(rows), *notes, *detection_notes(record), sep="\n")
+
+
+def detection_table(rows: Sequence[tuple[str, Mapping[str, Any]]]) -> str:
+    from pyrfn.report.text import plain_table
+
+    header = ["Trials", *(title for title, _ in COLUMNS.values())]
+    body = [
+        [name, *(format(figures[key], form) for key, (_, form) in COLUMNS.items())]
+        for name, figures in rows
+    ]
+    return plain_table([header, *body], text_columns=1)
+
+
+def detection_notes(record: Mapping[str, Any]) -> list[str]:
+    notes = []
+    if left_out := record.get("left_out"):
+        names = ", ".join(f"{name} ({count})" for name, count in left_out.items())
+        notes.append(
+            f"Counted only overall, having under {record['min_targets']} target trials "
+            f"or no others: {names}."
+        )
+    if interval := record.get("eer_interval"):
+        notes.append("The EER's 95% interval over speakers: {:.2f} to {:.2f}.".format(*interval))
+    elif "eer_interval" in record:
+        notes.append("The speakers are too few for an interval.")
+    return notes
