@@ -10,7 +10,7 @@ import pytest
 
 from pyrfn.data.tables import write_table
 from pyrfn.scoring import Scores
-from tests.helpers import all_pairs, pyrfn, shell, speaker_embeddings
+from tests.helpers import ROOT, all_pairs, pyrfn, shell, speaker_embeddings
 
 
 @pytest.fixture
@@ -48,6 +48,15 @@ def test_from_embeddings_to_calibrated_metrics(folder):
     table = run(folder, f"metrics raw trials {more}").stdout
     assert "take3" in table and f"{before['eer']:.2f}" in table and "95% interval" in table
     assert (folder / "det.png").read_bytes().startswith(b"\x89PNG")
+
+
+def test_the_manuals_examples(folder):
+    page = (ROOT / "docs/scoring.md").read_text()
+    commands, code = (
+        re.search(rf"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("sh", "python")
+    )
+    assert "overall" in shell("bash", "-ec", commands, cwd=folder).stdout
+    assert 0 < float(shell(sys.executable, "-c", code, cwd=folder).stdout) < 25
 
 
 def test_a_reversed_list_gets_the_same_lines(folder):

@@ -52,7 +52,7 @@ def test_held_out_genres_are_unseen_and_a_rare_one_is_left_out(run):
 )
 def test_other_scoring_reuses_the_training(work, run, scoring, monkeypatch):
     monkeypatch.setattr(jobs, "train", lambda *_: pytest.fail("trained again"))
-    _, [other] = run_stages(work, method="rfn", settings=f"scoring.{scoring}")
+    _, [other] = run_stages(work, method="rfn", set=f"scoring.{scoring}")
     assert other.path != run.path and other.scores.read_text() != run.scores.read_text()
 
 
