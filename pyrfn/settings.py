@@ -15,6 +15,7 @@ from pyrfn.files import read_text
 MAX_YAML_BYTES = 2**20
 MAX_YAML_VALUES = 100_000
 MAX_YAML_DEPTH = 20
+MAX_EXTENDS = 10
 PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:\w+")
 
 Keys = tuple[str | int, ...]
@@ -95,6 +96,19 @@ class Layer:
             if isinstance(fault["input"], str):
                 problem += f" (got '{fault['input']}')"
         raise UserError(f"{self.place(*fault['loc'])}: {problem.removeprefix(': ')}")
+
+
+def read_config(path: Path) -> list[Layer]:
+    """A configuration file, preceded by those that it extends."""
+    layers = [Layer.from_file(path)]
+    while parent := layers[0].values.get("extends"):
+        if len(layers) > MAX_EXTENDS:
+            raise UserError(f"{layers[0].place('extends')}: 'extends' goes round in a circle")
+        path = path.parent / str(parent)
+        if not path.is_file():
+            raise UserError(f"{layers[0].place('extends')}: no such file as {path}")
+        layers.insert(0, Layer.from_file(path))
+    return [layer.without("extends") for layer in layers]
 
 
 def _merge(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:

@@ -11,6 +11,7 @@ if (($# != 1)); then
   exit 1
 fi
 plan=$1
+read -ra calls <<<"pyrfn recipe ${family:-}" # egs/rnorm has a family of calls of its own
 
 # Kaldi's launchers hand their words to bash, and replace JOB in them. Written as $'...' with no
 # blank and no JOB inside, any path comes out of every one of them as it went in.
@@ -39,5 +40,5 @@ launch() {
   ((count > 0)) || return 0
   # shellcheck disable=SC2086  # as in Kaldi, $cmd is a launcher and its options
   $cmd $options "JOB=1:$count" "$plan/log/$call.JOB.log" \
-    pyrfn recipe "$call" "$(for_launcher "$plan")" JOB "$@"
+    "${calls[@]}" "$call" "$(for_launcher "$plan")" JOB "$@"
 }

@@ -10,7 +10,8 @@ import soundfile
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips, write_unlabelled
 from pyrfn.recipe import features, jobs
 from pyrfn.recipe.experiments import assign_runs
-from pyrfn.recipe.planner import Options, make_plan
+from pyrfn.recipe.options import Options
+from pyrfn.recipe.planner import make_plan
 from pyrfn.scoring import Embeddings, Trials
 from pyrfn.training.loop import Trainer, open_training_set
 

@@ -42,7 +42,7 @@ start_recipe() {
   [[ -n $corpus || -z $corpus_dir ]] || die "--corpus-dir needs --corpus, to say what it holds"
 
   # Paths mean what they meant where the user typed them.
-  for name in work_dir corpus_dir background_dir noise_dir reverb_dir ir_dir config; do
+  for name in work_dir corpus_dir background_dir noise_dir reverb_dir ir_dir sv_run config; do
     [[ -z ${!name:-} || ${!name} == /* ]] || printf -v "$name" %s "$PWD/${!name}"
   done
   [[ $table != *.y*ml || $table == /* ]] || table=$PWD/$table
@@ -104,11 +104,14 @@ prepare_corpus() {
 }
 
 # Set $plan to a folder that lists the runs asked for. A dry run prints them and ends here.
+# usage: make_plan [FAMILY] [OPTION...]     for `pyrfn recipe [FAMILY] plan`
 make_plan() {
   [[ $dry_run == true || $stop_stage -ge 2 ]] || exit 0
-  plan=$(pyrfn recipe plan conf "$work_dir" "$corpus" --backbone "$backbone" --method "$method" \
+  local call=(pyrfn recipe)
+  [[ ${1:--} == -* ]] || { call+=("$1") && shift; }
+  plan=$("${call[@]}" plan "$@" conf "$work_dir" "$corpus" --backbone "$backbone" --method "$method" \
     --seeds "$seeds" --epochs "$epochs" --table "$table" --config "$config" --set "$set" \
-    --num-speakers "${num_speakers:-}" --ngpu "$ngpu" --trust-code "$trust_code" \
+    --ngpu "$ngpu" --trust-code "$trust_code" \
     --dry-run "$dry_run" --command "$_command")
   if [[ $dry_run == true ]]; then
     echo "$plan"

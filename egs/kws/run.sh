@@ -46,7 +46,7 @@ choose_corpus demo speech_commands speech_commands_v2
 prepare_corpus "local/${corpus/#demo/demo_words}.sh" keywords ir_dir
 
 # One run for each backbone, number of speakers, method and seed.
-make_plan
+make_plan --num-speakers "$num_speakers"
 
 # Nested sets of training speakers, their decoded audio, and MFCCs.
 if stage_runs 2 features; then

@@ -13,6 +13,7 @@ app.add_typer(prepare, name="prepare")
 
 Mirror = Annotated[str, typer.Option(envvar="PYRFN_MIRROR", help="A URL that has the archives.")]
 IrDir = Annotated[Path | None, typer.Option(help="A folder of microphone impulse responses.")]
+Background = Annotated[Path | None, typer.Option(help="Other speakers, to train on.")]
 Keywords = Annotated[str, typer.Option(help='Such as "yes no"; by default the usual ten.')]
 
 
@@ -40,6 +41,14 @@ def get_demo_speakers(folder: Path) -> None:
     demo_speakers.make(folder)
 
 
+@get.command("demo-probes")
+def get_demo_probes(folder: Path) -> None:
+    """Synthetic speakers in Speech Commands' layout."""
+    from pyrfn.corpora import probes
+
+    probes.make_demo(folder)
+
+
 @get.command("cnceleb")
 def get_cnceleb(folder: Path, mirror: Mirror = "") -> None:
     """CN-Celeb 1."""
@@ -49,6 +58,7 @@ def get_cnceleb(folder: Path, mirror: Mirror = "") -> None:
     cnceleb.download(folder, mirror or cnceleb.URL)
 
 
+@get.command("command-probes")
 @get.command("command-speakers")
 @get.command("speech-commands")
 def get_speech_commands(folder: Path, mirror: Mirror = "") -> None:
@@ -148,15 +158,36 @@ def prepare_cnceleb(source: Path, data: Path, ir_dir: IrDir = None) -> None:
 
 @prepare.command("command-speakers")
 def prepare_command_speakers(
-    source: Path,
-    data: Path,
-    background_dir: Annotated[Path | None, typer.Option(help="Speakers to train on.")] = None,
-    ir_dir: IrDir = None,
+    source: Path, data: Path, background_dir: Background = None, ir_dir: IrDir = None
 ) -> None:
     """Speech Commands as a verification task."""
     from pyrfn.corpora import command_speakers
 
     command_speakers.prepare(source, data, background_dir, ir_dir)
+
+
+@prepare.command("demo-probes")
+def prepare_demo_probes(source: Path, data: Path) -> None:
+    """Synthetic speakers, for R-Norm."""
+    from pyrfn.corpora import probes
+
+    probes.prepare_demo(source, data)
+
+
+@prepare.command("command-probes")
+def prepare_command_probes(source: Path, data: Path, background_dir: Background = None) -> None:
+    """Speech Commands, for R-Norm."""
+    from pyrfn.corpora import probes
+
+    probes.prepare_commands(source, data, background_dir)
+
+
+@prepare.command("kaldi-probes")
+def prepare_kaldi_probes(source: Path, data: Path, background_dir: Background = None) -> None:
+    """Your own data directories, for R-Norm."""
+    from pyrfn.corpora import probes
+
+    probes.prepare_kaldi(source, data, background_dir)
 
 
 @prepare.command("sounds")

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pyrfn import __version__, launcher
-from pyrfn.cli import corpus, data, evaluate, metrics, normalize, recipe, score
+from pyrfn.cli import corpus, data, evaluate, metrics, normalize, recipe, rnorm_recipe, score
 from pyrfn.errors import UserError
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ for command in (evaluate.evaluate, evaluate.embed, score.score, score.train_plda
 app.add_typer(normalize.app, name="normalize")
 app.add_typer(data.app, name="data")
 app.add_typer(corpus.app, name="corpus")
+recipe.app.add_typer(rnorm_recipe.app, name="rnorm")
 app.add_typer(recipe.app, name="recipe", hidden=True)
 
 

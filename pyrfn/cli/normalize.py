@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pyrfn.cli import score as scoring_options
+from pyrfn.cli.rnorm import rnorm
 from pyrfn.errors import UserError
 from pyrfn.files import check_output
 
@@ -20,13 +21,10 @@ COHORT_METHODS = {
     "asnorm": "Adaptive s-norm: each side keeps only its highest cohort scores.",
 }
 
-ScoresIn = Annotated[Path, typer.Argument(help="'enrol test score' lines.")]
-DevTrials = Annotated[Path, typer.Option(help="The labelled trials of the development scores.")]
-
 
 def _with_cohort(
     context: typer.Context,
-    scores: ScoresIn,
+    scores: Annotated[Path, typer.Argument(help="'enrol test score' lines.")],
     out: Path,
     embeddings: Annotated[
         str | None, typer.Option(metavar="FILE", help="The embeddings that gave SCORES.")
@@ -92,6 +90,7 @@ def _with_cohort(
 
 for name, summary in COHORT_METHODS.items():
     app.command(name, help=summary)(_with_cohort)
+app.command()(rnorm)
 
 
 @app.command()
@@ -99,7 +98,7 @@ def calibrate(
     scores: Annotated[list[Path], typer.Argument(help="One file a system.")],
     out: Path,
     dev_scores: Annotated[list[Path], typer.Option(help="Once for each system, in their order.")],
-    dev_trials: DevTrials,
+    dev_trials: Annotated[Path, typer.Option(help="The labelled development trials.")],
     prior: Annotated[float, typer.Option(help="The weight of the targets in the fit.")] = 0.5,
 ) -> None:
     """Give log-likelihood ratios, by logistic regression. Several systems are fused."""

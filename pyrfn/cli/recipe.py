@@ -1,12 +1,14 @@
 """`pyrfn recipe`: the calls that `steps/*.sh` make. They are not a public interface."""
 
-import tempfile
-import time
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import typer
 
 from pyrfn.errors import UserError
+
+if TYPE_CHECKING:
+    from pyrfn.report.data import Report
 
 app = typer.Typer(help="The calls that steps/*.sh make.")
 
@@ -31,7 +33,8 @@ def plan(
 ) -> None:
     """Write a plan and print its folder, or in a dry run list its runs."""
     from pyrfn.recipe.listing import list_runs
-    from pyrfn.recipe.planner import Options, make_plan
+    from pyrfn.recipe.options import Options, new_plan_folder
+    from pyrfn.recipe.planner import make_plan
 
     options = Options(
         conf_dir, work_dir, corpus, backbone, method, seeds, epochs, table, config, set,
@@ -41,11 +44,7 @@ def plan(
     if dry_run == "true":
         print(list_runs(made))
         return
-    jobs = made.exp_dir / "jobs"
-    jobs.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=jobs))
-    folder.chmod(jobs.stat().st_mode)
-    made.write(folder)
+    made.write(folder := new_plan_folder(made.exp_dir))
     print(folder)
 
 
@@ -126,7 +125,10 @@ def report(plan_dir: Path) -> None:
     made = Plan.read(plan_dir)
     results = collect(made)
     stem = made.exp_dir / "report" / made.name
-    print(write_report(results, stem))
-    print(f"\nReport: {stem}.{{md,tex,csv,html}}", flush=True)
+    finish_report(write_report(results, stem), stem, results)
+
+
+def finish_report(text: str, stem: Path, results: "Report") -> None:
+    print(f"{text}\n\nReport: {stem}.{{md,tex,csv,html}}", flush=True)
     if missing := sum(len(row.failures) for row in results.rows):
         raise UserError(f"no result for {missing} of the runs; the same command goes on with them")

@@ -25,17 +25,10 @@ MAX_SPEAKERS = 250  # with 50 clips each, about as many trials as CN-Celeb has
 def prepare(
     source: Path, corpus_dir: Path, background: Path | None = None, ir_dir: Path | None = None
 ) -> None:
-    """Without a `background`, the corpus's test split is verified and the rest is trained on."""
     source = source.resolve()
-    clips = find_clips(source, keywords=[])
-    if background:
-        candidates, others = list(clips.values()), find_clips(background.resolve(), keywords=[])
-    else:
-        splits = assign_splits(source, clips)
-        candidates = [clip for name, clip in clips.items() if splits.get(name) == "test"]
-        others = {name: clip for name, clip in clips.items() if splits.get(name) != "test"}
-    verified = _verified_speakers([*map(_by_speaker, candidates)], source)
-    training = [_by_speaker(clip) for clip in others.values() if clip.speaker not in verified]
+    candidates, others = candidates_and_others(source, background)
+    verified = _verified_speakers([*map(by_speaker, candidates)], source)
+    training = [by_speaker(clip) for clip in others if clip.speaker not in verified]
     if not training:
         raise UserError(
             f"{background or source}: has no speakers to train on besides the verified ones; "
@@ -51,7 +44,17 @@ def prepare(
     CorpusInfo(f"Speech Commands, {sizes}").write(corpus_dir)
 
 
-def _by_speaker(clip: Clip) -> Clip:
+def candidates_and_others(source: Path, background: Path | None) -> tuple[list[Clip], list[Clip]]:
+    """Clips to verify and to train on. Without a `background`, the test split and the rest."""
+    clips = find_clips(source, keywords=[])
+    if background:
+        return list(clips.values()), list(find_clips(background.resolve(), keywords=[]).values())
+    splits = assign_splits(source, clips)
+    tested = {name for name in clips if splits.get(name) == "test"}
+    return [clips[name] for name in tested], [clips[name] for name in clips.keys() - tested]
+
+
+def by_speaker(clip: Clip) -> Clip:
     return clip._replace(label=clip.domain, domain="_".join(clip.path.parent.name.split()))
 
 

@@ -44,16 +44,16 @@ def make(folder: Path) -> None:
     evaluation = [f"id{800 + n:05d}" for n in range(EVALUATION_SPEAKERS)]
     tests, pieces = [], {}
     for name in [*training, *evaluation]:
-        voice = Speaker(*chance.uniform([90, 0.7, 0.5, 0.1], [280, 1.4, 1.0, 0.3]))
+        voice = draw_voice(chance)
         for genre in (genre for genre in GENRES if genre != RARE or name == evaluation[0]):
-            audio = Audio(_utterance(voice, GENRES[genre], chance), RATE)
+            audio = Audio(utterance(voice, GENRES[genre], chance), RATE)
             write_audio(folder / f"data/{name}/{genre}-01-001.wav", audio)
             if name in evaluation:
                 tests.append(f"test/{name}-{genre}-01-001.wav")
                 write_audio(folder / "eval" / tests[-1], audio)
         if name in evaluation:
             own = {
-                f"{name}/{g}-02-001.wav": _utterance(voice, GENRES[g], chance)
+                f"{name}/{g}-02-001.wav": utterance(voice, GENRES[g], chance)
                 for g in ENROLMENT_GENRES
             }
             for piece, samples in own.items():
@@ -80,7 +80,11 @@ def prepare(source: Path, corpus_dir: Path, ir_dir: Path | None = None) -> None:
     cnceleb.prepare(source, corpus_dir, ir_dir, description=description)
 
 
-def _utterance(voice: Speaker, genre: Genre, chance: np.random.Generator) -> Samples:
+def draw_voice(chance: np.random.Generator) -> Speaker:
+    return Speaker(*chance.uniform([90, 0.7, 0.5, 0.1], [280, 1.4, 1.0, 0.3]))
+
+
+def utterance(voice: Speaker, genre: Genre, chance: np.random.Generator) -> Samples:
     """Two or three words, without the pauses around them."""
     voice = voice._replace(pitch=voice.pitch * genre.pitch)
     words = (chance.permutation(VOWELS)[:2].tolist() for _ in range(chance.integers(2, 4)))

@@ -37,6 +37,10 @@ class Words(NamedTuple):
         rank = np.argsort(order.to_numpy()).astype(np.int32)
         return cls(column.dictionary.take(order).to_pylist(), rank[column.indices.to_numpy()])
 
+    def subset(self, rows: np.ndarray) -> Self:
+        used, codes = np.unique(self.codes[rows], return_inverse=True)
+        return type(self)([self.names[code] for code in used], codes.astype(np.int32))
+
     def at(self, row: int) -> str:
         return self.names[self.codes[row]]
 

@@ -1,7 +1,8 @@
 """Computing features: into archives, one job's share at a time, or straight from a directory."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,6 +11,7 @@ from tqdm import tqdm
 
 from pyrfn.data.archives import read_entry, writing_archive
 from pyrfn.data.audio import Samples, read_utterances
+from pyrfn.data.cepstra import CepstraConfig, cepstra
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.frontend import Frontend
@@ -23,7 +25,7 @@ def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
     data = stores[0].data
     count = len(data.utterances)
     share = data.utterances[count * (job - 1) // jobs : count * job // jobs]
-    frontends = [Frontend(store.config) for store in stores]
+    frontends = [_computer(store.config) for store in stores]
     lengths: dict[int, dict[str, int]] = {store.config.sample_rate: {} for store in stores}
     digests = {}
     with ExitStack() as stack:
@@ -35,9 +37,7 @@ def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
             for store, frontend, writer in zip(stores, frontends, writers, strict=True):
                 samples = resampled[store.config.sample_rate]
                 lengths[store.config.sample_rate][utterance.id] = len(samples)
-                writer.write(
-                    utterance.id, samples if store.waveforms else _matrix(frontend, samples)
-                )
+                writer.write(utterance.id, samples if store.waveforms else frontend(samples))
     for store in stores:
         write_table(store.part(job, jobs, "samples"), lengths[store.config.sample_rate])
         write_table(store.part(job, jobs, "digests"), digests)
@@ -74,6 +74,12 @@ def features_of(data: DataDir, config: FeatureConfig) -> Iterator[tuple[str, Ten
 def as_features(matrix: np.ndarray) -> Tensor:
     """Kaldi's frames × bins → (1, bins, frames)."""
     return torch.from_numpy(np.array(matrix.T, dtype=np.float32, order="C")).unsqueeze(0)
+
+
+def _computer(config: FeatureConfig | CepstraConfig) -> Callable[[Samples], np.ndarray]:
+    if isinstance(config, CepstraConfig):
+        return partial(cepstra, config)
+    return partial(_matrix, Frontend(config))
 
 
 def _matrix(frontend: Frontend, samples: Samples) -> np.ndarray:

@@ -10,9 +10,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from filelock import FileLock
 
+from pyrfn.data.cepstra import CepstraConfig
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.pipes import is_pipe
@@ -22,13 +24,15 @@ from pyrfn.files import digest, read_record, write_record
 
 FORMAT_VERSION = 1
 
+Config = TypeVar("Config", FeatureConfig, CepstraConfig)
+
 
 @dataclass(frozen=True)
-class Store:
+class Store(Generic[Config]):
     """Features, as frames × bins, or with `waveforms` the resampled audio, as vectors."""
 
     data: DataDir
-    config: FeatureConfig
+    config: Config
     waveforms: bool = False
 
     @property
@@ -90,7 +94,7 @@ class Store:
                 if not part.stem.endswith(f"of{jobs}"):
                     part.unlink()
 
-    def publish(self) -> None:
+    def publish(self: "Store[FeatureConfig]") -> None:
         """Make these the data directory's own `feats.scp`, for Kaldi's tools."""
         lengths, config = self.lengths(), self.config
         write_table(self.data.path / "feats.scp", self.entries())

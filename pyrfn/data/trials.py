@@ -77,6 +77,11 @@ class Trials(Pairs):
             columns.append(Words(["nontarget", "target"], self.labels.astype(np.int32)))
         write_columns(Path(path), columns)
 
+    def subset(self, rows: np.ndarray) -> Self:
+        labels = None if self.labels is None else self.labels[rows]
+        origin = Origin(f"a part of {self.origin.name}")
+        return type(self)(self.enrol.subset(rows), self.test.subset(rows), labels, origin=origin)
+
     @property
     def is_target(self) -> NDArray[np.bool_]:
         """The labels, which must be of both kinds."""

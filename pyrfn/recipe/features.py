@@ -9,22 +9,19 @@ from pyrfn.errors import suggest
 from pyrfn.recipe.plan import Plan
 from pyrfn.scoring.protocol import Protocol
 
+Groups = list[list[Store]]  # by data directory
+
 
 def count_jobs(plan: Plan, most: int) -> int:
     """Check the data directories, and say how many jobs the missing archives need."""
-    for stores in plan.stores():
-        validate(stores[0].data.path, speaker_order=False)
+    jobs = count_missing(plan.stores(), most)
     _check_trials(plan)
     _note_absent_domains(plan)
-    sizes = [len(stores[0].data.ids) for stores in _missing(plan)]
-    return min(most, *sizes) if sizes else 0
+    return jobs
 
 
 def extract_job(plan: Plan, job: int, jobs: int) -> None:
-    from pyrfn.data.extract import extract  # the other two calls start without torch
-
-    for stores in _missing(plan):
-        extract(stores, job, jobs)
+    extract_missing(plan.stores(), job, jobs)
 
 
 def merge(plan: Plan, jobs: int) -> None:
@@ -50,6 +47,20 @@ def _note_absent_domains(plan: Plan) -> None:
             print(f"data.held_out_domains: {notice}", file=sys.stderr)
 
 
-def _missing(plan: Plan) -> list[list[Store]]:
-    groups = ([store for store in stores if not store.is_current()] for stores in plan.stores())
-    return [group for group in groups if group]
+def count_missing(groups: Groups, most: int) -> int:
+    for stores in groups:
+        validate(stores[0].data.path, speaker_order=False)
+    sizes = [len(stores[0].data.ids) for stores in _missing(groups)]
+    return min(most, *sizes) if sizes else 0
+
+
+def extract_missing(groups: Groups, job: int, jobs: int) -> None:
+    from pyrfn.data.extract import extract  # the other calls start without torch
+
+    for stores in _missing(groups):
+        extract(stores, job, jobs)
+
+
+def _missing(groups: Groups) -> list[list[Store]]:
+    stale = ([store for store in stores if not store.is_current()] for stores in groups)
+    return [group for group in stale if group]

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
 
@@ -10,37 +9,18 @@ from pyrfn.corpora.common import CorpusInfo
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.errors import UserError, some_of
 from pyrfn.plugins import short_name
+from pyrfn.recipe.options import Options, words
 from pyrfn.recipe.plan import Plan, PlannedRow
-from pyrfn.recipe.resolve import check_unused_sections, read_config, resolve, stack
+from pyrfn.recipe.resolve import check_unused_sections, resolve, stack
 from pyrfn.recipe.table import Table, TableRow, find_table, read_table
 from pyrfn.report.data import PaperFigures
-from pyrfn.settings import Layer
+from pyrfn.settings import Layer, read_config
 from pyrfn.training.config import RunConfig
 from pyrfn.training.model import Model
 from pyrfn.training.preprocess import reads_waveforms
 
 DEFAULT_METHODS = ["vanilla", "rfn"]
 MAX_RUNS = 10_000
-
-
-@dataclass(frozen=True)
-class Options:
-    """`run.sh`'s options. Empty ones were not given."""
-
-    conf_dir: Path
-    work_dir: Path
-    corpus: str
-    backbone: str = ""
-    method: str = ""
-    seeds: str = ""
-    epochs: str = ""
-    table: str = ""
-    config: str = ""
-    set: str = ""
-    num_speakers: str = ""
-    gpu: bool = False
-    trust_code: bool = False
-    command: str = ""
 
 
 def make_plan(options: Options) -> Plan:
@@ -118,10 +98,10 @@ class _Planner:
 
     def _typed(self, flag: str, key: str) -> list[str]:
         """The words of a list option, which `--set` can also give."""
-        return _words(flag or str(self.overrides.values.get(key) or ""))
+        return words(flag or str(self.overrides.values.get(key) or ""))
 
     def _configured(self, key: str) -> list[str]:
-        return _words(str(stack(self.files, "").values.get(key) or ""))
+        return words(str(stack(self.files, "").values.get(key) or ""))
 
     def _table(self) -> tuple[Table, Layer, str]:
         if self.options.table:
@@ -132,21 +112,21 @@ class _Planner:
         return Table(title="Comparison", rows=rows), Layer(), "comparison"
 
     def _seeds(self) -> list[int]:
-        words = self._typed(self.options.seeds, "seed")
-        if not words and not self.options.table:
-            words = self._configured("seed")
-        seeds = [RunConfig.from_layer(Layer({"seed": w}, {(): "--seeds"})).seed for w in words]
+        typed = self._typed(self.options.seeds, "seed")
+        if not typed and not self.options.table:
+            typed = self._configured("seed")
+        seeds = [RunConfig.from_layer(Layer({"seed": w}, {(): "--seeds"})).seed for w in typed]
         return list(dict.fromkeys(seeds or self.table.seeds))
 
     def _speaker_counts(self) -> list[int]:
-        words = _words(self.options.num_speakers)
-        if wrong := [word for word in words if not re.fullmatch(r"[1-9]\d{0,8}", word)]:
+        typed = words(self.options.num_speakers)
+        if wrong := [word for word in typed if not re.fullmatch(r"[1-9]\d{0,8}", word)]:
             raise UserError(f"--num-speakers takes whole numbers from 1 up, not '{wrong[0]}'")
-        if not words and (counts := self.table.num_speakers_for.get(self.default_config)):
+        if not typed and (counts := self.table.num_speakers_for.get(self.default_config)):
             listed = ", ".join(map(str, counts))
             print(f"Training speakers: {listed}, sized for this corpus", file=sys.stderr)
             return counts
-        return sorted(map(int, words)) or self.table.num_speakers
+        return sorted(map(int, typed)) or self.table.num_speakers
 
     def _check_speakers(self, wanted: int | None) -> None:
         available, corpus = self.info.training_speakers, self.options.corpus
@@ -200,10 +180,6 @@ class _Planner:
             for speakers, figures in [(None, row.paper), *row.paper_by_speakers.items()]
             if figures
         ]
-
-
-def _words(text: str) -> list[str]:
-    return list(dict.fromkeys(text.replace(",", " ").split()))
 
 
 def _planned_row(row: TableRow, config: RunConfig, paper: PaperFigures | None) -> PlannedRow:

@@ -1,7 +1,6 @@
 """From configuration files and overrides to one run's complete, checked configuration."""
 
 from collections.abc import Collection, Sequence
-from pathlib import Path
 
 from pyrfn.errors import UserError, suggest
 from pyrfn.methods.network import validate_options
@@ -10,21 +9,6 @@ from pyrfn.nn.backbones import find_backbone
 from pyrfn.plugins import is_import_path, short_name
 from pyrfn.settings import Layer
 from pyrfn.training.config import RunConfig
-
-MAX_EXTENDS = 10
-
-
-def read_config(path: Path) -> list[Layer]:
-    """A configuration file, preceded by those that it extends."""
-    layers = [Layer.from_file(path)]
-    while parent := layers[0].values.get("extends"):
-        if len(layers) > MAX_EXTENDS:
-            raise UserError(f"{layers[0].place('extends')}: 'extends' goes round in a circle")
-        path = path.parent / str(parent)
-        if not path.is_file():
-            raise UserError(f"{layers[0].place('extends')}: no such file as {path}")
-        layers.insert(0, Layer.from_file(path))
-    return [layer.without("extends") for layer in layers]
 
 
 def stack(layers: Sequence[Layer], backbone: str) -> Layer:

@@ -3,45 +3,45 @@
 import csv
 import io
 import textwrap
+from collections.abc import Mapping, Sequence
 
 from pyrfn.report import text
-from pyrfn.report.grids import grids
+from pyrfn.report.document import MISSING, Document
 from pyrfn.report.statistics import Spread
 from pyrfn.report.summary import RowSummary, Summary
 
 FORMAT_VERSION = 1  # of the CSV's columns
-MISSING = "These runs have no result, and are left out of every figure:"
 
 
-def as_terminal(summary: Summary) -> str:
-    parts = [f"{summary.report.title}, on {summary.corpus}"]
-    for grid in grids(summary):
+def as_terminal(document: Document) -> str:
+    parts = [f"{document.title}, on {document.corpus}"]
+    for grid in document.grids:
         parts.append(f"{grid.caption}\n{text.plain_table(grid.cells, grid.text_columns)}")
-    parts.append(textwrap.fill(" ".join(summary.notes()), 100))
-    if failures := summary.failures():
+    parts.append(textwrap.fill(" ".join(document.notes), 100))
+    if failures := document.failures:
         parts.append("\n  ".join([MISSING, *failures]))
     return "\n\n".join(parts)
 
 
-def as_markdown(summary: Summary) -> str:
+def as_markdown(document: Document) -> str:
     escape = text.markdown_text
-    parts = [f"## {escape(summary.report.title)}", f"Corpus: {escape(summary.corpus)}."]
-    for grid in grids(summary):
+    parts = [f"## {escape(document.title)}", f"Corpus: {escape(document.corpus)}."]
+    for grid in document.grids:
         parts += [f"{escape(grid.caption)}:", text.markdown_table(grid.cells, grid.text_columns)]
-    parts.append(textwrap.fill(escape(" ".join(summary.notes())), 100))
-    if failures := summary.failures():
+    parts.append(textwrap.fill(escape(" ".join(document.notes)), 100))
+    if failures := document.failures:
         parts += [f"**{MISSING}**", "\n".join(f"- {escape(failure)}" for failure in failures)]
-    return "\n\n".join([*parts, text.markdown_code(summary.report.command)]) + "\n"
+    return "\n\n".join([*parts, text.markdown_code(document.command)]) + "\n"
 
 
-def as_latex(summary: Summary) -> str:
+def as_latex(document: Document) -> str:
     """`table` environments that need no package."""
-    lines = [f"% {line}" for line in summary.report.command.splitlines()]
-    notes = summary.notes()
-    if failures := summary.failures():
+    lines = [f"% {line}" for line in document.command.splitlines()]
+    notes = list(document.notes)
+    if failures := document.failures:
         notes += [MISSING, "; ".join(failures) + "."]
-    for grid in grids(summary):
-        caption = f"{summary.report.title}. {grid.caption} ({summary.report.description})."
+    for grid in document.grids:
+        caption = f"{document.title}. {grid.caption}. Corpus: {document.corpus}."
         lines += [
             r"\begin{table}",
             rf"\caption{{{text.latex_text(' '.join([caption, *notes]))}}}",
@@ -53,8 +53,11 @@ def as_latex(summary: Summary) -> str:
 
 
 def as_csv(summary: Summary) -> str:
-    """One line for each row, with one plain number in each numeric cell."""
-    records = [_record(summary, row) for row in summary.rows]
+    return csv_text([_record(summary, row) for row in summary.rows])
+
+
+def csv_text(records: Sequence[Mapping[str, object]]) -> str:
+    """One line for each record, with one plain number in each numeric cell."""
     output = io.StringIO()
     writer = csv.writer(output, lineterminator="\n")
     writer.writerow(records[0])
@@ -84,10 +87,8 @@ def _record(summary: Summary, one: RowSummary) -> dict[str, object]:
     figures |= {f"domain:{name}": one.domains.get(name) for name in summary.domains}
     for name, figure in (figures | {summary.measure.companion: one.companion}).items():
         record[name], record[f"{name}_std"] = figure or (None, None)
-    record |= {"delta": gain and gain.mean, "delta_low": None, "delta_high": None}
-    if gain and gain.half_width is not None:
-        record["delta_low"] = gain.mean - gain.half_width
-        record["delta_high"] = gain.mean + gain.half_width
+    low, high = (gain and gain.bounds()) or (None, None)
+    record |= {"delta": gain and gain.mean, "delta_low": low, "delta_high": high}
     if summary.verifies:
         results = next((run.results for run in row.runs.values()), {})
         record |= {key: results.get(key) for key in ("scoring", "enrolment")}

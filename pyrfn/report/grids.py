@@ -1,21 +1,14 @@
 """A report's tables as text cells. Each is narrow enough for a terminal and a page."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from pyrfn.report.data import Row
+from pyrfn.report.document import Grid
 from pyrfn.report.statistics import Difference, Spread
 from pyrfn.report.summary import RowSummary, Summary
 
 ABSENT = "–"
 PERCENTILES = {"Worst": 0, "10%": 10, "25%": 25, "Median": 50, "75%": 75, "Best": 100}
-
-
-class Grid(NamedTuple):
-    caption: str
-    cells: list[list[str]]  # the header first
-    text_columns: int = 2  # the leading columns that hold names rather than numbers
 
 
 def grids(summary: Summary) -> list[Grid]:
@@ -32,7 +25,7 @@ def _by_speaker_count(summary: Summary) -> Grid:
     def ours(one: RowSummary | None) -> str:
         if one is None:
             return ABSENT
-        return _with_std(one.groups.get("overall")) + _shortfall(summary, one.row)
+        return with_std(one.groups.get("overall")) + _shortfall(summary, one.row)
 
     counts = summary.speaker_counts
     cells = [["Method", "Backbone", *map(str, counts)]]
@@ -50,9 +43,9 @@ def _by_domain(summary: Summary) -> Grid:
     for one in summary.rows:
         row, means = one.row, {name: value.mean for name, value in one.domains.items()}
         label = row.label + _shortfall(summary, row)
-        cells.append([label, row.backbone, *(_fixed(means.get(name)) for name in names)])
+        cells.append([label, row.backbone, *(fixed(means.get(name)) for name in names)])
         if row.paper and row.paper.domains:
-            cells.append([*_paper_names(row), *(_fixed(row.paper.domains.get(n)) for n in names)])
+            cells.append([*_paper_names(row), *(fixed(row.paper.domains.get(n)) for n in names)])
     return Grid(f"{summary.measure.heading} (%) by domain on {summary.report.corpus}", cells)
 
 
@@ -64,12 +57,12 @@ def _overall(summary: Summary) -> Grid:
         row = one.row
         cells.append([
             *_names(summary, row), _count(one.parameters), _count(one.macs), _seeds(summary, row),
-            *(_with_std(one.groups.get(group)) for group in summary.groups),
-            "baseline" if row is summary.report.rows[row.baseline] else _interval(one.gain),
-            _fixed(one.companion.mean if one.companion else None, 3),
+            *(with_std(one.groups.get(group)) for group in summary.groups),
+            "baseline" if row is summary.report.rows[row.baseline] else interval(one.gain),
+            fixed(one.companion.mean if one.companion else None, 3),
         ])  # fmt: skip
         if (paper := row.paper) and paper.overall is not None and not summary.speaker_counts:
-            theirs = {"seen": _fixed(paper.seen), "unseen": _fixed(paper.unseen)}
+            theirs = {"seen": fixed(paper.seen), "unseen": fixed(paper.unseen)}
             figures = [theirs.get(group) or _paper_overall(row) for group in summary.groups]
             cells.append([*_paper_names(row), "", "", "", *figures, "", ""])
     return Grid(f"{summary.measure.heading} (%) on {summary.report.corpus}", cells)
@@ -80,7 +73,7 @@ def _over_domains(summary: Summary) -> Grid:
     for one in summary.rows:
         if means := one.real_domain_means():
             label, *names = _names(summary, one.row)
-            figures = [*map(_fixed, np.percentile(means, list(PERCENTILES.values())))]
+            figures = [*map(fixed, np.percentile(means, list(PERCENTILES.values())))]
             if summary.verifies:  # the worst is the highest
                 figures[0], figures[-1] = figures[-1], figures[0]
             cells.append([label + _shortfall(summary, one.row), *names, *figures])
@@ -106,7 +99,7 @@ def _paper_names(row: Row) -> list[str]:
 def _paper_overall(row: Row) -> str:
     if row.paper is None or row.paper.overall is None:
         return ABSENT
-    return _with_std(Spread(row.paper.overall, row.paper.std))
+    return with_std(Spread(row.paper.overall, row.paper.std))
 
 
 def _seeds(summary: Summary, row: Row) -> str:
@@ -117,23 +110,21 @@ def _shortfall(summary: Summary, row: Row) -> str:
     return f" ({_seeds(summary, row)} seeds)" if row.failures else ""
 
 
-def _fixed(value: float | None, decimals: int = 1) -> str:
+def fixed(value: float | None, decimals: int = 1) -> str:
     return ABSENT if value is None else f"{value:.{decimals}f}"
 
 
-def _with_std(value: Spread | None) -> str:
+def with_std(value: Spread | None) -> str:
     if value is None:
         return ABSENT
-    return _fixed(value.mean) + ("" if value.std is None else f" ± {_fixed(value.std)}")
+    return fixed(value.mean) + ("" if value.std is None else f" ± {fixed(value.std)}")
 
 
-def _interval(gain: Difference | None) -> str:
+def interval(gain: Difference | None) -> str:
     if gain is None:
         return ABSENT
-    if gain.half_width is None:
-        return f"{gain.mean:+z.1f}"
-    low, high = gain.mean - gain.half_width, gain.mean + gain.half_width
-    return f"{gain.mean:+z.1f} [{low:+z.1f}, {high:+z.1f}]"
+    bounds = gain.bounds()
+    return f"{gain.mean:+z.1f}" + (" [{:+z.1f}, {:+z.1f}]".format(*bounds) if bounds else "")
 
 
 def _count(number: int | None) -> str:

@@ -1,46 +1,38 @@
 """Plots that show every row at once."""
 
-from collections.abc import Callable
-from typing import NamedTuple
-
 from matplotlib.figure import Figure
 
 from pyrfn.report.detection import draw_det
+from pyrfn.report.document import Picture
 from pyrfn.report.plots import shortened
-from pyrfn.report.style import INK, SEEN
+from pyrfn.report.style import INK, SEEN, styled
 from pyrfn.report.summary import Summary
 
 MARKERS = "osD^vP*X"
 
 
-class Overview(NamedTuple):
-    name: str  # ends the name of its PNG file
-    heading: str
-    explanation: str
-    draw: Callable[[Summary], Figure]
-
-
-def overviews(summary: Summary) -> list[Overview]:
+def overviews(summary: Summary) -> list[Picture]:
     """Those that this report has the figures for."""
-    curves = Overview(
+    curves = (
         "speakers",
         "Accuracy against the number of training speakers",
         "Whiskers are the standard deviation over seeds.",
         speaker_curves,
     )
-    boxes = Overview(
+    boxes = (
         "spread",
         f"Spread over the test {summary.domain_noun}",
         "Boxes hold the middle half, and whiskers reach the worst and the best.",
         domain_boxes,
     )
-    det = Overview("det", "DET curves", "Over all trials, with one line a seed.", det_curves)
+    det = ("det", "DET curves", "Over all trials, with one line a seed.", det_curves)
     wanted = [
         (curves, len(summary.speaker_counts) > 1 and summary.domains),
         (boxes, summary.shows_spread and summary.domains),
         (det, summary.verifies and summary.groups),
     ]
-    return [overview for overview, applies in wanted if applies]
+    with styled():
+        return [Picture(*one[:3], one[3](summary)) for one, applies in wanted if applies]
 
 
 def det_curves(summary: Summary) -> Figure:

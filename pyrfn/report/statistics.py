@@ -19,6 +19,11 @@ class Difference(NamedTuple):
     half_width: float | None  # of the 95% interval; None if nothing varies to estimate it from
     seeds: int
 
+    def bounds(self) -> tuple[float, float] | None:
+        if self.half_width is None:
+            return None
+        return self.mean - self.half_width, self.mean + self.half_width
+
 
 def spread(values: Sequence[float]) -> Spread:
     return Spread(

@@ -1,24 +1,47 @@
 """Writing a report in every format."""
 
+from collections.abc import Sequence
 from pathlib import Path
+
+from matplotlib.figure import Figure
 
 from pyrfn.files import replacing, write_file
 from pyrfn.report.data import Report
+from pyrfn.report.document import Document, Gallery, Picture
 from pyrfn.report.formats import as_csv, as_latex, as_markdown, as_terminal
+from pyrfn.report.galleries import galleries
+from pyrfn.report.grids import grids
 from pyrfn.report.overviews import overviews
 from pyrfn.report.page import as_html
 from pyrfn.report.style import styled
 from pyrfn.report.summary import Summary
 
-FORMATS = {"md": as_markdown, "tex": as_latex, "csv": as_csv, "html": as_html}
-
 
 def write_report(report: Report, stem: Path) -> str:
     """Write `<stem>.md` and the rest, and return the text for a terminal."""
     summary = Summary(report)
-    for suffix, render in FORMATS.items():
-        write_file(stem.with_name(f"{stem.name}.{suffix}"), render(summary))
-    for overview in overviews(summary):
-        with styled(), replacing(stem.with_name(f"{stem.name}_{overview.name}.png")) as temporary:
-            overview.draw(summary).savefig(temporary, format="png", dpi=150)
-    return as_terminal(summary)
+    text = grids(summary), summary.notes(), summary.failures()
+    document = Document(report.title, summary.corpus, report.command, *text)
+    return write_document(document, stem, as_csv(summary), overviews(summary), galleries(summary))
+
+
+def write_document(
+    document: Document,
+    stem: Path,
+    csv: str,
+    pictures: Sequence[Picture],
+    small_plots: Sequence[Gallery] = (),
+) -> str:
+    page = as_html(document, pictures, small_plots)
+    texts = {"md": as_markdown(document), "tex": as_latex(document), "csv": csv, "html": page}
+    for suffix, text in texts.items():
+        write_file(stem.with_name(f"{stem.name}.{suffix}"), text)
+    for picture in pictures:
+        write_figure(picture.figure, stem.with_name(f"{stem.name}_{picture.name}.png"))
+    return as_terminal(document)
+
+
+def write_figure(figure: Figure, path: Path) -> None:
+    """In the format that the path's suffix names."""
+    with styled(), replacing(path) as temporary:
+        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=150)

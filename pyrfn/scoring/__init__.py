@@ -10,6 +10,8 @@ from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.metrics import Costs, Detection
 from pyrfn.scoring.normalisation import normalize
 from pyrfn.scoring.plda import Plda
+from pyrfn.scoring.rnorm.matrix import ScoreMatrix
+from pyrfn.scoring.rnorm.model import RNorm
 
 __all__ = [
     "Assessment",
@@ -21,7 +23,9 @@ __all__ = [
     "EmbeddingCohort",
     "Embeddings",
     "Plda",
+    "RNorm",
     "ScoreCohort",
+    "ScoreMatrix",
     "Scores",
     "Trials",
     "bootstrap_eer",

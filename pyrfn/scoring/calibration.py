@@ -25,17 +25,21 @@ class Calibration:
     @classmethod
     def fit(cls, systems: Sequence[Scores], trials: Trials, prior: float = 0.5) -> Self:
         """Minimise the cross-entropy, with the targets weighted to `prior` of the trials."""
-        from scipy.optimize import minimize  # slow to import
-        from scipy.special import expit
-
         if not 0 < prior < 1:
             raise UserError(f"the prior must lie strictly between 0 and 1, not {prior}")
         is_target = trials.is_target
         raw = np.array([system.for_pairs(trials) for system in systems])  # (systems, trials)
         if not (varied := np.ptp(raw, axis=1) > 0).all():
             raise UserError(f"{systems[varied.argmin()].origin.name}: its scores are all equal")
+        return cls.fit_arrays(raw, is_target, prior)
+
+    @classmethod
+    def fit_arrays(cls, raw: Floats, is_target: np.ndarray, prior: float = 0.5) -> Self:
+        from scipy.optimize import minimize  # slow to import
+        from scipy.special import expit
+
         mean, std = raw.mean(1), raw.std(1)
-        inputs = np.vstack([(raw - mean[:, None]) / std[:, None], np.ones(len(trials))])
+        inputs = np.vstack([(raw - mean[:, None]) / std[:, None], np.ones(len(is_target))])
         inputs *= np.where(is_target, 1, -1)  # so that a positive margin is a right answer
         shares = np.where(is_target, prior / is_target.sum(), (1 - prior) / (~is_target).sum())
         shares /= min(prior, 1 - prior)

@@ -1,17 +1,14 @@
 """LDA, length normalisation and two-covariance PLDA."""
 
-import json
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 
+from pyrfn.data.array_files import load_arrays, save_arrays
 from pyrfn.errors import UserError
-from pyrfn.files import check_version, write_file
 from pyrfn.scoring.backends import (
     Backend,
     Floats,
@@ -79,19 +76,12 @@ class Plda(Backend):
         return super().pairs(left[:, :-1], right[:, :-1]) + left[:, -1] + right[:, -1]
 
     def save(self, path: str | Path) -> None:
-        arrays = {f.name: np.ascontiguousarray(getattr(self, f.name)) for f in fields(self)}
-        metadata = {"pyrfn": json.dumps({"format_version": FORMAT_VERSION})}
-        write_file(Path(path), safetensors.numpy.save(arrays, metadata))
+        save_arrays(Path(path), FORMAT_VERSION, vars(self))
 
     @classmethod
     def load(cls, path: str | Path) -> Self:
-        try:
-            with safetensors.safe_open(path, framework="np") as file:
-                version = json.loads(file.metadata()["pyrfn"])["format_version"]
-                check_version(version, FORMAT_VERSION, path)
-                return cls(*(file.get_tensor(field.name) for field in fields(cls)))
-        except (safetensors.SafetensorError, KeyError, TypeError, json.JSONDecodeError):
-            raise UserError(f"{path}: not a model written by pyrfn train-plda") from None
+        with load_arrays(Path(path), FORMAT_VERSION, "pyrfn train-plda") as (arrays, _):
+            return cls(**arrays)
 
 
 def _reduce(values: np.ndarray, mean: Floats, lda: Floats) -> Floats:

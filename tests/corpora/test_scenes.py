@@ -15,7 +15,8 @@ from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
 from pyrfn.recipe.listing import list_runs
-from pyrfn.recipe.planner import Options, make_plan
+from pyrfn.recipe.options import Options
+from pyrfn.recipe.planner import make_plan
 from tests.helpers import ROOT, tone, touch_all, write_files, write_wav
 
 TRAIN = "filename\tscene_label\naudio/bus-lyon-1-1-a.wav\tbus\naudio/park-lyon-2-1-s1.wav\tpark\n"

@@ -13,7 +13,8 @@ from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
 from pyrfn.recipe.listing import list_runs
-from pyrfn.recipe.planner import Options, make_plan
+from pyrfn.recipe.options import Options
+from pyrfn.recipe.planner import make_plan
 from tests.helpers import ROOT, touch_all, write_files
 
 SPLITS = ("train", "validation", "test")

@@ -6,7 +6,8 @@ from pyrfn.errors import UserError
 from pyrfn.recipe import jobs
 from pyrfn.recipe.collect import collect
 from pyrfn.recipe.listing import list_runs
-from pyrfn.recipe.planner import Options, make_plan
+from pyrfn.recipe.options import Options
+from pyrfn.recipe.planner import make_plan
 from tests.helpers import ROOT, extract_features, plan_for, run_stages, tone, write_wav
 
 

@@ -74,7 +74,7 @@ def test_speakers_and_the_same_scoring_as_a_step_of_its_own(egs):
     sounds = ["--noise-dir", "noises", "--reverb-dir", "rooms"]
     settings = "scoring.norm=asnorm scoring.enrolment=averaged verification.loss=aam_softmax"
     done = run(recipe, *sounds, "--method", "rfn", "--epochs", "1", "--set", settings)
-    assert "adaptive s-norm" in done.stdout and "averaged" in done.stdout
+    assert "adaptive s-norm" in done.stdout and "the average of" in done.stdout
     folder = "exp/demo/fast_resnet34_rfn/seed0"
     results = json.loads((recipe / folder / "results.json").read_text())
     assert (results["metric"], results["parameters"]) == ("eer", 1_437_078)

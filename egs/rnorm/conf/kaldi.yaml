@@ -1,0 +1,2 @@
+# Your own data directories get the paper's settings.
+extends: paper.yaml

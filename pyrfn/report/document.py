@@ -1,0 +1,37 @@
+"""What a report says, before it is written in any format."""
+
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+
+MISSING = "These runs have no result, and are left out of every figure:"
+
+
+class Grid(NamedTuple):
+    caption: str
+    cells: list[list[str]]  # the header first
+    text_columns: int = 2  # the leading columns that hold names rather than numbers
+
+
+class Document(NamedTuple):
+    title: str
+    corpus: str
+    command: str
+    grids: list[Grid]
+    notes: list[str]
+    failures: list[str]
+
+
+class Picture(NamedTuple):
+    name: str  # ends the name of its PNG file
+    heading: str
+    explanation: str
+    figure: Figure
+
+
+class Gallery(NamedTuple):
+    """Small plots for the page alone."""
+
+    heading: str
+    explanation: str
+    images: list[tuple[str, str]]  # each one's name, and its data URL

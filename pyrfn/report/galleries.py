@@ -1,0 +1,42 @@
+"""The page's plots of one row each."""
+
+from tqdm import tqdm
+
+from pyrfn.report import plots
+from pyrfn.report.document import Gallery
+from pyrfn.report.page import data_url
+from pyrfn.report.style import styled
+from pyrfn.report.summary import Summary
+
+
+def galleries(summary: Summary) -> list[Gallery]:
+    bars = (
+        f"{summary.measure.heading} by domain",
+        "Blue domains were seen in training and orange ones were not. Whiskers are the standard "
+        "deviation over seeds, and the black rule is the baseline.",
+        plots.domain_bars,
+    )
+    losses = (
+        "Learning curves",
+        "One line a seed. Each method has its own loss, so heights do not compare across methods.",
+        plots.learning_curves,
+    )
+    confusions = (
+        "Confusion matrices",
+        "Percent of each true class, over all seeds and domains.",
+        plots.confusion_matrix,
+    )
+    histograms = (
+        "Scores",
+        "Percent of each kind of trial, for the first seed.",
+        plots.score_histograms,
+    )
+    kinds = [bars] if summary.domains and not summary.shows_spread else []
+    kinds += [losses, histograms if summary.verifies else confusions]
+    finished, made = [one for one in summary.rows if one.row.runs], []
+    with styled():
+        for heading, explanation, draw in kinds:
+            rows = tqdm(finished, heading, delay=3, mininterval=2, leave=False)
+            images = [(summary.name_of(one.row), data_url(draw(summary, one))) for one in rows]
+            made.append(Gallery(heading, explanation, images))
+    return made
