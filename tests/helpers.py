@@ -12,7 +12,7 @@ from pyrfn.recipe import features, jobs
 from pyrfn.recipe.experiments import assign_runs
 from pyrfn.recipe.options import Options
 from pyrfn.recipe.planner import make_plan
-from pyrfn.scoring import Embeddings, Trials
+from pyrfn.scoring import Embeddings, ScoreMatrix, Trials
 from pyrfn.training.loop import Trainer, open_training_set
 
 ROOT = Path(__file__).parents[1]
@@ -81,6 +81,16 @@ def speaker_embeddings(speakers, each, size=8):
     )
     utt2spk = {f"s{s:02}-{n}": f"s{s:02}" for s in range(speakers) for n in range(each)}
     return Embeddings(list(utt2spk), values.reshape(-1, size).astype("f4")), utt2spk
+
+
+def correlated_scores(name, speakers, clients=8, seed=0):
+    """Scores and trials of probes of these speakers. One past the clients is not enrolled."""
+    voices, models = np.random.default_rng(0).normal(size=(2, 100, 6))
+    heard = voices[speakers] + np.random.default_rng(seed).normal(0, 0.5, (len(speakers), 6))
+    probes = [f"c{speaker:02}-{name}{n:03}" for n, speaker in enumerate(speakers)]
+    names = [f"c{n:02}" for n in range(clients)]
+    values = heard @ (voices + models)[:clients].T / 6
+    return ScoreMatrix(probes, names, values).scores(), all_pairs(names, probes)
 
 
 def all_pairs(enrolments, tests):

@@ -23,6 +23,7 @@ from pyrfn.errors import UserError
 from pyrfn.files import digest, read_record, write_record
 
 FORMAT_VERSION = 1
+LISTS = {"feats.scp": "scp", "utt2num_samples": "samples", "utt2digest": "digests"}  # and parts
 
 Config = TypeVar("Config", FeatureConfig, CepstraConfig)
 
@@ -76,18 +77,17 @@ class Store(Generic[Config]):
         with FileLock(self.path / ".lock"):
             if self.is_current():
                 return
-            files = [self.part(job, jobs, "ark").name for job in range(1, jobs + 1)]
-            lists = {"feats.scp": "scp", "utt2num_samples": "samples", "utt2digest": "digests"}
-            for name, suffix in lists.items():
+            files: list[str] = [self.part(job, jobs, "ark").name for job in range(1, jobs + 1)]
+            for name, suffix in LISTS.items():
                 merged: dict[str, str] = {}
                 for job in range(1, jobs + 1):
                     merged |= read_table(self.part(job, jobs, suffix))
                 write_table(self.path / name, merged)
             settings = {"sample_rate": self.config.sample_rate}
-            record = {
+            record: dict[str, object] = {
                 "settings": settings if self.waveforms else self.config.model_dump(),
                 "source": self._source,
-                "files": [*files, *lists],
+                "files": [*files, *LISTS],
             }
             write_record(self.path / "store.json", FORMAT_VERSION, record)
             for part in self.path.glob("part*"):

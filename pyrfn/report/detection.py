@@ -11,8 +11,7 @@ from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
 from pyrfn.errors import UserError
-from pyrfn.files import replacing
-from pyrfn.report.style import SEEN, UNSEEN, styled
+from pyrfn.report.style import SEEN, UNSEEN, styled, write_figure
 
 TICKS = [0.1, 1, 5, 10, 20, 40, 60, 80, 95]  # in percent
 PLOT_FORMATS = (".png", ".pdf", ".svg")
@@ -50,13 +49,13 @@ def write_plot(path: Path, curves: Curves, title: str) -> None:
     """One system's DET curve and histograms, side by side."""
     if path.suffix.lower() not in PLOT_FORMATS:
         raise UserError(f"{path}: a plot's name must end in {', '.join(PLOT_FORMATS)}")
-    with styled(), replacing(path) as temporary:
+    with styled():
         figure = Figure(figsize=(8, 3.9), layout="constrained")
         left, right = figure.subplots(1, 2)
         draw_det(left, [[curves]])
         draw_histograms(right, curves)
         figure.suptitle(title, fontsize=10)
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=150)
+    write_figure(figure, path)
 
 
 def _deviates(rates: Sequence[float] | np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
 """The report of `egs/rnorm`: for each system a table, DET curves and score histograms."""
 
-import textwrap
+from collections import defaultdict
 from pathlib import Path
 from typing import Any
 
@@ -27,9 +27,9 @@ FIGURES = {  # by CSV column, the place in results.json
 
 def write_rnorm_report(report: Report, stem: Path) -> str:
     """Write `<stem>.md` and the rest, and return the text for a terminal."""
-    systems = {
-        row.backbone: [r for r in report.rows if r.backbone == row.backbone] for row in report.rows
-    }
+    systems = defaultdict(list)
+    for row in report.rows:
+        systems[row.backbone].append(row)
     grids, pictures = [], []
     for name, rows in systems.items():
         grids.append(_figures(report, name, rows))
@@ -37,13 +37,7 @@ def write_rnorm_report(report: Report, stem: Path) -> str:
             grids.append(_choices(name, chosen))
         if finished := [row for row in rows if row.runs]:
             title = shortened(f"{name} on {report.corpus} ({report.description})", 90)
-            about = "One line a seed. The open set's impostors are speakers who are not enrolled."
-            pictures.append(
-                Picture(f"{name}_det", f"DET curves of {name}", about, _det(title, finished))
-            )
-            about = "The closed set, for the first seed."
-            histograms = _histograms(title, finished)
-            pictures.append(Picture(f"{name}_scores", f"Scores of {name}", about, histograms))
+            pictures += _pictures(name, title, finished)
     failures = [failure for row in report.rows for failure in row.failures]
     corpus = f"{report.corpus} ({report.description})"
     document = Document(report.title, corpus, report.command, grids, _notes(report), failures)
@@ -103,16 +97,16 @@ def _notes(report: Report) -> list[str]:
     notes = [
         f"Mean ± standard deviation over seeds {seeds}." if report.seeds[1:] else f"Seed {seeds}.",
         f"The closed set is {clients:,} clients against {results['closed_set']['targets']:,} of "
-        "their own probes. Δ is its EER less the first row's, with a paired 95% interval over seeds "
-        "and speakers. minDCF has NIST 2003's costs, and is not normalised.",
+        "their own probes. Δ is its EER less the first row's, with a paired 95% interval over "
+        "seeds and speakers. minDCF has NIST 2003's costs, and is not normalised.",
         f"The cohorts are {results['cohort_utterances']} utterances and {results['cohort_models']} "
         "models.",
     ]
     if "open_set" in results:
+        strangers = results["open_set"]["nontargets"] // clients
         notes.append(
-            f"Open is the EER of the same targets against {results['open_set']['nontargets'] // clients:,} "
-            "probes of speakers who are not enrolled. Developed means that R-Norm was also fitted "
-            "on other such speakers."
+            f"Open is the EER of the same targets against {strangers:,} probes of speakers who are "
+            "not enrolled. Developed means that R-Norm was also fitted on other such speakers."
         )
     unheard = max(len(_first(row).get("unheard_clients", [])) for row in report.rows if row.runs)
     if unheard:
@@ -138,32 +132,36 @@ def _record(report: Report, row: Row) -> dict[str, object]:
     }
 
 
+def _pictures(system: str, title: str, rows: list[Row]) -> list[Picture]:
+    lines = "One line a seed. The open set's impostors are speakers who are not enrolled."
+    bars = "The closed set, for the first seed."
+    with styled():
+        return [
+            Picture(f"{system}_det", f"DET curves of {system}", lines, _det(title, rows)),
+            Picture(f"{system}_scores", f"Scores of {system}", bars, _histograms(title, rows)),
+        ]
+
+
 def _det(title: str, rows: list[Row]) -> Figure:
     closed = [[run.curves for run in row.runs.values() if run.curves] for row in rows]
     panels = {"Closed set": closed}
     if "open_set" in closed[0][0]:
         panels["Open set"] = [[curves["open_set"] for curves in runs] for runs in closed]
-    with styled():
-        figure = Figure(figsize=(2.8 + 3.8 * len(panels), 4.3), layout="constrained")
-        for axes, (name, curves) in zip(
-            figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True
-        ):
-            lines = draw_det(axes, curves)
-            axes.set_title(name)
-        names = [shortened(row.label, 40) for row in rows]
-        figure.legend(lines, names, loc="outside right center", frameon=False, fontsize=8)
-        figure.suptitle(title, fontsize=9)
+    figure = Figure(figsize=(2.8 + 3.8 * len(panels), 4.3), layout="constrained")
+    for index, (name, curves) in enumerate(panels.items(), start=1):
+        lines = draw_det(figure.add_subplot(1, len(panels), index, title=name), curves)
+    names = [shortened(row.label, 40) for row in rows]
+    figure.legend(lines, names, loc="outside right center", frameon=False, fontsize=8)
+    figure.suptitle(title, fontsize=9)
     return figure
 
 
 def _histograms(title: str, rows: list[Row]) -> Figure:
     columns = min(len(rows), 4)
     lines = -(-len(rows) // columns)
-    with styled():
-        figure = Figure(figsize=(max(2.7 * columns, 5), 0.3 + 2.1 * lines), layout="constrained")
-        for index, row in enumerate(rows, start=1):
-            axes = figure.add_subplot(lines, columns, index)
-            draw_histograms(axes, next(iter(row.runs.values())).curves or {})
-            axes.set_title(textwrap.fill(shortened(row.label, 60), 32), fontsize=9)
-        figure.suptitle(title, fontsize=9)
+    figure = Figure(figsize=(max(2.7 * columns, 5), 0.3 + 2.1 * lines), layout="constrained")
+    for index, row in enumerate(rows, start=1):
+        axes = figure.add_subplot(lines, columns, index, title=shortened(row.label, 30))
+        draw_histograms(axes, next(iter(row.runs.values())).curves or {})
+    figure.suptitle(title, fontsize=9)
     return figure

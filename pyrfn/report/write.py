@@ -3,9 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
-from pyrfn.files import replacing, write_file
+from pyrfn.files import write_file
 from pyrfn.report.data import Report
 from pyrfn.report.document import Document, Gallery, Picture
 from pyrfn.report.formats import as_csv, as_latex, as_markdown, as_terminal
@@ -13,7 +11,7 @@ from pyrfn.report.galleries import galleries
 from pyrfn.report.grids import grids
 from pyrfn.report.overviews import overviews
 from pyrfn.report.page import as_html
-from pyrfn.report.style import styled
+from pyrfn.report.style import write_figure
 from pyrfn.report.summary import Summary
 
 
@@ -39,9 +37,3 @@ def write_document(
     for picture in pictures:
         write_figure(picture.figure, stem.with_name(f"{stem.name}_{picture.name}.png"))
     return as_terminal(document)
-
-
-def write_figure(figure: Figure, path: Path) -> None:
-    """In the format that the path's suffix names."""
-    with styled(), replacing(path) as temporary:
-        figure.savefig(temporary, format=path.suffix[1:].lower(), dpi=150)

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.sparse import coo_array, csr_array
-from scipy.sparse.csgraph import connected_components
 
 from pyrfn.data.columns import Words
 from pyrfn.data.keys import locate
@@ -73,7 +71,9 @@ def bootstrap_eer(
     return Bootstrap(np.array(eers), count)
 
 
-def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> csr_array:
+def _counts(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
+    from scipy.sparse import coo_array  # slow to import
+
     return coo_array((np.ones(len(rows), np.float32), (rows, columns)), shape).tocsr()
 
 
@@ -103,6 +103,8 @@ def _named_speakers(trials: Trials, utt2spk: Mapping[str, str]) -> np.ndarray:
 
 
 def _linked_speakers(trials: Trials) -> np.ndarray:
+    from scipy.sparse.csgraph import connected_components  # slow to import
+
     ids = Words.of([*trials.enrol.names, *trials.test.names])
     enrol = ids.codes[trials.enrol.codes[trials.is_target]]
     test = ids.codes[len(trials.enrol.names) + trials.test.codes[trials.is_target]]

@@ -13,7 +13,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from tests.helpers import shell, tone, write_wav
+from tests.helpers import pyrfn, shell, tone, write_wav
 
 # What Kaldi's queue.pl does with its words, with the queue left out.
 QUEUE_PL = r"""#!/usr/bin/env bash
@@ -86,6 +86,26 @@ def test_speakers_and_the_same_scoring_as_a_step_of_its_own(egs):
     assert json.loads((recipe / "own/metrics.json").read_text())["eer"] == results["overall"]
     table = shell("pyrfn", "evaluate", folder, test, cwd=recipe).stdout
     assert re.search(rf"overall +{results['overall']:.2f}", table)
+
+
+def test_rnorm_from_stage_2_of_a_fresh_clone_and_again(egs):
+    recipe, options = egs / "rnorm", ["--stage", "2", "--epochs", "2"]
+    first = run(recipe, *options, "--nj", "2")
+    assert "iteration 2/2" in first.stderr and "Open, developed" in first.stdout
+    raw, normalised = (
+        json.loads((recipe / f"exp/demo/gmm_ubm_{name}/seed0/results.json").read_text())["overall"]
+        for name in ("none", "rnorm")
+    )
+    assert normalised < raw < 25
+
+    system = recipe / "exp/demo/gmm_ubm/seed0"
+    dev = ["--dev-scores", "scores.dev", "--dev-trials", "trials.dev"]
+    assert (
+        "Cross-validated"
+        in pyrfn("normalize", "rnorm", *dev, "scores.test", "own", cwd=system).stdout
+    )
+    second = run(recipe, *options)
+    assert "iteration" not in second.stderr and second.stdout in first.stdout
 
 
 def test_a_failed_run_is_named_and_the_others_finish(egs):

@@ -45,13 +45,11 @@ class RowConfig(Settings):
 
     def system(self) -> dict[str, Any]:
         """The settings that the raw scores depend on."""
-        own = {"features": True, "ubm": True} if self.backbone == "gmm_ubm" else {}
-        return self.model_dump(
-            include={"backbone": True, "cohort": {"utterances", "models"}, **own}
-        )
+        own = {"features", "ubm"} if self.backbone == "gmm_ubm" else set()
+        cohort = self.cohort.model_dump(exclude={"top"})
+        return self.model_dump(include={"backbone", *own}) | {"cohort": cohort}
 
-    def normalisation(self) -> dict[str, Any]:
-        own: dict[str, Any] = {"rnorm": {"rnorm": True}, "asnorm": {"cohort": {"top"}}}
-        return self.model_dump(
-            include={"method": True, "enrol_development": True, **own.get(self.method, {})}
-        )
+    def row(self) -> dict[str, Any]:
+        """Those that the normalised scores depend on."""
+        own = {"rnorm": ["rnorm"], "asnorm": ["cohort"]}.get(self.method, [])
+        return self.system() | self.model_dump(include={"method", "enrol_development", *own})

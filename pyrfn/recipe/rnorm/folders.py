@@ -66,8 +66,7 @@ def assign(plan: Plan) -> list[RowRun]:
             if plan.sv_run and config.backbone == "embeddings":
                 record["network"] = hashlib.sha256(Run(plan.sv_run).model.read_bytes()).hexdigest()
             system = _claim(plan.exp_dir, config.backbone, record)
-            own = {"config": config.system() | config.normalisation(), "system": system.name}
-            own["config"]["cohort"] |= config.system()["cohort"]
+            own = {"config": config.row(), "system": system.name}
             folder = _claim(plan.exp_dir, row.name, record | own)
             stores = [next(s for s in group if s.config == config.features) for group in groups]
             for seed in plan.seeds:

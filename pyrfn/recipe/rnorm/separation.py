@@ -1,5 +1,6 @@
 """The check that background, enrolment, development and test audio are disjoint."""
 
+import math
 from collections.abc import Mapping, Sequence
 from itertools import combinations, groupby
 from pathlib import Path
@@ -53,21 +54,19 @@ def _refuse_shared(
     if shared := [key for key, value in theirs.items() if value in owners]:
         raise UserError(
             f"{other.index.place(shared[0])}: '{shared[0]}' has the same {noun} as "
-            f"'{owners[theirs[shared[0]]]}' in {one.path.name} ({len(shared):,} such in all); {remedy}"
+            f"'{owners[theirs[shared[0]]]}' in {one.path.name} ({len(shared):,} such in all); "
+            f"{remedy}"
         )
 
 
 def _refuse_overlaps(folders: Sequence[DataDir]) -> None:
+    def recording(source: str) -> str:
+        return source if is_pipe(source) else str(Path(source).resolve())
+
     spans = sorted(
-        (
-            u.source if is_pipe(u.source) else str(Path(u.source).resolve()),
-            u.start,
-            u.end or 1e99,
-            index,
-            u.id,
-        )
+        (recording(one.source), one.start, one.end or math.inf, index, one.id)
         for index, data in enumerate(folders)
-        for u in data.utterances
+        for one in data.utterances
     )
     for _, own in groupby(spans, key=lambda span: span[0]):
         reached: dict[int, tuple[float, str]] = {}  # by folder, the latest end and whose it is

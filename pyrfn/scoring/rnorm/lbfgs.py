@@ -37,7 +37,8 @@ def minimise(objective: Objective, start: Floats) -> Floats:
         x, value, gradient = x + step, new_value, new_gradient
         if not going.all():
             found[rows] = x
-            rows, x, value, gradient, scale = (a[going] for a in (rows, x, value, gradient, scale))
+            rows = rows[going]
+            x, value, gradient, scale = (one[going] for one in (x, value, gradient, scale))
             history = deque(((s[going], y[going], r[going]) for s, y, r in history), HISTORY)
         if not len(rows):
             break

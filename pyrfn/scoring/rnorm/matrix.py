@@ -67,9 +67,8 @@ class ScoreMatrix:
 
     def labels(self, trials: Trials) -> np.ndarray:
         """The column of each probe's target trial, or -1. `trials` must have these probes."""
-        if trials.labels is None or not trials.labels.any():
-            _ = trials.is_target  # says which is the case
-        targets = np.flatnonzero(trials.labels)
+        only_targets = trials.labels is not None and trials.labels.all()
+        targets = np.arange(len(trials)) if only_targets else np.flatnonzero(trials.is_target)
         models, model_of = np.unique(trials.enrol.codes[targets], return_inverse=True)
         lack = f"{trials.origin.name}: there are no development scores"
         columns = locate([trials.enrol.names[code] for code in models], self.clients, lack)[

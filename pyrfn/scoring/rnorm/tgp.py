@@ -37,9 +37,9 @@ class TwinGp:
         self._lengths = dots(inputs, inputs)
         self.neighbours = neighbours if neighbours and neighbours < len(inputs) else None
         if not self.neighbours:
-            self._input_inverse = np.linalg.inv(self._gram(inputs, gamma_x))
+            self._input_inverse = self._inverse_gram(inputs, gamma_x)
             if ideal is not None:
-                self._output_inverse = np.linalg.inv(self._gram(ideal, gamma_y))
+                self._output_inverse = self._inverse_gram(ideal, gamma_y)
 
     def predict(self, probes: Floats) -> Floats:
         size = TILE if self.neighbours else 4 * TILE  # the optimiser's history stays in the cache
@@ -67,7 +67,7 @@ class TwinGp:
             return self._blockwise(u, eta, self.labels[near])
         if self.neighbours:
             targets = self.ideal[near]  # (probes, neighbours, clients)
-            return self._general(u, eta, targets, np.linalg.inv(self._gram(targets, self.gamma_y)))
+            return self._general(u, eta, targets, self._inverse_gram(targets, self.gamma_y))
         return self._general(u, eta, self.ideal, self._output_inverse)
 
     def _general(self, u: Floats, eta: Floats, targets: Floats, inverse: Floats) -> Objective:
@@ -121,6 +121,9 @@ class TwinGp:
         pull = (v * (eta / b)[:, None] - u) * q
         pull *= 4 * self.gamma_y
         return -2 * dots(u, q) - eta * np.log(b), pull, 1 / (np.abs(pull).sum(1) + 1e-100)
+
+    def _inverse_gram(self, points: Floats, gamma: float) -> Floats:
+        return np.asarray(np.linalg.inv(self._gram(points, gamma)), dtype=np.float64)
 
     def _gram(self, points: Floats, gamma: float) -> Floats:
         gram = squared_distances(points)
