@@ -70,7 +70,8 @@ def speed(rounds: int = 3) -> None:
     print(f"One search a probe: {slow:.2f} s. Together: {fast:.2f} s, {slow / fast:.0f}× as fast.")
     print(
         f"Mean objective: {theirs.mean():.6f} and {theirs.mean() + gaps.mean():.6f}. Together, "
-        f"it is over 1e-6 lower for {(gaps < -1e-6).sum()} probes and higher for {(gaps > 1e-6).sum()}."
+        f"it is over 1e-6 lower for {(gaps < -1e-6).sum()} probes "
+        f"and higher for {(gaps > 1e-6).sum()}."
     )
 
 

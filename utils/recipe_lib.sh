@@ -36,13 +36,17 @@ start_recipe() {
     [[ ${!name} =~ ^(0|[1-9][0-9]{0,5})$ ]] || die "--${name/_/-} takes a whole number, not '${!name}'"
   done
   ((stage <= stop_stage)) || die "nothing lies between --stage $stage and --stop-stage $stop_stage"
-  ((stage <= 5)) || die "the last stage is 5"
+  ((stage <= 5)) || [[ $stage == 6 && -n ${figure:-} ]] || die "the last stage is 5, or 6 with --figure"
+  [[ -z ${images:-} || $figure == 1 ]] || die "--images is for --figure 1"
+  [[ -z ${images:-} || -f $images ]] || die "--images $images: no such file"
+  [[ -z ${lambdas:-} || $figure == 3 || ${choose_lambda:-} == true ]] ||
+    die "--lambdas is for --figure 3 and --choose-lambda true"
   ((nj > 0)) || die "--nj must be at least 1"
   ((ngpu <= 1)) || die "a run uses one GPU; with --ngpu 1, the launcher spreads runs over all cards"
   [[ -n $corpus || -z $corpus_dir ]] || die "--corpus-dir needs --corpus, to say what it holds"
 
   # Paths mean what they meant where the user typed them.
-  for name in work_dir corpus_dir background_dir noise_dir reverb_dir ir_dir sv_run config; do
+  for name in work_dir corpus_dir background_dir noise_dir reverb_dir ir_dir sv_run images config; do
     [[ -z ${!name:-} || ${!name} == /* ]] || printf -v "$name" %s "$PWD/${!name}"
   done
   [[ $table != *.y*ml || $table == /* ]] || table=$PWD/$table
@@ -107,9 +111,10 @@ prepare_corpus() {
 # usage: make_plan [FAMILY] [OPTION...]     for `pyrfn recipe [FAMILY] plan`
 make_plan() {
   [[ $dry_run == true || $stop_stage -ge 2 ]] || exit 0
-  local call=(pyrfn recipe)
-  [[ ${1:--} == -* ]] || { call+=("$1") && shift; }
-  plan=$("${call[@]}" plan "$@" conf "$work_dir" "$corpus" --backbone "$backbone" --method "$method" \
+  local call=(pyrfn recipe plan --figure "${figure:-}" --figure-stage "${figure_stage:-1}"
+    --lambdas "${lambdas:-}")
+  [[ ${1:--} == -* ]] || { call=(pyrfn recipe "$1" plan) && shift; }
+  plan=$("${call[@]}" "$@" conf "$work_dir" "$corpus" --backbone "$backbone" --method "$method" \
     --seeds "$seeds" --epochs "$epochs" --table "$table" --config "$config" --set "$set" \
     --ngpu "$ngpu" --trust-code "$trust_code" \
     --dry-run "$dry_run" --command "$_command")
@@ -119,6 +124,21 @@ make_plan() {
   fi
   # A method may need features of its own, and those that exist are not computed again.
   ((stage != 3)) || stage=2
+}
+
+# With --choose-lambda true, train RFN with each λ and without each training domain in turn, and add
+# the λ that did best on those domains to $set. Finished runs are skipped, as always.
+choose_relaxation() {
+  [[ $choose_lambda == true ]] && ((stop_stage >= 2)) || return 0
+  [[ $dry_run == false ]] || die "--dry-run cannot know the λ that --choose-lambda would choose"
+  local best
+  echo "$(date +%T) Choosing λ" >&2
+  make_plan --choose-lambda --num-speakers "${num_speakers:-}"
+  steps/make_features.sh --nj "$nj" --cmd "$train_cmd" "$plan"
+  steps/train.sh --nj "$nj" --cmd "$cuda_cmd" --force "$force" "$plan"
+  steps/evaluate.sh --nj "$nj" --cmd "$cuda_cmd" "$plan"
+  best=$(pyrfn recipe choose-lambda "$plan")
+  set+=" methods.rfn.relaxation=$best"
 }
 
 _command=$(typed_command "$@")

@@ -16,6 +16,11 @@ help_message='usage: ./run.sh [options]
   --seeds "0 1 2"      default 0, or those of the table
   --epochs N           the final phase scales with it
   --table NAME         3, crossgrad (its step size, on validation data), or your own YAML file
+  --figure 1|2|3       stage 6: mutual information, t-SNE, or a sweep of λ; see docs/analysis.md
+  --figure-stage N     where Figure 2 looks (default 1; 0 is the input)
+  --images JSON        add the panel of pyrfn probe-images to Figure 1
+  --lambdas "0 0.5 1"  the values of λ to try (default "0 0.25 0.5 0.75 1")
+  --choose-lambda true choose among them, by leaving training domains out in turn
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "backbone_options.variant=original"; see docs/configuration.md
   --nj N               jobs at once (default: the cores, at most 4)
@@ -25,9 +30,10 @@ help_message='usage: ./run.sh [options]
   --dry-run true       list the runs and stop
   --trust-code true    let YAML files name your own classes'
 
-stage=0 stop_stage=5
+stage=0 stop_stage=6
 corpus='' corpus_dir='' keywords='' num_speakers='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
+figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
 
 # shellcheck source=utils/recipe_lib.sh
@@ -46,6 +52,7 @@ choose_corpus demo speech_commands speech_commands_v2
 prepare_corpus "local/${corpus/#demo/demo_words}.sh" keywords ir_dir
 
 # One run for each backbone, number of speakers, method and seed.
+choose_relaxation
 make_plan --num-speakers "$num_speakers"
 
 # Nested sets of training speakers, their decoded audio, and MFCCs.
@@ -68,5 +75,9 @@ fi
 
 if stage_runs 5 report; then
   steps/report.sh "$plan"
+fi
+
+if [[ -n $figure ]] && stage_runs 6 analysis; then
+  steps/analyse.sh --nj "$nj" --cmd "$cuda_cmd" --images "$images" "$plan"
 fi
 exit $status

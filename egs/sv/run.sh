@@ -18,6 +18,10 @@ help_message='usage: ./run.sh [options]
   --seeds "0 1 2"      default 0, or those of the table
   --epochs N           0 tests the untrained network
   --table NAME         4, scoring (back ends, beside an untrained network), or your own YAML file
+  --figure 1|2|3       stage 6: mutual information, t-SNE, or a sweep of λ; see docs/analysis.md
+  --figure-stage N     where Figure 2 looks (default 1; 0 is the input)
+  --images JSON        add the panel of pyrfn probe-images to Figure 1
+  --lambdas "0 0.5 1"  the values of λ to try (default "0 0.25 0.5 0.75 1")
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "scoring.norm=asnorm"; see docs/configuration.md
   --nj N               jobs at once (default: the cores, at most 4)
@@ -27,9 +31,10 @@ help_message='usage: ./run.sh [options]
   --dry-run true       list the runs and stop
   --trust-code true    let YAML files name your own classes'
 
-stage=0 stop_stage=5
+stage=0 stop_stage=6
 corpus='' corpus_dir='' background_dir='' noise_dir='' reverb_dir='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
+figure='' figure_stage=1 images='' lambdas=''
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
 
 # shellcheck source=utils/recipe_lib.sh
@@ -77,5 +82,9 @@ fi
 
 if stage_runs 5 report; then
   steps/report.sh "$plan"
+fi
+
+if [[ -n $figure ]] && stage_runs 6 analysis; then
+  steps/analyse.sh --nj "$nj" --cmd "$cuda_cmd" --images "$images" "$plan"
 fi
 exit $status

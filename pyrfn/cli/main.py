@@ -6,7 +6,17 @@ from typing import Annotated
 import typer
 
 from pyrfn import __version__, launcher
-from pyrfn.cli import corpus, data, evaluate, metrics, normalize, recipe, rnorm_recipe, score
+from pyrfn.cli import (
+    analyse,
+    corpus,
+    data,
+    evaluate,
+    metrics,
+    normalize,
+    recipe,
+    rnorm_recipe,
+    score,
+)
 from pyrfn.errors import UserError
 
 app = typer.Typer(
@@ -19,6 +29,8 @@ app = typer.Typer(
 )
 for command in (evaluate.evaluate, evaluate.embed, score.score, score.train_plda, metrics.metrics):
     app.command()(command)
+app.command()(analyse.diagnose)
+app.command()(analyse.probe_images)
 app.add_typer(normalize.app, name="normalize")
 app.add_typer(data.app, name="data")
 app.add_typer(corpus.app, name="corpus")

@@ -1,7 +1,8 @@
 """`pyrfn recipe`: the calls that `steps/*.sh` make. They are not a public interface."""
 
+import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -30,6 +31,10 @@ def plan(
     trust_code: str = "false",
     dry_run: str = "false",
     command: str = "",
+    figure: str = "",
+    figure_stage: Annotated[int, typer.Option(min=0)] = 1,
+    lambdas: str = "",
+    choose_lambda: bool = False,
 ) -> None:
     """Write a plan and print its folder, or in a dry run list its runs."""
     from pyrfn.recipe.listing import list_runs
@@ -39,6 +44,8 @@ def plan(
     options = Options(
         conf_dir, work_dir, corpus, backbone, method, seeds, epochs, table, config, set,
         num_speakers, gpu=ngpu > 0, trust_code=trust_code == "true", command=command,
+        figure="" if choose_lambda else figure, figure_stage=figure_stage, lambdas=lambdas,
+        choose_lambda=choose_lambda,
     )  # fmt: skip
     made = make_plan(options)
     if dry_run == "true":
@@ -89,11 +96,18 @@ def merge(plan_dir: Path, jobs: int) -> None:
 
 @app.command()
 def queue(plan_dir: Path, step: str, force: str = "false") -> None:
-    """Print how many runs wait for `train` or `evaluate`, and the launcher options they need."""
+    """Print how many runs wait for `train`, `evaluate` or `analyse`, and their launcher options."""
     from pyrfn.recipe import jobs
     from pyrfn.recipe.plan import Plan
 
-    count = jobs.queue(plan_dir, "train" if step == "train" else "evaluate", force=force == "true")
+    if step == "analyse":
+        from pyrfn.recipe.figures import count_waiting
+
+        count = count_waiting(Plan.read(plan_dir))
+    else:
+        count = jobs.queue(
+            plan_dir, "train" if step == "train" else "evaluate", force=force == "true"
+        )
     runtimes = [row.config.runtime for row in Plan.read(plan_dir).rows]
     gpu = " --gpu 1" if any(runtime.device == "cuda" for runtime in runtimes) else ""
     print(f"{count} --num-threads {max(runtime.threads for runtime in runtimes)}{gpu}")
@@ -126,6 +140,40 @@ def report(plan_dir: Path) -> None:
     results = collect(made)
     stem = made.exp_dir / "report" / made.name
     finish_report(write_report(results, stem), stem, results)
+
+
+@app.command()
+def analyse(plan_dir: Path, job: int, jobs: int) -> None:
+    """Analyse one job's share of the runs."""
+    from pyrfn.recipe import figures
+    from pyrfn.recipe.plan import Plan
+
+    figures.analyse_job(Plan.read(plan_dir), job, jobs)
+
+
+@app.command()
+def draw(plan_dir: Path, images: Path | None = None) -> None:
+    """Draw the figure, and write the report again with it."""
+    from pyrfn.recipe import figures
+    from pyrfn.recipe.collect import collect
+    from pyrfn.recipe.plan import Plan
+    from pyrfn.report.write import write_report
+
+    made = Plan.read(plan_dir)
+    stem = figures.draw(made, images)
+    write_report(collect(made), stem.with_name(made.name))
+    print(f"Figure: {stem}.{{png,pdf,csv}}")
+
+
+@app.command()
+def choose_lambda(plan_dir: Path) -> None:
+    """Print the λ that did best on the domains left out."""
+    from pyrfn.recipe.plan import Plan
+    from pyrfn.recipe.relaxation import choose
+
+    best, text = choose(Plan.read(plan_dir))
+    print(text, file=sys.stderr)
+    print(best)
 
 
 def finish_report(text: str, stem: Path, results: "Report") -> None:

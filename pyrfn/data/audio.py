@@ -39,7 +39,9 @@ class Audio(NamedTuple):
         return hashlib.sha256(b"%d " % self.rate + self.samples.tobytes()).hexdigest()[:16]
 
 
-def read_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance, Audio]]:
+def read_utterances(
+    utterances: Iterable[Utterance], first_seconds: float | None = None
+) -> Iterator[tuple[Utterance, Audio]]:
     """Decode utterances, grouped by recording so that each file or pipe is opened once."""
     by_source = sorted(utterances, key=lambda utterance: utterance.source)
     for source, group in groupby(by_source, key=lambda utterance: utterance.source):
@@ -48,7 +50,7 @@ def read_utterances(utterances: Iterable[Utterance]) -> Iterator[tuple[Utterance
         try:
             with open_source(source) as stream, soundfile.SoundFile(stream) as file:
                 for current in members:
-                    yield current, _decode(file, current.start, current.end)
+                    yield current, _decode(file, current.start, current.end, first_seconds)
         except soundfile.LibsndfileError as error:
             raise UserError(
                 f"{current.place}: {current.id}: cannot decode '{source}': {error.error_string} "
@@ -83,7 +85,9 @@ def write_audio(path: Path, audio: Audio) -> None:
     write_file(path, buffer.getvalue())
 
 
-def _decode(file: soundfile.SoundFile, start: float, end: float | None) -> Audio:
+def _decode(
+    file: soundfile.SoundFile, start: float, end: float | None, seconds: float | None
+) -> Audio:
     rate, duration = file.samplerate, file.frames / file.samplerate
     if not MIN_RATE <= rate <= MAX_RATE:
         raise UserError(f"its rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
@@ -91,6 +95,8 @@ def _decode(file: soundfile.SoundFile, start: float, end: float | None) -> Audio
         raise UserError(f"it ends at {end:g} s, but the recording lasts {duration:.2f} s")
     first = round(start * rate)
     length = (file.frames if end is None else min(round(end * rate), file.frames)) - first
+    if seconds:
+        length = min(length, round(seconds * rate))
     if length <= 0:
         raise UserError("it holds no samples; remove it from the list")
     if length > MAX_SECONDS * rate:

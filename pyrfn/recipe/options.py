@@ -24,6 +24,10 @@ class Options:
     gpu: bool = False
     trust_code: bool = False
     command: str = ""
+    figure: str = ""
+    figure_stage: int = 1
+    lambdas: str = ""
+    choose_lambda: bool = False
 
 
 def words(text: str) -> list[str]:

@@ -36,6 +36,8 @@ class Plan(Settings):
     exp_dir: Path
     seeds: list[int]
     rows: list[PlannedRow]
+    figure: int | None = None
+    figure_stage: int = 1
 
     def write(self, folder: Path) -> None:
         write_record(folder / "plan.json", FORMAT_VERSION, self.model_dump(mode="json"))

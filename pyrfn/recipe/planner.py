@@ -9,8 +9,10 @@ from pyrfn.corpora.common import CorpusInfo
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.errors import UserError, some_of
 from pyrfn.plugins import short_name
+from pyrfn.recipe.figure_tables import figure_table
 from pyrfn.recipe.options import Options, words
 from pyrfn.recipe.plan import Plan, PlannedRow
+from pyrfn.recipe.relaxation import choice_table
 from pyrfn.recipe.resolve import check_unused_sections, resolve, stack
 from pyrfn.recipe.table import Table, TableRow, find_table, read_table
 from pyrfn.report.data import PaperFigures
@@ -41,10 +43,18 @@ class _Planner:
         typed = [*self._typed(options.backbone, "backbone"), *self._typed(options.method, "method")]
         self.trusted = None if options.trust_code else {p for n in typed for p in n.split("+")}
         self.table, self.table_layer, self.name = self._table()
+        # The rows of a figure or of a choice of λ keep their own settings, whatever --set says.
+        self.pinned = False
+        if options.figure and options.table:
+            raise UserError("--figure and --table each choose the runs; give one")
+        if options.choose_lambda:
+            self._pin(choice_table(options, self._rfn_config(), self.corpus_dir), "lambda")
+        elif options.figure:
+            self._pin(figure_table(options, self._rfn_config()), f"figure{options.figure}_runs")
 
     def plan(self) -> Plan:
         options, table = self.options, self.table
-        methods = self._typed(options.method, "method")
+        methods = [] if self.pinned else self._typed(options.method, "method")
         if absent := [name for name in methods if all(row.method != name for row in table.rows)]:
             raise UserError(f"--method: table {options.table} has no row for {some_of(absent)}")
         seeds, published = self._seeds(), self._published()
@@ -68,7 +78,7 @@ class _Planner:
             raise UserError(f"{self.table_layer.place()}: the rows of a table must share one task")
         check_unused_sections([*self.files, self.overrides], configs)
         for name in self.overrides.section("methods").values:
-            if all(name not in config.methods for config in configs):
+            if not self.pinned and all(name not in config.methods for config in configs):
                 raise UserError(
                     f"--set: methods.{name} would change nothing, as no run uses {name}"
                 )
@@ -84,7 +94,17 @@ class _Planner:
             exp_dir=options.work_dir / "exp" / options.corpus,
             seeds=seeds,
             rows=rows,
+            figure=int(options.figure) if options.figure else None,
+            figure_stage=options.figure_stage,
         )
+
+    def _rfn_config(self) -> RunConfig:
+        self._pin(Table(title="", rows=[TableRow(method="rfn")]), "")
+        backbone = next(iter(self._typed(self.options.backbone, "backbone")), "")
+        return self._config(0, backbone, None, self.files, self._flags())
+
+    def _pin(self, table: Table, name: str) -> None:
+        self.table, self.table_layer, self.name, self.pinned = table, Layer(), name, True
 
     def _read_defaults(self) -> list[Layer]:
         path = self.options.conf_dir / f"{self.default_config}.yaml"
@@ -164,7 +184,8 @@ class _Planner:
             Layer({"data": {"num_speakers": speakers}} if speakers else {}),
         ]
         identity = Layer({"backbone": backbone, "method": row.method, "seed": 0})
-        config = resolve(stack([*files, *own, *flags, identity], backbone), self.trusted)
+        later = [*flags, *own] if self.pinned else [*own, *flags]
+        config = resolve(stack([*files, *later, identity], backbone), self.trusted)
         check_unused_sections(own, [config])
         return config
 

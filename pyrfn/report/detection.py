@@ -11,7 +11,7 @@ from matplotlib.lines import Line2D
 from scipy.special import ndtri
 
 from pyrfn.errors import UserError
-from pyrfn.report.style import SEEN, UNSEEN, styled, write_figure
+from pyrfn.report.style import SEEN, UNSEEN, line_style, styled, write_figure
 
 TICKS = [0.1, 1, 5, 10, 20, 40, 60, 80, 95]  # in percent
 PLOT_FORMATS = (".png", ".pdf", ".svg")
@@ -23,9 +23,8 @@ def draw_det(axes: Axes, systems: Sequence[Sequence[Curves]]) -> list[Line2D]:
     """A colour for each system, and a line for each of its runs. Returns one line of each."""
     lines = []
     for index, runs in enumerate(systems):
-        colour, dashes = f"C{index % 10}", ["-", "--", ":"][index // 10 % 3]
         points = [_deviates(run[key]) for run in runs for key in ("false_alarm", "miss")]
-        lines.append(axes.plot(*points, color=colour, ls=dashes, lw=1)[0])
+        lines.append(axes.plot(*points, **line_style(index))[0])
     ticks, labels = _deviates(np.array(TICKS) / 100), [f"{tick:g}" for tick in TICKS]
     axes.axline((0, 0), slope=1, color="0.6", lw=0.6, ls=":")  # meets each curve at its EER
     axes.set_xticks(ticks, labels)

@@ -1,5 +1,7 @@
 """What a report says, before it is written in any format."""
 
+from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from matplotlib.figure import Figure
@@ -20,13 +22,14 @@ class Document(NamedTuple):
     grids: list[Grid]
     notes: list[str]
     failures: list[str]
+    conclusion: Sequence[str] = ()  # for the page: a verdict, then its reasons
 
 
 class Picture(NamedTuple):
     name: str  # ends the name of its PNG file
     heading: str
     explanation: str
-    figure: Figure
+    figure: Figure | Path  # or a PNG file that is already drawn
 
 
 class Gallery(NamedTuple):

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections.abc import Sequence
+from pathlib import Path
 
 import jinja2
 from matplotlib.figure import Figure
@@ -20,7 +21,9 @@ def as_html(
     return page.render(document=document, pictures=drawn, galleries=galleries, missing=MISSING)
 
 
-def data_url(figure: Figure) -> str:
+def data_url(figure: Figure | Path) -> str:
+    if isinstance(figure, Path):
+        return "data:image/png;base64," + base64.b64encode(figure.read_bytes()).decode()
     svg = io.BytesIO()
     with styled():
         figure.savefig(svg, format="svg", metadata={"Date": None})

@@ -24,6 +24,11 @@ STYLE: dict[Any, Any] = {
 SEEN, UNSEEN, INK = "#4c78a8", "#f2a14b", "#333333"
 
 
+def line_style(index: int) -> dict[str, Any]:
+    """Thirty lines that can be told apart."""
+    return {"color": f"C{index % 10}", "ls": ["-", "--", ":"][index // 10 % 3], "lw": 1}
+
+
 @contextmanager
 def styled() -> Iterator[None]:
     with matplotlib.rc_context(STYLE), warnings.catch_warnings():

@@ -6,6 +6,7 @@ from pathlib import Path
 from pyrfn.files import write_file
 from pyrfn.report.data import Report
 from pyrfn.report.document import Document, Gallery, Picture
+from pyrfn.report.figures import HEADINGS
 from pyrfn.report.formats import as_csv, as_latex, as_markdown, as_terminal
 from pyrfn.report.galleries import galleries
 from pyrfn.report.grids import grids
@@ -20,7 +21,12 @@ def write_report(report: Report, stem: Path) -> str:
     summary = Summary(report)
     text = grids(summary), summary.notes(), summary.failures()
     document = Document(report.title, summary.corpus, report.command, *text)
-    return write_document(document, stem, as_csv(summary), overviews(summary), galleries(summary))
+    pictures = overviews(summary)
+    for number, heading in HEADINGS.items():
+        if (path := stem.with_name(f"figure{number}.png")).exists():
+            explanation = f"As last drawn by --figure {number}; the numbers are in {path.stem}.csv."
+            pictures.append(Picture(path.stem, heading, explanation, path))
+    return write_document(document, stem, as_csv(summary), pictures, galleries(summary))
 
 
 def write_document(
@@ -35,5 +41,6 @@ def write_document(
     for suffix, text in texts.items():
         write_file(stem.with_name(f"{stem.name}.{suffix}"), text)
     for picture in pictures:
-        write_figure(picture.figure, stem.with_name(f"{stem.name}_{picture.name}.png"))
+        if not isinstance(picture.figure, Path):
+            write_figure(picture.figure, stem.with_name(f"{stem.name}_{picture.name}.png"))
     return as_terminal(document)

@@ -50,6 +50,10 @@ class Run:
         return self.path / "curves.json"
 
     @property
+    def analyses(self) -> Path:
+        return self.path / "analyses"
+
+    @property
     def results(self) -> Path:
         return self.path / "results.json"
 
@@ -61,4 +65,5 @@ class Run:
         tested = (self.results, self.predictions, self.scores, self.curves)
         for file in (*tested, self.model, self.checkpoint, self.history):
             file.unlink(missing_ok=True)
-        shutil.rmtree(self.embeddings, ignore_errors=True)
+        for folder in (self.embeddings, self.analyses):
+            shutil.rmtree(folder, ignore_errors=True)

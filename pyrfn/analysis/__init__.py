@@ -1,0 +1,1 @@
+"""Where a domain shows in features and activations: probes, t-SNE maps and a diagnosis."""

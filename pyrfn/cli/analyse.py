@@ -1,0 +1,64 @@
+"""`pyrfn diagnose` and `pyrfn probe-images`."""
+
+import shlex
+import textwrap
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pyrfn.cli.evaluate import Device
+from pyrfn.errors import UserError
+from pyrfn.files import write_file, write_record
+
+FORMAT_VERSION = 1
+
+
+def diagnose(
+    data_dir: Annotated[Path, typer.Argument(help="With wav.scp, utt2domain and maybe utt2label.")],
+    out_dir: Annotated[Path, typer.Argument(help="Gets diagnosis.html and diagnosis.json.")],
+) -> None:
+    """Say whether the domains differ, where, and whether RFN is likely to help."""
+    from threadpoolctl import threadpool_limits
+
+    from pyrfn.analysis.diagnosis import diagnose as examine
+    from pyrfn.data.datadir import DataDir
+    from pyrfn.report.diagnosis import conclusion, diagnosis_page
+
+    if out_dir.is_file():
+        raise UserError(f"{out_dir}: is a file; name a folder")
+    with threadpool_limits(1):  # the matrices are small, and threads would only wait for each other
+        found = examine(DataDir(data_dir))
+    command = shlex.join(["pyrfn", "diagnose", str(data_dir), str(out_dir)])
+    write_record(out_dir / "diagnosis.json", FORMAT_VERSION, found)
+    write_file(out_dir / "diagnosis.html", diagnosis_page(found, str(data_dir), command))
+    print(*(textwrap.fill(line, 100) for line in conclusion(found)), sep="\n")
+    print(f"Report: {out_dir / 'diagnosis.html'}")
+
+
+def probe_images(
+    folder: Annotated[Path, typer.Argument(help="Holds <domain>/<class>/<image>, as PACS does.")],
+    stem: Annotated[Path, typer.Argument(help="Gets the suffixes .json, .csv, .png and .pdf.")],
+    num_seeds: Annotated[int, typer.Option(min=1, max=100)] = 3,
+    epochs: Annotated[int, typer.Option(min=0)] = 30,
+    size: Annotated[int, typer.Option(min=32, max=1024, help="In pixels.")] = 224,
+    weights: Annotated[
+        Path | None, typer.Option(help="Start from this ResNet-18, in safetensors.")
+    ] = None,
+    device: Device = "cpu",
+) -> None:
+    """Figure 1's image panel: train ResNet-18, and probe its instance statistics."""
+    from pyrfn.analysis.images import probe_images as run
+    from pyrfn.recipe.figures import FORMAT_VERSION
+    from pyrfn.report.figures import write_paper_figure
+    from pyrfn.training.device import find_device
+
+    name = folder.resolve().name
+    records = [
+        {"model": f"ResNet-18 on the images of {name}", "seed": seed, **record}
+        for seed in range(num_seeds)
+        for record in run(folder, seed, epochs, size, weights, find_device(device))
+    ]
+    write_record(stem.with_name(f"{stem.name}.json"), FORMAT_VERSION, {"records": records})
+    write_paper_figure(1, records, name, stem)
+    print(f"Figure: {stem}.{{png,pdf,csv,json}}")
