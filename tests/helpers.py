@@ -48,14 +48,14 @@ def touch_all(folder, names):
     return folder
 
 
-def make_tiny_corpus(work_dir, labels=("low", "mid", "high"), seconds=0.4, rate=16000):
+def make_tiny_corpus(work_dir, labels=("low", "mid", "high"), seconds=0.4, rate=16000, takes=2):
     """Noisy tones. Domains A and B train, and C joins them in the test set."""
     chance = np.random.default_rng(0)
     corpus = work_dir / "data" / "tiny"
     for name, domains in [("train", "AB"), ("test", "ABC")]:
         clips = []
         for index, label in enumerate(labels):
-            for take in range(2):
+            for take in range(takes):
                 samples = tone(400 * 2**index, seconds, rate)
                 samples += chance.normal(0, 0.05, len(samples))
                 for gain, domain in zip((1, 0.3, 0.1), domains, strict=False):

@@ -13,6 +13,7 @@ from pyrfn.analysis.statistics import Statistics
 from pyrfn.errors import UserError
 
 FOLDS = 5
+MIN_RECORDINGS = 3  # of a label, so that each fit has one
 STRENGTHS = (1e-3, 1e-2, 1e-1, 1, 10)  # scikit-learn's C, from the most regularised
 SMOOTHING = 0.01  # the prior's share of a prediction, which bounds the cost of one surprise
 
@@ -30,10 +31,10 @@ def probe(
     """Every example is predicted by a logistic regression that has not seen its recording.
 
     Of five folds, three fit, one chooses the regularisation and one is predicted, in turn.
-    Labels of fewer recordings than there are folds are left out.
+    Labels of too few recordings are left out.
     """
     if not can_probe(labels, recordings):
-        raise UserError(f"a probe needs two labels with {FOLDS} recordings each; give more data")
+        raise UserError(f"a probe needs two labels with {MIN_RECORDINGS} recordings each")
     kept = probed(labels, recordings)
     _, y = np.unique(np.array(labels)[kept], return_inverse=True)
     _, first, group = np.unique(np.array(recordings)[kept], return_index=True, return_inverse=True)
@@ -61,11 +62,12 @@ def probed(labels: Sequence[str], recordings: Sequence[str]) -> np.ndarray:
     """Whether each example's label has enough recordings for a probe."""
     pairs = set(zip(labels, recordings, strict=True))
     names, counts = np.unique([label for label, _ in pairs], return_counts=True)
-    return np.isin(labels, names[counts >= FOLDS])
+    return np.isin(labels, names[counts >= MIN_RECORDINGS])
 
 
 def can_probe(labels: Sequence[str], recordings: Sequence[str]) -> bool:
-    return len(set(np.array(labels)[probed(labels, recordings)])) > 1
+    kept = probed(labels, recordings)
+    return len(set(np.array(labels)[kept])) > 1 and len(set(np.array(recordings)[kept])) >= FOLDS
 
 
 def probe_all(

@@ -108,6 +108,35 @@ def test_rnorm_from_stage_2_of_a_fresh_clone_and_again(egs):
     assert "iteration" not in second.stderr and second.stdout in first.stdout
 
 
+def test_figures_share_runs_and_join_the_report(egs):
+    recipe, small = egs / "asc", ["--stage", "2", "--epochs", "1", "--seeds", "0"]
+    assert "3 of 3 runs" in run(recipe, *small, "--figure", "3", "--lambdas", "0 0.5").stderr
+    assert "0 of 1 runs" in run(recipe, *small, "--figure", "2", "--method", "rfn").stderr
+    report = recipe / "exp/demo/report"
+    assert all(
+        (report / f"figure{n}.{kind}").exists() for n in "23" for kind in ("png", "pdf", "csv")
+    )
+    page = (report / "figure2_runs.html").read_text()
+    assert "Figure 2: t-SNE" in page and "Figure 3: the degree" in page
+
+
+def test_lambda_is_chosen_on_training_domains_and_then_used(egs):
+    options = [
+        "--choose-lambda",
+        "true",
+        "--lambdas",
+        "0.2 0.9",
+        "--method",
+        "rfn",
+        "--epochs",
+        "1",
+    ]
+    done = run(egs / "asc", *options, "--set", "data.train_domains=[A, B]")
+    chosen = re.search(r"Chosen: λ = (0.2|0.9)", done.stderr)[1]
+    config = (egs / "asc/exp/demo/bcresnet1_rfn/seed0/config.yaml").read_text()
+    assert "4 of 4 runs" in done.stderr and f"relaxation: {chosen}" in config
+
+
 def test_a_failed_run_is_named_and_the_others_finish(egs):
     rows = "[{method: rfn, set: train.learning_rate=1e30}, {method: ln}]"
     (egs / "asc/mine.yaml").write_text(f"title: Mine\nrows: {rows}")
