@@ -6,17 +6,21 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from pyrfn.methods.base import Method
     from pyrfn.methods.network import build_backbone
+    from pyrfn.nn.attach import add_rfn
     from pyrfn.nn.backbones.base import Backbone
     from pyrfn.nn.rfn import RFN
+    from pyrfn.training.predictor import Predictor
 
 __version__ = "0.1.0"
-__all__ = ["RFN", "Backbone", "Method", "build_backbone"]
+__all__ = ["RFN", "Backbone", "Method", "Predictor", "add_rfn", "build_backbone"]
 
 # Imported on first use, so that commands which need no network start without torch.
 _MODULES = {
     "RFN": "pyrfn.nn.rfn",
     "Backbone": "pyrfn.nn.backbones.base",
     "Method": "pyrfn.methods.base",
+    "Predictor": "pyrfn.training.predictor",
+    "add_rfn": "pyrfn.nn.attach",
     "build_backbone": "pyrfn.methods.network",
 }
 

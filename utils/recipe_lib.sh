@@ -46,7 +46,7 @@ start_recipe() {
   [[ -n $corpus || -z $corpus_dir ]] || die "--corpus-dir needs --corpus, to say what it holds"
 
   # Paths mean what they meant where the user typed them.
-  for name in work_dir corpus_dir background_dir noise_dir reverb_dir ir_dir sv_run images config; do
+  for name in work_dir corpus_dir background_dir noise_dir reverb_dir ir_dir sv_run init_from images config; do
     [[ -z ${!name:-} || ${!name} == /* ]] || printf -v "$name" %s "$PWD/${!name}"
   done
   [[ $table != *.y*ml || $table == /* ]] || table=$PWD/$table
@@ -66,6 +66,8 @@ choose_corpus() {
   if ! [[ $corpus =~ ^[[:alnum:]_]+$ && -f conf/$corpus.yaml && " $* " == *" $corpus "* ]]; then
     die "unknown corpus '$corpus'; the choices are: $*"
   fi
+  [[ -z ${unseen_domains:-} || $corpus =~ ^(folder|kaldi)$ ]] ||
+    die "--unseen-domains is for --corpus folder and kaldi; here, set data.held_out_domains"
   [[ ! -f $work_dir/data/$corpus/corpus.json ]] || return 0
   if [[ $dry_run == true ]]; then
     echo "$corpus is not prepared yet, so this lists the runs for the whole of it." >&2
@@ -112,7 +114,7 @@ prepare_corpus() {
 make_plan() {
   [[ $dry_run == true || $stop_stage -ge 2 ]] || exit 0
   local call=(pyrfn recipe plan --figure "${figure:-}" --figure-stage "${figure_stage:-1}"
-    --lambdas "${lambdas:-}")
+    --lambdas "${lambdas:-}" --init-from "${init_from:-}")
   [[ ${1:--} == -* ]] || { call=(pyrfn recipe "$1" plan) && shift; }
   plan=$("${call[@]}" "$@" conf "$work_dir" "$corpus" --backbone "$backbone" --method "$method" \
     --seeds "$seeds" --epochs "$epochs" --table "$table" --config "$config" --set "$set" \

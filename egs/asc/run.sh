@@ -6,8 +6,10 @@ set -euo pipefail
 
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
-  --corpus NAME        demo (the default), esc10, esc10_mild, tau2020 (also dcase2021)
+  --corpus NAME        demo (the default), esc10, esc10_mild, tau2020 (also dcase2021),
+                       or your own: folder, kaldi (see docs/own-data.md)
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
+  --unseen-domains "D ..."  of your own corpus: test on these, and never train on them
   --ir-dir DIR         microphone impulse responses; without it, generated ones
   --backbone "B ..."   bcresnet1 (the default), bcresnet8 or any width, cpresnet, module:Class
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
@@ -19,6 +21,7 @@ help_message='usage: ./run.sh [options]
   --images JSON        add the panel of pyrfn probe-images to Figure 1
   --lambdas "0 0.5 1"  the values of λ to try (default "0 0.25 0.5 0.75 1")
   --choose-lambda true choose among them, by leaving training domains out in turn
+  --init-from RUN_DIR  fine-tune that run; other classes get a new head
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "methods.rfn.relaxation=0.3"; see docs/configuration.md
   --nj N               jobs at once (default: the cores, at most 4)
@@ -29,7 +32,7 @@ help_message='usage: ./run.sh [options]
   --trust-code true    let YAML files name your own classes'
 
 stage=0 stop_stage=6
-corpus='' corpus_dir='' ir_dir=''
+corpus='' corpus_dir='' unseen_domains='' init_from='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -46,8 +49,11 @@ start_recipe "$@"
 
 # Stages 0 and 1. Most training clips come from device A, and none from S4, S5 or S6.
 [[ $corpus != dcase2021 ]] || corpus=tau2020
-choose_corpus demo esc10 esc10_mild tau2020
-prepare_corpus "local/${corpus/#demo/demo_scenes}.sh" ir_dir
+choose_corpus demo esc10 esc10_mild tau2020 folder kaldi
+case $corpus in
+  folder | kaldi) task=asc prepare_corpus local/own.sh task unseen_domains ir_dir ;;
+  *) prepare_corpus "local/${corpus/#demo/demo_scenes}.sh" ir_dir ;;
+esac
 
 # One run for each backbone, method and seed.
 choose_relaxation

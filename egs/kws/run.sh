@@ -6,8 +6,10 @@ set -euo pipefail
 
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
-  --corpus NAME        demo (the default), speech_commands (v0.01), speech_commands_v2 (v0.02)
+  --corpus NAME        demo (the default), speech_commands (v0.01), speech_commands_v2 (v0.02),
+                       or your own: folder, kaldi (see docs/own-data.md)
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
+  --unseen-domains "D ..."  of your own corpus: test on these, and never train on them
   --keywords "W ..."   default "yes no up down left right on off stop go"
   --num-speakers "N ..."  training speakers; default all, or the counts of the table
   --ir-dir DIR         microphone impulse responses for the method dir; without it, generated ones
@@ -21,6 +23,7 @@ help_message='usage: ./run.sh [options]
   --images JSON        add the panel of pyrfn probe-images to Figure 1
   --lambdas "0 0.5 1"  the values of λ to try (default "0 0.25 0.5 0.75 1")
   --choose-lambda true choose among them, by leaving training domains out in turn
+  --init-from RUN_DIR  fine-tune that run; other classes get a new head
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "backbone_options.variant=original"; see docs/configuration.md
   --nj N               jobs at once (default: the cores, at most 4)
@@ -31,7 +34,7 @@ help_message='usage: ./run.sh [options]
   --trust-code true    let YAML files name your own classes'
 
 stage=0 stop_stage=6
-corpus='' corpus_dir='' keywords='' num_speakers='' ir_dir=''
+corpus='' corpus_dir='' unseen_domains='' init_from='' keywords='' num_speakers='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -48,8 +51,14 @@ start_recipe "$@"
 
 # Stages 0 and 1. The classes are the keywords, other words and silence. The domain is the
 # speaker, and no speaker is in two splits.
-choose_corpus demo speech_commands speech_commands_v2
-prepare_corpus "local/${corpus/#demo/demo_words}.sh" keywords ir_dir
+choose_corpus demo speech_commands speech_commands_v2 folder kaldi
+case $corpus in
+  folder | kaldi)
+    [[ -z $keywords ]] || die "--keywords is for Speech Commands; your own labels are the classes"
+    task=kws prepare_corpus local/own.sh task unseen_domains ir_dir
+    ;;
+  *) prepare_corpus "local/${corpus/#demo/demo_words}.sh" keywords ir_dir ;;
+esac
 
 # One run for each backbone, number of speakers, method and seed.
 choose_relaxation

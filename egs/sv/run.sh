@@ -6,8 +6,10 @@ set -euo pipefail
 
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
-  --corpus NAME        demo (the default), cnceleb, speech_commands
+  --corpus NAME        demo (the default), cnceleb, speech_commands,
+                       or your own: folder, kaldi (see docs/own-data.md)
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
+  --unseen-domains "D ..."  of your own corpus: test on these, and never train on them
   --background-dir DIR for speech_commands: other speakers to train on, in the same layout
   --noise-dir DIR      add these noises in training, such as those of MUSAN
   --reverb-dir DIR     add reverberation in training, from these room impulse responses
@@ -22,6 +24,7 @@ help_message='usage: ./run.sh [options]
   --figure-stage N     where Figure 2 looks (default 1; 0 is the input)
   --images JSON        add the panel of pyrfn probe-images to Figure 1
   --lambdas "0 0.5 1"  the values of λ to try (default "0 0.25 0.5 0.75 1")
+  --init-from RUN_DIR  fine-tune that run; other classes get a new head
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "scoring.norm=asnorm"; see docs/configuration.md
   --nj N               jobs at once (default: the cores, at most 4)
@@ -32,7 +35,7 @@ help_message='usage: ./run.sh [options]
   --trust-code true    let YAML files name your own classes'
 
 stage=0 stop_stage=6
-corpus='' corpus_dir='' background_dir='' noise_dir='' reverb_dir='' ir_dir=''
+corpus='' corpus_dir='' unseen_domains='' init_from='' background_dir='' noise_dir='' reverb_dir='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
 figure='' figure_stage=1 images='' lambdas=''
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -49,13 +52,14 @@ start_recipe "$@"
 
 # Stages 0 and 1. The domain is the genre, or in Speech Commands the word. No verified speaker is
 # trained on, and data/<corpus>/test holds the trials.
-choose_corpus demo cnceleb speech_commands
-if [[ $corpus == speech_commands ]]; then
-  prepare_corpus local/command_speakers.sh background_dir noise_dir reverb_dir ir_dir
-else
-  [[ -z $background_dir ]] || die "--background-dir is for --corpus speech_commands"
-  prepare_corpus "local/${corpus/#demo/demo_speakers}.sh" noise_dir reverb_dir ir_dir
-fi
+choose_corpus demo cnceleb speech_commands folder kaldi
+[[ -z $background_dir || $corpus == speech_commands ]] || die "--background-dir is for speech_commands"
+sounds=(noise_dir reverb_dir ir_dir)
+case $corpus in
+  speech_commands) prepare_corpus local/command_speakers.sh background_dir "${sounds[@]}" ;;
+  folder | kaldi) task=sv prepare_corpus local/own.sh task unseen_domains "${sounds[@]}" ;;
+  *) prepare_corpus "local/${corpus/#demo/demo_speakers}.sh" "${sounds[@]}" ;;
+esac
 
 # One run for each backbone, method and seed. A folder of sounds turns its augmentation on.
 set="${noise_dir:+augment.noise.probability=0.5} ${reverb_dir:+augment.reverb.probability=0.3} $set"

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from pyrfn.errors import UserError, suggest
+
 app = typer.Typer(help="Get a corpus, and write its data directories.")
 get = typer.Typer(help="Download or make a corpus.")
 prepare = typer.Typer(help="Write a corpus's data directories into DATA, such as data/esc10.")
@@ -188,6 +190,24 @@ def prepare_kaldi_probes(source: Path, data: Path, background_dir: Background = 
     from pyrfn.corpora import probes
 
     probes.prepare_kaldi(source, data, background_dir)
+
+
+@prepare.command("kaldi")
+@prepare.command("folder")
+def prepare_own(
+    context: typer.Context,
+    source: Path,
+    data: Path,
+    task: Annotated[str, typer.Option(help="asc, kws or sv.")] = "asc",
+    unseen_domains: Annotated[str, typer.Option(help="Never train on these.")] = "",
+    ir_dir: IrDir = None,
+) -> None:
+    """Your own recordings."""
+    from pyrfn.corpora import own
+
+    if task not in own.CROP_SECONDS:
+        raise UserError(f"unknown --task '{task}'; {suggest(task, own.CROP_SECONDS)}")
+    own.prepare(source, data, task, unseen_domains, ir_dir, kaldi=context.info_name == "kaldi")
 
 
 @prepare.command("sounds")

@@ -12,10 +12,12 @@ from pyrfn.cli import (
     data,
     evaluate,
     metrics,
+    new_recipe,
     normalize,
     recipe,
     rnorm_recipe,
     score,
+    use,
 )
 from pyrfn.errors import UserError
 
@@ -27,10 +29,11 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (evaluate.evaluate, evaluate.embed, score.score, score.train_plda, metrics.metrics):
+for command in (
+    new_recipe.new_recipe, use.predict, use.verify, use.export, evaluate.evaluate, evaluate.embed,
+    analyse.diagnose, analyse.probe_images, score.score, score.train_plda, metrics.metrics,
+):  # fmt: skip
     app.command()(command)
-app.command()(analyse.diagnose)
-app.command()(analyse.probe_images)
 app.add_typer(normalize.app, name="normalize")
 app.add_typer(data.app, name="data")
 app.add_typer(corpus.app, name="corpus")

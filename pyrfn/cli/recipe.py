@@ -31,6 +31,7 @@ def plan(
     trust_code: str = "false",
     dry_run: str = "false",
     command: str = "",
+    init_from: str = "",
     figure: str = "",
     figure_stage: Annotated[int, typer.Option(min=0)] = 1,
     lambdas: str = "",
@@ -45,7 +46,7 @@ def plan(
         conf_dir, work_dir, corpus, backbone, method, seeds, epochs, table, config, set,
         num_speakers, gpu=ngpu > 0, trust_code=trust_code == "true", command=command,
         figure="" if choose_lambda else figure, figure_stage=figure_stage, lambdas=lambdas,
-        choose_lambda=choose_lambda,
+        choose_lambda=choose_lambda, init_from=init_from,
     )  # fmt: skip
     made = make_plan(options)
     if dry_run == "true":

@@ -1,8 +1,8 @@
-"""What the corpora share: reading their lists, finding their audio, writing what they become."""
+"""What the corpora share: finding their audio, writing what they become."""
 
-import csv
+import glob
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -10,10 +10,11 @@ from typing import NamedTuple, Self
 from pyrfn.data.datadir import DataDir, is_dummy, write_data_dir
 from pyrfn.data.pipes import scp_value
 from pyrfn.errors import UserError, some_of
-from pyrfn.files import numbered_lines, read_record, write_record
+from pyrfn.files import read_record, write_record
 
 FORMAT_VERSION = 1
-AUDIO_SUFFIXES = (".wav", ".flac")
+AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aiff", ".aif")
+DERIVED_SETTINGS = "derived.yaml"  # in data/<corpus>/, where settings follow from the data
 ENROLMENT_DOMAIN = "enrolment"  # never reported, since a trial has its test utterance's domain
 MAX_DOMAINS_SHOWN = 12
 
@@ -45,29 +46,6 @@ class Clip(NamedTuple):
     speaker: str | None = None
 
 
-def read_rows(path: Path, columns: Sequence[str]) -> Iterator[tuple[str, list[str]]]:
-    """The place (`file:line`) and the named cells of each row of a list with a header."""
-    lines = [(number, line) for number, line in numbered_lines(path) if line.strip(",;\t")]
-    header_number, header = lines[0] if lines else (1, "")
-    delimiter = max("\t,; ", key=lambda mark: (mark in header and mark != " ", header.count(mark)))
-
-    def cells(line: str) -> list[str]:
-        row = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
-        return [cell.strip() for cell in row]
-
-    names = [name.lower() for name in cells(header)]
-    if missing := [column for column in columns if column not in names]:
-        raise UserError(
-            f"{path}:{header_number}: the first line must name the columns, and lacks "
-            f"{some_of(missing)}; use the corpus's own list"
-        )
-    for number, line in lines[1:]:
-        row = dict(zip(names, cells(line), strict=False))
-        if empty := [column for column in columns if not row.get(column)]:
-            raise UserError(f"{path}:{number}: has no {empty[0]}; complete or remove the line")
-        yield f"{path}:{number}", [row[column] for column in columns]
-
-
 def find_audio(listed: Iterable[Path], remedy: str) -> dict[Path, Path]:
     """Where each listed file really is: corpora often ship FLAC while their lists say `.wav`."""
     found, missing = {}, []
@@ -86,11 +64,9 @@ def audio_files(folder: Path) -> list[Path]:
     """All audio below a folder, without hidden files such as macOS's `._name.wav`."""
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder")
-    return sorted(
-        path
-        for path in folder.rglob("*")
-        if path.suffix.lower() in AUDIO_SUFFIXES and not path.name.startswith(".")
-    )
+    # glob, unlike Path.rglob, skips hidden names and follows linked folders.
+    paths = (folder / name for name in glob.iglob("**", root_dir=folder, recursive=True))  # noqa: PTH207
+    return sorted(p for p in paths if p.suffix.lower() in AUDIO_SUFFIXES and not p.is_dir())
 
 
 def write_clips(

@@ -10,8 +10,9 @@ import numpy as np
 from tqdm import tqdm
 
 from pyrfn.corpora import devices
-from pyrfn.corpora.common import Clip, CorpusInfo, find_audio, read_rows, write_clips
+from pyrfn.corpora.common import Clip, CorpusInfo, find_audio, write_clips
 from pyrfn.corpora.download import fetch_archives
+from pyrfn.corpora.sheets import read_rows
 from pyrfn.data.audio import Audio, read_audio, write_audio
 from pyrfn.errors import UserError
 from pyrfn.files import write_file

@@ -3,9 +3,10 @@
 import re
 from pathlib import Path
 
-from pyrfn.corpora.common import Clip, CorpusInfo, find_audio, read_rows, write_clips
+from pyrfn.corpora.common import Clip, CorpusInfo, find_audio, write_clips
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.corpora.download import fetch_archives
+from pyrfn.corpora.sheets import read_rows
 from pyrfn.errors import UserError, some_of
 
 NAME = "TAU-urban-acoustic-scenes-2020-mobile-development"

@@ -65,6 +65,17 @@ def read_audio(path: Path) -> Audio:
     return audio
 
 
+def from_samples(samples: np.ndarray, rate: int) -> Audio:
+    """From floats at a full scale of ±1, (samples,) or (samples, channels)."""
+    samples = np.asarray(samples)
+    fits = samples.ndim == 1 or (samples.ndim == 2 and samples.shape[1] <= len(samples))
+    if samples.dtype.kind != "f" or not (fits and samples.size and np.isfinite(samples).all()):
+        raise UserError("give finite floats between ±1, of shape (samples,) or (samples, channels)")
+    if not MIN_RATE <= rate <= MAX_RATE or len(samples) > MAX_SECONDS * rate:
+        raise UserError(f"give up to {MAX_SECONDS // 60} minutes, at {MIN_RATE} to {MAX_RATE} Hz")
+    return Audio(samples.astype(np.float32).reshape(len(samples), -1).mean(1), int(rate))
+
+
 def read_clips(data: DataDir) -> dict[str, Audio]:
     """All of a small data directory, such as noises or impulse responses, by utterance."""
     clips, seconds = {}, 0.0

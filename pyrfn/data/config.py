@@ -1,5 +1,6 @@
 """Settings of the front end and of augmentation."""
 
+import math
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -49,6 +50,12 @@ class FeatureConfig(Settings):
 
     def samples(self, seconds: float) -> int:
         return round(seconds * self.sample_rate)
+
+    def samples_for(self, frames: int) -> int:
+        """A length that gives so many frames: a round one, if there is one."""
+        least = self.window_samples - 2 * self.margin_samples + (frames - 1) * self.hop_samples
+        rounded = self.samples(math.ceil(10 * least / self.sample_rate) / 10)
+        return max(rounded if self.frames(rounded) == frames else least, 1)
 
     def frames(self, samples: int) -> int:
         """How many frames the front end makes of so many samples."""

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from pyrfn.data.pipes import scp_value
 from pyrfn.data.tables import Table, read_table, write_table
 from pyrfn.errors import UserError, some_of
 
@@ -95,6 +96,17 @@ class DataDir:
         spk2utt = tables.pop("spk2utt", {key: key for key in self.ids})
         tables.setdefault("utt2spk", {u: s for s, utts in spk2utt.items() for u in utts.split()})
         return tables
+
+
+def utterances_in(path: Path) -> list[Utterance]:
+    """Of a data directory, of a `wav.scp` with any `segments` beside it, or of one audio file."""
+    if path.is_dir() or (path.name == "wav.scp" and path.with_name("segments").exists()):
+        return DataDir(path if path.is_dir() else path.parent).utterances
+    if path.suffix != ".scp":
+        return [Utterance(str(path), scp_value(path), str(path.parent))]
+    if not (table := read_table(path)):
+        raise UserError(f"{path}: holds no utterances")
+    return [Utterance(key, source, table.place(key)) for key, source in table.items()]
 
 
 def domains_of(data: DataDir) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -35,9 +36,11 @@ class Frontend(nn.Module):
         config = self.config
         margin = config.margin_samples
         shortest = max(config.samples(config.pad_to_seconds), config.window_samples - 2 * margin)
-        padded = pad(waveforms, (margin, margin + max(shortest - waveforms.shape[1], 0)))
+        lacking = cast(int, torch.sym_max(shortest - waveforms.shape[1], 0))  # max, for export
+        padded = pad(waveforms, (margin, margin + lacking))
         frames = padded.unfold(1, config.window_samples, config.hop_samples)  # (N, T, window)
-        features = torch.cat([self._mel(part) for part in frames.split(FRAMES_AT_ONCE, 1)], 1)
+        parts = [frames] if torch.compiler.is_exporting() else frames.split(FRAMES_AT_ONCE, 1)
+        features = torch.cat([self._mel(part) for part in parts], 1)
         if config.kind != "mel":
             features = (features + config.log_offset).log()
         if config.kind == "mfcc":

@@ -9,4 +9,5 @@ class ChannelsLastOnCpu(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         # A copy, since one channel already counts as last and would be left with its old strides.
-        return x.clone(memory_format=torch.channels_last) if x.is_cpu else x
+        gains = x.is_cpu and not torch.compiler.is_exporting()
+        return x.clone(memory_format=torch.channels_last) if gains else x

@@ -54,7 +54,7 @@ def rfn(
     if lengths is not None:
         return _FusedRFN.apply(x, relaxation, eps, _padding_mask(x, lengths))
     moved = x.permute(0, 2, 3, 1)
-    if x.shape[1] > 1 and moved.is_contiguous():
+    if not torch.compiler.is_exporting() and x.shape[1] > 1 and moved.is_contiguous():
         # In channels-last memory a frequency's values lie in one run: treat it as one channel.
         rows = _FusedRFN.apply(moved.flatten(2).unsqueeze(1), relaxation, eps, None)
         return rows.view(moved.shape).permute(0, 3, 1, 2)

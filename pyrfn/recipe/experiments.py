@@ -78,7 +78,7 @@ class DataFingerprints:
 
     def of(self, row: PlannedRow) -> dict[str, Any]:
         data = row.config.data
-        key = digest([data.model_dump(), row.config.task, row.data_dirs])
+        key = digest([data.model_dump(), row.config.task, row.data_dirs, row.config.init_from])
         if key not in self._known:
             test = self._labelled(row, data.test, None, [])
             if row.config.task == "verification":
@@ -90,6 +90,8 @@ class DataFingerprints:
                 "test": test,
                 "augmentation": [self._unlabelled(name) for name in row.data_dirs],
             }
+            if row.config.init_from:
+                self._known[key]["start"] = _file_digest(Run(Path(row.config.init_from)).model)
         return self._known[key]
 
     def _labelled(

@@ -24,6 +24,7 @@ class Options:
     gpu: bool = False
     trust_code: bool = False
     command: str = ""
+    init_from: str = ""
     figure: str = ""
     figure_stage: int = 1
     lambdas: str = ""

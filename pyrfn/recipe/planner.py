@@ -5,7 +5,7 @@ import sys
 from itertools import product
 from pathlib import Path
 
-from pyrfn.corpora.common import CorpusInfo
+from pyrfn.corpora.common import DERIVED_SETTINGS, CorpusInfo
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.errors import UserError, some_of
 from pyrfn.plugins import short_name
@@ -20,6 +20,7 @@ from pyrfn.settings import Layer, read_config
 from pyrfn.training.config import RunConfig
 from pyrfn.training.model import Model
 from pyrfn.training.preprocess import reads_waveforms
+from pyrfn.training.transfer import inherited_settings, start_from
 
 DEFAULT_METHODS = ["vanilla", "rfn"]
 MAX_RUNS = 10_000
@@ -37,6 +38,11 @@ class _Planner:
         self.info = self.prepared or CorpusInfo(options.corpus)
         self.default_config = options.corpus + ("_small" if self.info.small_copy else "")
         self.files = self._read_defaults()
+        if (derived := self.corpus_dir / DERIVED_SETTINGS).exists():
+            self.files.append(Layer.from_file(derived))
+        if options.init_from:
+            start = Layer({"init_from": options.init_from})
+            self.files.append(inherited_settings(Path(options.init_from)) | start)
         if options.config:
             self.files += read_config(Path(options.config))
         self.overrides = Layer.from_assignments(options.set, "--set")
@@ -209,6 +215,8 @@ def _planned_row(row: TableRow, config: RunConfig, paper: PaperFigures | None) -
     seconds = config.augment.crop_seconds or features.pad_to_seconds or 5
     frames = features.frames(features.samples(min(seconds, MAX_EXAMPLE_SECONDS)))
     model = Model(config, labels=["a", "b"], domains=["a", "b"], frames=frames)
+    if config.init_from:
+        start_from(model, Path(config.init_from))
 
     method = "+".join(map(short_name, config.method.split("+")))
     speakers = f"spk{config.data.num_speakers}" if config.data.num_speakers else None

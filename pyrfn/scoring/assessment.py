@@ -82,6 +82,7 @@ class Assessment:
     def _figures(self, found: Detection) -> dict[str, Any]:
         return {
             "eer": found.eer(),
+            "eer_threshold": found.eer_threshold(),
             "min_dcf": found.min_dcf(self.costs),
             "actual_dcf": found.actual_dcf(self.costs),
             "cllr": found.cllr(),

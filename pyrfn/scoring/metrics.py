@@ -69,6 +69,19 @@ class Detection:
         """In percent, interpolated linearly where the two rates cross."""
         return equal_error(self.miss, self.false_alarm)
 
+    def eer_threshold(self) -> float:
+        """Midway between the two scores at which misses overtake false alarms."""
+        gap, kinds = self.miss - self.false_alarm, (self.targets, self.nontargets)
+        corners, after = around(np.unique(self.targets)), int(np.argmax(gap >= 0))
+        between = self.nontargets[
+            slice(*self.nontargets.searchsorted(corners[after - 1 : after + 1]))
+        ]
+        candidates = np.append(between, corners[after])
+        first = candidates[np.argmax(np.subtract(*self.rates(candidates)) >= 0)]
+        below = [one[at - 1] for one in kinds if (at := one.searchsorted(first))]
+        above = [one[at] for one in kinds if (at := one.searchsorted(first)) < len(one)]
+        return float((max(below or above) + min(above or below)) / 2)
+
     def min_dcf(self, costs: Costs = DEFAULT_COSTS) -> float:
         return float(np.min(np.array(costs.weights) @ [self.miss, self.false_alarm]))
 

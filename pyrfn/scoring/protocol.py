@@ -56,15 +56,8 @@ class Protocol:
 
     def score(self, embeddings: Embeddings, background: Background | None) -> Scores:
         """`background` is needed where the settings read the training set."""
-        backend, config = self._backend(background), self.config
         enrolments = embeddings.averaged(self.groups) if self.groups else None
-        scores = score(self.trials, embeddings, backend, enrolments)
-        if config.norm != "none":
-            assert background
-            members = background.embeddings.by_speaker(background.utt2spk)
-            cohort = EmbeddingCohort(members, embeddings, backend, enrolments)
-            scores = normalize(config.norm, scores, cohort, config.top)
-        return scores
+        return score_as_configured(self.config, self.trials, embeddings, background, enrolments)
 
     def measure(
         self, scores: Scores, seen_domains: Collection[str]
@@ -93,10 +86,27 @@ class Protocol:
         }
         return results, assessment.curves() | bootstrap.record()
 
-    def _backend(self, background: Background | None) -> Backend:
-        config = self.config
-        if config.backend == "plda":
-            assert background
-            return Plda.fit(*background, config.lda_dim)
-        mean = background.embeddings.mean() if background and config.subtract_mean else None
-        return Cosine(mean) if config.backend == "cosine" else CropDistance(mean)
+
+def score_as_configured(
+    config: ScoringConfig,
+    trials: Trials,
+    embeddings: Embeddings,
+    background: Background | None,
+    enrolments: Embeddings | None = None,
+) -> Scores:
+    backend = _backend(config, background)
+    scores = score(trials, embeddings, backend, enrolments)
+    if config.norm == "none":
+        return scores
+    assert background
+    members = background.embeddings.by_speaker(background.utt2spk)
+    cohort = EmbeddingCohort(members, embeddings, backend, enrolments)
+    return normalize(config.norm, scores, cohort, config.top)
+
+
+def _backend(config: ScoringConfig, background: Background | None) -> Backend:
+    if config.backend == "plda":
+        assert background
+        return Plda.fit(*background, config.lda_dim)
+    mean = background.embeddings.mean() if background and config.subtract_mean else None
+    return Cosine(mean) if config.backend == "cosine" else CropDistance(mean)

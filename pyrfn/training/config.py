@@ -81,6 +81,7 @@ class RuntimeConfig(Settings):
     threads: int = Field(1, ge=1, le=1024)
     loader_workers: int = Field(0, ge=0, le=64)
     checkpoint_seconds: float = Field(0, ge=0)  # the least time between two; 0 is every epoch
+    tensorboard: bool = False
 
 
 class RunConfig(Settings):
@@ -92,6 +93,7 @@ class RunConfig(Settings):
     methods: dict[str, dict[str, Any]] = Field(default_factory=dict)
     sites: Literal["all", "input"] = "all"
     input_norm: Literal["none", "mean"] | None = None
+    init_from: str | None = None
     seed: int = Field(0, ge=0, le=MAX_SEED)
     data: DataConfig = DataConfig()
     features: FeatureConfig = FeatureConfig()
@@ -123,8 +125,8 @@ class RunConfig(Settings):
         write_file(path, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
 
     def experiment(self) -> dict[str, Any]:
-        """The settings that the seeds of one experiment share."""
-        return self.model_dump(exclude={"seed", "runtime"})
+        """What the seeds of one experiment share. Of `init_from`, only the weights count."""
+        return self.model_dump(exclude={"seed", "runtime", "init_from"})
 
     def import_paths(self) -> list[str]:
         """The user's own classes that building this run would import."""

@@ -24,13 +24,19 @@ def embed(
     wanted = set(data.ids if ids is None else ids)
     features = (one for one in features_of(data, model.frontend.config) if one[0] in wanted)
     progress = tqdm(features, f"embedding {data.path.name}", len(wanted), mininterval=5, delay=5)
-    compute = _crop_outputs if model.config.scoring.backend == "crops" else outputs
     found: dict[str, np.ndarray] = {}
     lengths = []
-    for key, frames, output in compute(model, progress):
+    for key, frames, output in embedding_outputs(model, progress):
         found[key] = output.numpy()
         lengths.append(frames)
     return Embeddings.of(sorted(found.items()), f"the embeddings of {data.path}"), lengths
+
+
+def embedding_outputs(
+    model: Model, features: Iterable[tuple[str, Tensor]]
+) -> Iterator[tuple[str, int, Tensor]]:
+    """Each utterance's id, length in frames and embedding."""
+    return (_crop_outputs if model.config.scoring.backend == "crops" else outputs)(model, features)
 
 
 def _crop_outputs(

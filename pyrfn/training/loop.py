@@ -30,6 +30,7 @@ from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learnin
 from pyrfn.training.preprocess import Preprocessor, reads_waveforms
 from pyrfn.training.run import HISTORY_VERSION, Run
 from pyrfn.training.tasks import TASKS
+from pyrfn.training.transfer import start_from
 
 PROGRESS_SECONDS = 30
 
@@ -68,6 +69,8 @@ class Trainer:
         torch.manual_seed(config.seed)
 
         self.model = Model(config, data.labels, data.domains, data.frames)
+        if config.init_from:
+            log.info(start_from(self.model, Path(config.init_from)))
         self.task = task(config, len(data.labels))
         self.methods = list(self.model.methods.values())
         self.loss_owner = next((m for m in self.methods if m.overrides("loss")), Method())
@@ -97,9 +100,15 @@ class Trainer:
             history = load_checkpoint(run.checkpoint, self.modules, self.optimiser)
             log.info(f"resuming after epoch {len(history)}")
         saved = time.monotonic()
+        board = open_board(run, len(history)) if config.runtime.tensorboard else None
         # The final phase, if there is one, is checkpointed and logged as one more epoch.
         for epoch in range(len(history), config.train.epochs + bool(config.train.final_steps)):
             history.append(self._epoch(epoch))
+            if board:
+                for name, value in history[-1].items():
+                    if name != "epoch":
+                        board.add_scalar(name, value, epoch + 1)
+                board.flush()
             if time.monotonic() - saved >= config.runtime.checkpoint_seconds:
                 save_checkpoint(run.checkpoint, self.modules, self.optimiser, history)
                 saved = time.monotonic()
@@ -107,6 +116,8 @@ class Trainer:
                 "{name}: loss {loss:.4f}, rate {rate:.2g}, compute {compute_seconds:.1f} s, "
                 "data wait {data_seconds:.1f} s".format(name=self._name(epoch), **history[-1])
             )
+        if board:
+            board.close()
         write_record(run.history, HISTORY_VERSION, {"epochs": history})
         self.model.save(run.model)
         run.checkpoint.unlink(missing_ok=True)
@@ -176,6 +187,14 @@ class Trainer:
             "compute_seconds": time.perf_counter() - started - waited,
             "data_seconds": waited,
         }
+
+
+def open_board(run: Run, epochs_done: int) -> Any:
+    try:
+        from torch.utils.tensorboard import SummaryWriter
+    except ImportError:
+        raise UserError("runtime.tensorboard needs pyrfn's extra 'tensorboard'") from None
+    return SummaryWriter(run.path / "tensorboard", purge_step=epochs_done + 1)
 
 
 @contextmanager

@@ -36,7 +36,7 @@ class Verified:
 def verify(model: Model, run: Run, data: DataDir) -> Verified:
     """`run` is the model's own, which holds the training speakers' embeddings."""
     protocol = Protocol(data, model.config.scoring)
-    background = _read_background(run) if protocol.config.reads_training_set else None
+    background = read_background(run) if protocol.config.reads_training_set else None
     embeddings, lengths = embed(model, data)
     scores = protocol.score(embeddings, background)
     figures, curves = protocol.measure(scores, model.domains)
@@ -66,7 +66,7 @@ def write_background(model: Model, run: Run, training: DataDir) -> None:
     write_table(run.embeddings / "train.utt2spk", utt2spk)
 
 
-def _read_background(run: Run) -> Background:
+def read_background(run: Run) -> Background:
     if not (speakers := run.embeddings / "train.utt2spk").exists():
         raise UserError(
             f"{speakers}: no such file, and this run's scoring needs the training speakers' "

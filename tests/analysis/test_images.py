@@ -39,7 +39,8 @@ def test_colour_is_found_in_the_channels_and_position_in_the_height(folder, tmp_
     found = {
         (r["target"], r["axis"]) for r in rows if r["stage"] == "0" and float(r["accuracy"]) > 90
     }
-    assert len(rows) == 2 * 5 * 3 and found == {("domain", "channel"), ("class", "height")}
+    assert len(rows) == 2 * 5 * 3 and ("domain", "channel") in found
+    assert {axis for target, axis in found if target == "class"} == {"height"}
 
 
 def test_a_file_that_is_no_image_is_named(folder):

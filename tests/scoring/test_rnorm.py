@@ -135,7 +135,8 @@ def test_the_command_saves_loads_and_says_when_it_predicts_no_gain(tmp_path):
     assert not run(f"{dev} --save model test fitted").stderr
     run("--load model test loaded")
     assert (tmp_path / "fitted").read_text() == (tmp_path / "loaded").read_text()
-    warnings = run(f"{dev} --neighbours 2 --gamma-x 1e-9 dev out").stderr
+    DEV[0].with_values(DEV[0].values + 100 * DEV[1].labels).write(tmp_path / "dev")  # faultless
+    warnings = run(f"{dev} dev out").stderr
     assert "predicts no gain" in warnings and "80 of the probes are development probes" in warnings
 
 

@@ -1,0 +1,1 @@
+extends: folder.yaml

@@ -1,0 +1,115 @@
+"""A trained model as ONNX, from waveform to output, checked against PyTorch."""
+
+import json
+import logging
+import warnings
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.export import Dim
+
+from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
+from pyrfn.errors import UserError
+from pyrfn.files import write_file
+from pyrfn.training.model import Model
+
+FORMAT_VERSION = 1
+TOLERANCE = 1e-4  # of an output, or of the largest output where that is above 1
+
+
+class _WholeClip(nn.Module):
+    """`Model` without its windows, which a graph of free length cannot count."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, waveforms: Tensor) -> Tensor:
+        model, features = self.model, self.model.frontend(waveforms)
+        frames, shortest = features.shape[3], model.backbone.min_frames or model.frames
+        if shortest > 1:
+            steps = torch.arange(torch.sym_max(frames, shortest))
+            features = features[..., steps % torch.full((), frames)]
+        return model.backbone(features)
+
+
+def export(model: Model, path: Path, seconds: float | None = None) -> dict[str, Any]:
+    """Write the file only if ONNX Runtime agrees with PyTorch. Returns its metadata.
+
+    Args:
+        seconds: fix the input's length. Otherwise it is free, if the model allows that.
+    """
+    try:
+        import onnxruntime
+        import onnxscript  # noqa: F401
+    except ImportError:
+        raise UserError("exporting needs pyrfn's extra 'onnx'; install that") from None
+    config, backbone = model.frontend.config, model.backbone
+    usual = config.samples_for(model.frames)
+    fixed = config.samples(seconds) if seconds else None
+    if not fixed and (backbone.max_frames or config.kind == "mel"):  # PCEN loops over the frames
+        fixed = usual
+    if fixed and backbone.max_frames and config.frames(fixed) > backbone.max_frames:
+        raise UserError(f"{model.config.backbone} takes {usual / config.sample_rate:g} s at most")
+
+    classifies = model.config.task == "classification"
+    graph = _trace(
+        model, fixed or 2 * usual, fixed is None, "logits" if classifies else "embeddings"
+    )
+    metadata = {
+        "format_version": FORMAT_VERSION,
+        "sample_rate": config.sample_rate,
+        "samples": fixed,
+        "labels": model.labels if classifies else None,
+    }
+    graph.metadata_props.add(key="pyrfn", value=json.dumps(metadata))
+    content = graph.SerializeToString()
+
+    session, chance, worst = onnxruntime.InferenceSession(content), np.random.default_rng(0), 0.0
+    longest = config.samples(MAX_EXAMPLE_SECONDS)
+    for batch, length in [(1, usual), (3, min(usual * 3 // 2 + 1, longest)), (2, usual // 7 + 1)]:
+        waveforms = chance.normal(0, 0.1, (batch, fixed or length)).astype(np.float32)
+        with torch.no_grad():
+            expected = model(torch.from_numpy(waveforms)).numpy()
+        [found] = session.run(None, {"waveforms": waveforms})
+        worst = np.maximum(worst, np.abs(found - expected).max() / max(np.abs(expected).max(), 1))
+    if not worst <= TOLERANCE:
+        raise UserError(
+            f"ONNX Runtime differs from PyTorch by {worst:.1e}, so {path} is not written"
+        )
+    write_file(path, content)
+    return metadata | {"difference": float(worst)}
+
+
+def _trace(model: Model, samples: int, free_length: bool, output: str) -> Any:
+    axes = {0: Dim.DYNAMIC} | ({1: Dim.DYNAMIC} if free_length else {})
+    logging.disable(logging.WARNING)  # the exporter's notices are about its own workings
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            program = torch.onnx.export(
+                _WholeClip(model).eval(),
+                (torch.zeros(2, samples),),
+                input_names=["waveforms"],
+                output_names=[output],
+                dynamic_shapes=[axes],
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = " ".join(str(error.__cause__ or error).split())[:200]
+        advice = "; try a fixed length, with --seconds" * free_length
+        raise UserError(f"torch cannot export this model: {cause}{advice}") from None
+    finally:
+        logging.disable(logging.NOTSET)
+    assert program
+    shape = program.model.graph.inputs[0].shape
+    assert shape
+    program.rename_axes(
+        {str(shape[n]): name for n, name in zip(axes, ["batch", "samples"], strict=False)}
+    )
+    graph = program.model_proto
+    for node in graph.graph.node:
+        node.ClearField("metadata_props")  # stack traces, with the paths of this machine
+    return graph

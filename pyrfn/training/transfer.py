@@ -1,0 +1,56 @@
+"""Starting a training from another run's weights."""
+
+from pathlib import Path
+from typing import Any
+
+from pyrfn.data.config import FeatureConfig
+from pyrfn.errors import UserError
+from pyrfn.settings import Layer
+from pyrfn.training.model import FORMAT_VERSION, Model
+from pyrfn.training.run import Run
+from pyrfn.training.tensor_files import load_tensors
+
+INHERITED = ("backbone", "backbone_options", "method", "methods", "sites", "input_norm", "features")
+
+
+def inherited_settings(run_dir: Path) -> Layer:
+    """Those of a run that shape its network, as defaults for a run that starts from it."""
+    record = _load(run_dir)[1]
+    values = {key: record["config"][key] for key in INHERITED if key in record["config"]}
+    if values["backbone"] == "cnn_trad_fpool3":  # its dense layer is for one length
+        features = FeatureConfig(**values["features"])
+        values["augment"] = {
+            "crop_seconds": features.samples_for(record["frames"]) / features.sample_rate
+        }
+    return Layer(values, {(key,): str(Run(run_dir).model) for key in values})
+
+
+def start_from(model: Model, run_dir: Path) -> str:
+    """Copy the weights. Other classes, or a head of another shape, get a new head. Says which."""
+    weights, record = _load(run_dir)
+    own = model.backbone.state_dict()
+    shapes = [{(key, value.shape) for key, value in one.items()} for one in (own, weights)]
+    misfits = {key for key, _ in shapes[0] ^ shapes[1]}
+    head = {key for key in [*own, *weights] if key.startswith("head.")}
+    if wrong := sorted(misfits - head):
+        raise UserError(
+            f"{run_dir}: its weights do not fit this network, as at {wrong[0]}; "
+            "keep its backbone, features and method"
+        )
+    task = model.config.task
+    same_outputs = record["config"]["task"] == task and (
+        task == "verification" or record["labels"] == model.labels
+    )
+    new_head = bool(misfits) or not same_outputs
+    model.backbone.load_state_dict(
+        {key: own[key] if new_head and key in head else weights[key] for key in own}
+    )
+    return f"starting from {run_dir}, with {'a new' if new_head else 'its own'} head"
+
+
+def _load(run_dir: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+    if not (path := Run(run_dir).model).is_file():
+        raise UserError(
+            f"{path}: no such file; --init-from takes a finished run, such as .../seed0"
+        )
+    return load_tensors(path, FORMAT_VERSION)
