@@ -6,6 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from pyrfn.methods.registry import METHODS
+from pyrfn.recipe.rnorm.config import RowConfig
 from pyrfn.training.config import RunConfig
 from tests.helpers import ROOT, plan_for, shell
 
@@ -36,7 +37,7 @@ def test_a_users_own_backbone_and_method(egs):
 
 def test_the_library_example():
     names = {}
-    exec(blocks("methods.md", "python")[0], names)
+    exec("\n".join(blocks("methods.md", "python")), names)
     assert not names["y"][1, ..., 60:].any()
 
 
@@ -58,6 +59,7 @@ def keys_of(model):
 def test_every_setting_and_method_is_described():
     settings = set(re.findall(r"(\w+)`", page("configuration.md")))
     assert set(keys_of(RunConfig)) <= settings
+    assert set(keys_of(RowConfig)) <= set(re.findall(r"(\w+)`", page("rnorm.md")))
     methods = set(re.findall(r"`(\w+)`", page("methods.md")))
     assert {*METHODS, *(key for method in METHODS.values() for key in keys_of(method))} <= methods
 

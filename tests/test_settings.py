@@ -1,13 +1,33 @@
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from pyrfn.errors import UserError
-from pyrfn.settings import MAX_YAML_BYTES
+from pyrfn.settings import MAX_YAML_BYTES, Layer
 from tests.helpers import plan_for
 
 
 def configured(work, text, **options):
     (work / "my.yaml").write_bytes(text.encode())
     return plan_for(work, config=str(work / "my.yaml"), **options).rows[-1].config
+
+
+words = st.text("abc09._-/+", min_size=1).filter(lambda word: word[0].isalnum())
+
+
+@given(st.dictionaries(st.sampled_from("pqr"), words | st.lists(words, max_size=3), min_size=1))
+def test_assignments_keep_what_was_typed(values):
+    written = (v if isinstance(v, str) else f"[{', '.join(v)}]" for v in values.values())
+    text = "  ".join(f"top.{key}={value}" for key, value in zip(values, written, strict=True))
+    assert Layer.from_assignments(text, "--set").values == {"top": values}
+
+
+@given(st.text("a.=[]{},: '\"&*!#\n-|"))
+def test_any_assignment_is_read_or_refused_with_its_place(text):
+    try:
+        assert isinstance(Layer.from_assignments(text, "--set").values, dict)
+    except UserError as error:
+        assert str(error).startswith("--set")
 
 
 def test_later_layers_win(work):

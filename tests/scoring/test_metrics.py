@@ -69,6 +69,17 @@ def test_cllr_before_and_after_scikit_learns_isotonic_regression(targets, nontar
     assert found.min_cllr() == pytest.approx(best, abs=1e-8)
 
 
+@given(
+    st.sets(st.integers(-50, 50), min_size=2).flatmap(lambda s: st.permutations(list(s))), st.data()
+)
+def test_the_threshold_lies_where_the_rates_cross(scores, data):
+    cut = data.draw(st.integers(1, len(scores) - 1))
+    found = Detection(scores[:cut], scores[cut:])
+    threshold = found.eer_threshold()
+    below = max(score for score in scores if score < threshold)
+    assert np.subtract(*found.rates(below)) < 0 <= np.subtract(*found.rates(threshold))
+
+
 def test_scores_that_are_not_numbers_are_refused():
     with pytest.raises(UserError, match="non-target scores are NaN"):
         Detection([1], [0, np.nan, 2])

@@ -1,3 +1,6 @@
+import re
+import sys
+
 import numpy as np
 import pytest
 from scipy.special import logit, softmax
@@ -7,7 +10,7 @@ from pyrfn.scoring import Assessment, RNorm, ScoreMatrix, Scores, Trials
 from pyrfn.scoring.rnorm.competition import Competition
 from pyrfn.scoring.rnorm.regression import Development
 from pyrfn.scoring.rnorm.selection import held_out_folds
-from tests.helpers import all_pairs, correlated_scores, pyrfn
+from tests.helpers import ROOT, all_pairs, correlated_scores, pyrfn, shell
 
 DEV = correlated_scores("dev", np.arange(8).repeat(10), seed=1)
 TEST, TRIALS = correlated_scores("test", np.arange(8).repeat(30), seed=2)
@@ -138,6 +141,19 @@ def test_the_command_saves_loads_and_says_when_it_predicts_no_gain(tmp_path):
     DEV[0].with_values(DEV[0].values + 100 * DEV[1].labels).write(tmp_path / "dev")  # faultless
     warnings = run(f"{dev} dev out").stderr
     assert "predicts no gain" in warnings and "80 of the probes are development probes" in warnings
+
+
+def test_the_manuals_examples(tmp_path):
+    files = {"dev.scores": DEV[0], "dev.trials": DEV[1], "test.scores": TEST, "more.scores": TEST}
+    for name, content in files.items():
+        content.write(tmp_path / name)
+    page = (ROOT / "docs/rnorm.md").read_text()
+    commands, code = (
+        re.search(rf"```{kind}\n(.*?)```", page, re.S)[1] for kind in ("sh", "python")
+    )
+    shell("bash", "-ec", commands, cwd=tmp_path)
+    assert "calibration" in shell(sys.executable, "-c", code, cwd=tmp_path).stdout
+    assert (tmp_path / "out").read_text() == (tmp_path / "more.out").read_text()
 
 
 def test_the_default_on_real_gmm_scores(real_data):

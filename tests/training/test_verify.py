@@ -7,13 +7,14 @@ import soundfile
 
 from pyrfn.corpora import demo_speakers
 from pyrfn.data.datadir import DataDir
+from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
 from pyrfn.recipe import jobs
-from pyrfn.scoring import Embeddings
+from pyrfn.scoring import Embeddings, Scores, Trials
 from pyrfn.training.embed import embed
 from pyrfn.training.model import Model
 from pyrfn.training.verify import verify
-from tests.helpers import PYRFN, ROOT, run_stages, shell, tone, write_files, write_wav
+from tests.helpers import PYRFN, ROOT, pyrfn, run_stages, shell, tone, write_files, write_wav
 
 CONFIG = f"""\
 extends: {json.dumps(str(ROOT / "egs/sv/conf/demo.yaml"))}
@@ -60,6 +61,23 @@ def test_a_moved_run_gives_its_own_results_again(work, run, tmp_path):
     moved = type(run)(shutil.copytree(run.path, tmp_path / "moved"))
     again = verify(Model.load(moved.path), moved, DataDir(work / "data/tiny/test")).results
     assert again["domains"] == json.loads(run.results.read_text())["domains"]
+
+
+@pytest.mark.parametrize("scoring", ["norm=asnorm", "backend=crops"])
+def test_two_recordings_get_the_evaluations_score_and_its_threshold(work, run, scoring):
+    _, [run] = run_stages(work, method="rfn", set=f"scoring.{scoring}")
+    scores, files = Scores.read(run.scores), read_table(work / "data/tiny/test/wav.scp")
+    pair = files[scores.enrol.at(5)], files[scores.test.at(5)]
+    found = json.loads(pyrfn("verify", run.path, *pair, "--json").stdout)
+    assert found["score"] == pytest.approx(scores.values[5], abs=1e-3)
+    assert "1,164 test trials of tiny" in found["threshold_source"]
+    is_target = Trials.read(work / "data/tiny/test/trials").is_target
+    accepted, eer = (
+        scores.values >= found["threshold"],
+        json.loads(run.results.read_text())["overall"],
+    )
+    assert found["same_speaker"] == accepted[5]
+    assert 100 * accepted[~is_target].mean() == pytest.approx(eer, abs=1.1)
 
 
 def test_a_trial_without_audio_is_named_before_any_work(work, run, tmp_path):

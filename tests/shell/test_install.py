@@ -1,0 +1,51 @@
+"""The wheel, and the tutorial, away from the checkout."""
+
+import os
+import re
+import shutil
+import sys
+import zipfile
+
+import numpy as np
+import pytest
+
+from tests.helpers import ROOT, pyrfn, shell, tone, write_wav
+
+
+@pytest.fixture(scope="module")
+def installed(tmp_path_factory):
+    """An environment in which pyrfn is the unpacked wheel, and the rest is this one's."""
+    folder = tmp_path_factory.mktemp("wheel")
+    ignored = shutil.ignore_patterns(".*", "exp", "downloads", "build", "*.egg-info")
+    shutil.copytree(ROOT, folder / "source", symlinks=True, ignore=ignored)
+    build = "from setuptools.build_meta import build_wheel; print(build_wheel('..'))"
+    name = shell(sys.executable, "-c", build, cwd=folder / "source").stdout.split()[-1]
+    zipfile.ZipFile(folder / name).extractall(folder / "site")
+    shutil.rmtree(folder / "source")
+    return os.environ | {"PYTHONPATH": str(folder / "site")}
+
+
+@pytest.mark.parametrize("task", ["asc", "kws", "sv", "rnorm"])
+def test_a_new_recipe_finds_its_environment_and_scripts(installed, tmp_path, task):
+    pyrfn("new-recipe", task, tmp_path / "my recipe", env=installed, cwd=tmp_path)
+    inactive = installed | {"PATH": os.defpath}
+    done = shell("./run.sh", "--dry-run", "true", cwd=tmp_path / "my recipe", env=inactive)
+    assert "2 runs on demo" in done.stdout
+    assert (
+        "not an empty folder" in pyrfn("new-recipe", task, tmp_path / "my recipe", status=1).stderr
+    )
+
+
+def test_the_tutorial_from_recordings_to_onnx(installed, tmp_path):
+    chance = np.random.default_rng(0)
+    for gain, domain in [(1, "phone"), (0.3, "laptop"), (0.1, "tablet")]:
+        for hertz, label in [(300, "dog"), (2000, "doorbell")]:
+            for n in range(6):
+                beeps = tone(hertz, 0.5) * (tone(4, 0.5) > 0) + chance.normal(0, 0.02, 8000)
+                write_wav(tmp_path / f"recordings/{domain}/{label}/{domain}{n}.wav", gain * beeps)
+    shutil.copy(tmp_path / "recordings/tablet/doorbell/tablet0.wav", tmp_path / "new.wav")
+    page = (ROOT / "docs/tutorial.md").read_text()
+    commands, code = (re.findall(rf"```{kind}\n(.*?)```", page, re.S) for kind in ("sh", "python"))
+    done = shell("bash", "-ec", "\n".join(commands), cwd=tmp_path, env=installed)
+    assert "tablet*" in done.stdout and "../new.wav\tdoorbell" in done.stdout
+    assert shell(sys.executable, "-c", code[0], cwd=tmp_path / "sounds").stdout == "doorbell\n"
