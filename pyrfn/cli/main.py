@@ -1,5 +1,6 @@
 """The `pyrfn` command."""
 
+import io
 import sys
 from typing import Annotated
 
@@ -57,6 +58,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names that the locale cannot print
     try:
         if sys.argv[1:2] == ["launch"]:  # run.pl's command line follows no option parser's rules
             sys.exit(launcher.run(launcher.parse(sys.argv[2:])))

@@ -5,6 +5,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, replace
 from pathlib import Path
+from unicodedata import normalize
 
 from pyrfn.corpora.common import audio_files
 from pyrfn.corpora.sheets import read_rows
@@ -130,14 +131,15 @@ def _with_ids(entries: list[Entry]) -> list[Entry]:
         key = re.sub(r"[^\w.-]+", "_", one.utterance.id)[:200]
         taken[key] += 1
         key += f"+{taken[key]}" * (taken[key] > 1)
-        label, domain = " ".join(one.label.split()), " ".join(one.domain.split())
+        label, domain = (" ".join(normalize("NFC", n).split()) for n in (one.label, one.domain))
         group = "_".join(one.group.split()) or key
         result.append(Entry(replace(one.utterance, id=key), label, domain, group, one.split))
     for noun in ("label", "domain"):
         spellings: dict[str, str] = {}
         for one in result:
             name = getattr(one, noun)
-            if (other := spellings.setdefault(name.casefold(), name)) != name:
+            folded = normalize("NFKC", name).casefold().rstrip(".")
+            if (other := spellings.setdefault(folded, name)) != name:
                 raise UserError(
                     f"{one.utterance.place}: the {noun} '{name}' is '{other}' elsewhere; "
                     "spell it one way"
