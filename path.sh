@@ -10,5 +10,6 @@ command -v pyrfn >/dev/null || PATH=$PYRFN_ROOT/.venv/bin:$PATH
 export PATH
 
 export LC_ALL=C PYTHONUTF8=1 PYTHONUNBUFFERED=1
-# Let glibc reuse freed tensors, rather than fault in new pages at every training step.
-export MALLOC_MMAP_THRESHOLD_=33554432 MALLOC_TRIM_THRESHOLD_=1073741824
+# Let glibc reuse freed tensors, in huge pages, rather than fault in new ones at every training step.
+export MALLOC_MMAP_MAX_=0 MALLOC_TRIM_THRESHOLD_=17179869184
+export GLIBC_TUNABLES=${GLIBC_TUNABLES:-glibc.malloc.hugetlb=1}

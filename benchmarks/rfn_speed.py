@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable
 
 import torch
+from plain import algorithm_1
 from torch import Tensor
 
 from pyrfn import RFN
@@ -20,18 +21,19 @@ SHAPES = [(32, 1, 256, 330), (100, 10, 64, 82), (16, 160, 32, 41)]
 Layer = Callable[[Tensor], Tensor]
 
 
-def algorithm_1(x: Tensor, relaxation: float = 0.5, eps: float = 1e-5) -> Tensor:
-    def normalise(over: tuple[int, ...]) -> Tensor:
-        mean = x.mean(over, keepdim=True)
-        variance = ((x - mean) * (x - mean)).mean(over, keepdim=True)
-        return (x - mean) / (variance + eps).sqrt()
-
-    return relaxation * normalise((1, 2, 3)) + (1 - relaxation) * normalise((1, 3))
-
-
 def seconds(layer: Layer, x: Tensor, grad: Tensor) -> float:
     started = time.perf_counter()
     torch.autograd.grad(layer(x), x, grad)
+    if x.is_cuda:
+        torch.cuda.synchronize()
+    return time.perf_counter() - started
+
+
+def copy_seconds(x: Tensor, grad: Tensor) -> float:
+    """To move the bytes that RFN must: x in and y out, then x and a gradient in, and one out."""
+    started = time.perf_counter()
+    x.detach().clone()
+    x.detach() + grad
     if x.is_cuda:
         torch.cuda.synchronize()
     return time.perf_counter() - started
@@ -57,19 +59,22 @@ def main() -> None:
     options = parser.parse_args()
 
     layers, ratios = (algorithm_1, RFN()), []
-    cells = [["Shape", "Algorithm 1 (ms)", "RFN (ms)", "Speed-up", "Saved memory"]]
+    cells = [["Shape", "Algorithm 1 (ms)", "RFN (ms)", "Speed-up", "× a copy", "Saved memory"]]
     for shape in SHAPES:
         x, grad = torch.randn(2, *shape, device=options.device)
         x = x.clone().requires_grad_()
         torch.testing.assert_close(*(layer(x) for layer in layers))
         # Taking turns exposes both to the same drift in the machine's speed.
-        rounds = [[seconds(layer, x, grad) for layer in layers] for _ in range(options.rounds)]
-        literal, fused = map(statistics.median, zip(*rounds, strict=True))
+        rounds = [
+            [*(seconds(layer, x, grad) for layer in layers), copy_seconds(x, grad)]
+            for _ in range(options.rounds)
+        ]
+        literal, fused, copy = map(statistics.median, zip(*rounds, strict=True))
         ratios.append(literal / fused)
         share = saved_bytes(layers[1], x) / saved_bytes(layers[0], x)
         figures = [f"{1e3 * literal:.1f}", f"{1e3 * fused:.1f}", f"{ratios[-1]:.1f}×"]
-        cells.append(["×".join(map(str, shape)), *figures, f"{share:.1%}"])
-    cells.append(["Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.1f}×", ""])
+        cells.append(["×".join(map(str, shape)), *figures, f"{fused / copy:.1f}", f"{share:.1%}"])
+    cells.append(["Geometric mean", "", "", f"{statistics.geometric_mean(ratios):.1f}×", "", ""])
     print(f"torch {torch.__version__}, {options.device}, {torch.get_num_threads()} threads\n")
     print(markdown_table(cells, text_columns=1))
 

@@ -13,6 +13,7 @@ import time
 import numpy as np
 from scipy.optimize import minimize
 from scipy.spatial.distance import cdist
+from threadpoolctl import threadpool_limits
 
 from pyrfn.scoring import RNorm, ScoreMatrix, Trials
 from pyrfn.scoring.rnorm.regressors import Ridge, ideal_1
@@ -53,6 +54,7 @@ def one_search_a_probe(
     return np.array(reached)
 
 
+@threadpool_limits.wrap(1)  # NumPy's and SciPy's own threads would slow the baseline by contention
 def speed(rounds: int = 3) -> None:
     scores, labels = make_scores(207, 1899)
     inputs, labels, probes = scores[:1000], labels[:1000], scores[1000:]

@@ -8,11 +8,20 @@ if TYPE_CHECKING:
     from pyrfn.methods.network import build_backbone
     from pyrfn.nn.attach import add_rfn
     from pyrfn.nn.backbones.base import Backbone
+    from pyrfn.nn.cpu.native import compiled_kernels
     from pyrfn.nn.rfn import RFN
     from pyrfn.training.predictor import Predictor
 
 __version__ = "0.1.0"
-__all__ = ["RFN", "Backbone", "Method", "Predictor", "add_rfn", "build_backbone"]
+__all__ = [
+    "RFN",
+    "Backbone",
+    "Method",
+    "Predictor",
+    "add_rfn",
+    "build_backbone",
+    "compiled_kernels",
+]
 
 # Imported on first use, so that commands which need no network start without torch.
 _MODULES = {
@@ -22,6 +31,7 @@ _MODULES = {
     "Predictor": "pyrfn.training.predictor",
     "add_rfn": "pyrfn.nn.attach",
     "build_backbone": "pyrfn.methods.network",
+    "compiled_kernels": "pyrfn.nn.cpu.native",
 }
 
 

@@ -1,7 +1,7 @@
 #!/usr/bin/env bash
 set -euo pipefail
 help_message="usage: steps/train.sh [--nj N] [--cmd LAUNCHER] [--force true] PLAN_DIR
-Trains the plan's unfinished runs, one job each and at most N at once."
+Trains the plan's unfinished runs, one job each. With run.pl, at most N run at once."
 nj=1
 cmd=run.pl
 force=false
@@ -10,4 +10,5 @@ force=false
 
 waiting=$(pyrfn recipe queue "$plan" train --force "$force")
 read -r runs needs <<<"$waiting"
-launch train "$runs" "$needs --max-jobs-run $nj"
+[[ $cmd != *run.pl* ]] || needs+=" --max-jobs-run $nj" # a queue has its own limits
+launch train "$runs" "$needs"

@@ -42,7 +42,6 @@ start_recipe() {
   [[ -z ${lambdas:-} || $figure == 3 || ${choose_lambda:-} == true ]] ||
     die "--lambdas is for --figure 3 and --choose-lambda true"
   ((nj > 0)) || die "--nj must be at least 1"
-  ((ngpu <= 1)) || die "a run uses one GPU; with --ngpu 1, the launcher spreads runs over all cards"
   [[ -n $corpus || -z $corpus_dir ]] || die "--corpus-dir needs --corpus, to say what it holds"
 
   # Paths mean what they meant where the user typed them.

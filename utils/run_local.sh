@@ -3,4 +3,4 @@
 # usage: run.pl [options] [JOB=1:N] LOG command...
 # shellcheck source=path.sh
 . "$(dirname "$0")/../path.sh"
-exec pyrfn launch "$@"
+exec pyrfn launch run.pl "$@"

@@ -27,7 +27,7 @@ help_message='usage: ./run.sh [options]
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "backbone_options.variant=original"; see docs/configuration.md
   --nj N               jobs at once (default: the cores, at most 4)
-  --ngpu 0|1           default 1 if this machine has a GPU
+  --ngpu N             GPUs for each run (default 1 if this machine has any)
   --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
   --force true         train finished runs again
   --dry-run true       list the runs and stop

@@ -1,6 +1,7 @@
 # shellcheck shell=bash
-# How jobs are launched. run.pl runs them on this machine. For a cluster, name your own Kaldi
-# launcher and its options here; nothing else changes. For example:
-#   export train_cmd="$KALDI_ROOT/egs/wsj/s5/utils/queue.pl --mem 2G"
+# How jobs are launched; nothing else changes for a cluster. See docs/clusters.md.
+#   run.pl                                 this machine
+#   slurm.pl --mem 4G --time 12:00:00      Slurm, as set out in conf/slurm.conf
+#   $KALDI_ROOT/egs/wsj/s5/utils/queue.pl  or any other launcher of Kaldi's
 
 export train_cmd="run.pl"

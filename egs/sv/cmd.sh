@@ -1,8 +1,9 @@
 # shellcheck shell=bash
-# How jobs are launched. run.pl runs them on this machine. For a cluster, name your own Kaldi
-# launcher and its options here; nothing else changes. For example:
-#   export train_cmd="$KALDI_ROOT/egs/wsj/s5/utils/queue.pl --mem 2G"
-#   export cuda_cmd="$KALDI_ROOT/egs/wsj/s5/utils/queue.pl --mem 16G"
+# How jobs are launched; nothing else changes for a cluster. See docs/clusters.md.
+#   run.pl                                 this machine
+#   run.pl --jobs-per-gpu 4                the same, with four small runs on each card
+#   slurm.pl --mem 4G --time 12:00:00      Slurm, as set out in conf/slurm.conf
+#   $KALDI_ROOT/egs/wsj/s5/utils/queue.pl  or any other launcher of Kaldi's
 
 export train_cmd="run.pl"    # features
-export cuda_cmd="$train_cmd" # training and testing; the steps add --gpu 1 when they need it
+export cuda_cmd="$train_cmd" # training and testing; the steps add --gpu when they need it

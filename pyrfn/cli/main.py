@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from pyrfn import __version__, launcher
+from pyrfn import __version__
 from pyrfn.cli import (
     analyse,
     corpus,
@@ -21,6 +21,7 @@ from pyrfn.cli import (
     use,
 )
 from pyrfn.errors import UserError
+from pyrfn.launcher import launch
 
 app = typer.Typer(
     help="Audio models that keep working on devices they never trained on.",
@@ -61,8 +62,8 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names that the locale cannot print
     try:
-        if sys.argv[1:2] == ["launch"]:  # run.pl's command line follows no option parser's rules
-            sys.exit(launcher.run(launcher.parse(sys.argv[2:])))
+        if sys.argv[1:2] == ["launch"] and sys.argv[2:]:  # Kaldi's options follow no parser's rules
+            sys.exit(launch(sys.argv[2], sys.argv[3:]))
         app()
     except UserError as error:
         sys.exit(f"pyrfn: error: {error}")

@@ -34,8 +34,8 @@ def new_recipe(
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise UserError(f"{folder}: exists and is not an empty folder; name another")
     sources = {
-        SHELL / "egs" / task: ["run.sh", "cmd.sh", "conf/*.yaml"],
-        SHELL: ["path.sh", "local/*.sh", "steps/*.sh", "utils/*.sh", "utils/run.pl"],
+        SHELL / "egs" / task: ["run.sh", "cmd.sh", "conf/*"],
+        SHELL: ["path.sh", "local/*.sh", "steps/*.sh", "utils/*.sh", "utils/*.pl"],
     }
     texts = {
         str(path.relative_to(root)): path.read_text(encoding="utf-8")

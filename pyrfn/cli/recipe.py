@@ -44,7 +44,7 @@ def plan(
 
     options = Options(
         conf_dir, work_dir, corpus, backbone, method, seeds, epochs, table, config, set,
-        num_speakers, gpu=ngpu > 0, trust_code=trust_code == "true", command=command,
+        num_speakers, ngpu=ngpu, trust_code=trust_code == "true", command=command,
         figure="" if choose_lambda else figure, figure_stage=figure_stage, lambdas=lambdas,
         choose_lambda=choose_lambda, init_from=init_from,
     )  # fmt: skip
@@ -110,8 +110,10 @@ def queue(plan_dir: Path, step: str, force: str = "false") -> None:
             plan_dir, "train" if step == "train" else "evaluate", force=force == "true"
         )
     runtimes = [row.config.runtime for row in Plan.read(plan_dir).rows]
-    gpu = " --gpu 1" if any(runtime.device == "cuda" for runtime in runtimes) else ""
-    print(f"{count} --num-threads {max(runtime.threads for runtime in runtimes)}{gpu}")
+    processes = max(runtime.processes for runtime in runtimes) if step == "train" else 1
+    threads = processes * max(one.threads + one.workers * (step == "train") for one in runtimes)
+    gpu = f" --gpu {processes}" if any(runtime.device == "cuda" for runtime in runtimes) else ""
+    print(f"{count} --num-threads {threads}{gpu}")
 
 
 @app.command()

@@ -37,7 +37,7 @@ def plan(
 
     options = Options(
         conf_dir, work_dir, corpus, backbone, method, seeds, epochs, table, config, set,
-        gpu=ngpu > 0, trust_code=trust_code == "true", command=command,
+        ngpu=ngpu, trust_code=trust_code == "true", command=command,
     )  # fmt: skip
     made = make_plan(options, Path(sv_run) if sv_run else None)
     if dry_run == "true":

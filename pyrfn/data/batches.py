@@ -22,6 +22,11 @@ class Batch(NamedTuple):
     inputs: Tensor  # features (N, 1, bins, frames), or waveforms (N, samples) before the front end
     labels: Tensor  # (N,)
     domains: Tensor  # (N,)
+    share: float = 1.0  # of the whole batch, which several processes may divide
+
+    def to(self, device: torch.device) -> "Batch":
+        inputs, labels, domains = (tensor.to(device, non_blocking=True) for tensor in self[:3])
+        return Batch(inputs, labels, domains, self.share)
 
 
 class Request(NamedTuple):
@@ -29,6 +34,7 @@ class Request(NamedTuple):
 
     indices: list[int]
     seed: int
+    share: float = 1.0
 
 
 class TrainingSet(torch.utils.data.Dataset[Batch]):
@@ -65,24 +71,39 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
 
     def __getitem__(self, request: Request) -> Batch:
         chance = np.random.default_rng(request.seed)
-        examples = [self._example(self.ids[index], chance) for index in request.indices]
+        shape = (
+            (self.samples,)
+            if self.store.waveforms
+            else (1, self.store.config.num_bins, self.frames)
+        )
+        inputs = torch.empty(len(request.indices), *shape)
+        for example, index in zip(inputs.numpy(), request.indices, strict=True):
+            example[:] = self._example(self.ids[index], chance).T
         return Batch(
-            torch.stack(examples),
+            inputs,
             self._label_indices[request.indices],
             self._domain_indices[request.indices],
+            request.share,
         )
 
     def shuffled(
-        self, batch_size: int, chance: np.random.Generator, max_per_label: int | None = None
+        self,
+        batch_size: int,
+        chance: np.random.Generator,
+        max_per_label: int | None = None,
+        fewest: int = 2,
     ) -> list[Request]:
-        """One epoch: every utterance once, or a random `max_per_label` of each label's."""
+        """One epoch: every utterance once, or a random `max_per_label` of each label's.
+
+        A last batch of under `fewest` joins the one before.
+        """
         order = chance.permutation(len(self))
         if max_per_label:
             labels = self._label_indices.numpy()[order]
             grouped = labels.argsort(kind="stable")
             ranks = np.arange(len(order)) - labels[grouped].searchsorted(labels[grouped])
             order = chance.permutation(order[grouped[ranks < max_per_label]])
-        starts = range(batch_size, len(order) - 1, batch_size)  # batch norm cannot take a lone one
+        starts = range(batch_size, len(order) - fewest + 1, batch_size)
         batches = np.split(order, list(starts))
         return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
 
@@ -115,11 +136,12 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         position = {name: index for index, name in enumerate(ordered)}
         return ordered, torch.tensor([position[names[key]] for key in self.ids])
 
-    def _example(self, key: str, chance: np.random.Generator) -> Tensor:
+    def _example(self, key: str, chance: np.random.Generator) -> np.ndarray:
         array = read_entry(self._entries[key], self._entries.place(key))
         length = self.samples if self.store.waveforms else self.frames
         if self.store.waveforms and len(array) < self._padded_samples:
             array = np.pad(array, (0, self._padded_samples - len(array)))
         start = chance.integers(max(len(array) - length, 0) + 1)
-        array = np.resize(array[start : start + length], (length, *array.shape[1:]))  # repeats
-        return torch.from_numpy(array) if self.store.waveforms else as_features(array)
+        if len(array) < length:
+            return np.resize(array, (length, *array.shape[1:]))  # repeats
+        return array[start : start + length]

@@ -49,10 +49,10 @@ class CrossGrad(Method):
 
         inputs = batch.inputs.detach().requires_grad_()
         label, domain = label_loss(inputs if self.symmetric else batch.inputs), domain_loss(inputs)
-        crossed = label_loss(self._nudged(inputs, domain))
+        crossed = label_loss(self._nudged(inputs, batch.share * domain))
         if not self.symmetric:
             return label + domain + self.alpha * crossed
-        crossed = crossed + domain_loss(self._nudged(inputs, label))
+        crossed = crossed + domain_loss(self._nudged(inputs, batch.share * label))
         return (1 - self.alpha) * (label + domain) + self.alpha * crossed
 
     def _nudged(self, inputs: Tensor, loss: Tensor) -> Tensor:

@@ -47,7 +47,8 @@ class MixStatistics(nn.Module):
         variance = (values - mean).square_().sum(self.over, keepdim=True) / count
         std = (variance + settings.eps).sqrt()
 
-        share = Beta(settings.alpha, settings.alpha).sample((len(x), 1, 1, 1)).to(x.device)
+        share = Beta(settings.alpha, settings.alpha).sample((len(x), 1, 1, 1))
+        share = share.to(x.device, non_blocking=True)
         partners = torch.randperm(len(x), device=x.device)
         gain = std[partners].lerp(std, share) / std
         return ((x - mean) * gain + mean[partners].lerp(mean, share)).to(x.dtype)

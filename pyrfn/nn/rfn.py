@@ -12,6 +12,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from pyrfn.errors import UserError
+from pyrfn.nn.cpu import native
 
 
 class RFN(nn.Module):
@@ -93,8 +94,8 @@ def _over_frequency(table: Tensor) -> Tensor:
     return table.mean(2, keepdim=True)
 
 
-def _gradient_sums(grad: Tensor, x: Tensor, mean: Tensor) -> tuple[Tensor, Tensor]:
-    """Σ grad·(x − mean) and Σ grad for each (instance, frequency) pair.
+def _gradient_sums(x: Tensor, mean: Tensor, grad: Tensor) -> tuple[Tensor, Tensor]:
+    """Σ grad and Σ grad·(x − mean) for each (instance, frequency) pair.
 
     Batch norm's backward kernel gives both in one pass with no temporary, if every row of frames
     is presented to it as a channel.
@@ -108,7 +109,7 @@ def _gradient_sums(grad: Tensor, x: Tensor, mean: Tensor) -> tuple[Tensor, Tenso
         [False, True, True],
     )  # fmt: skip
     table = (batch, channels, bins, 1)
-    return weighted.view(table).sum(1, keepdim=True), plain.view(table).sum(1, keepdim=True)
+    return plain.view(table).sum(1, keepdim=True), weighted.view(table).sum(1, keepdim=True)
 
 
 class _FusedRFN(torch.autograd.Function):
@@ -118,20 +119,30 @@ class _FusedRFN(torch.autograd.Function):
     ) -> Tensor:
         wide = _widened(x, padding)
         count = _values_per_frequency(x, padding)
-        mean = wide.sum(3, keepdim=True).sum(1, keepdim=True) / count  # (N, 1, F, 1)
-        y = wide - mean
-        if padding is not None:
-            y.masked_fill_(padding, 0)
-        row_norms = torch.linalg.vector_norm(y, dim=3, keepdim=True)
-        variance = row_norms.square().sum(1, keepdim=True) / count
+        ctx.in_c = padding is None and native.takes(wide)
+        if ctx.in_c:
+            guess = wide[:, :1].mean(3, keepdim=True)  # near enough for one pass to lose no digits
+            error, square = native.frequency_sums(wide, guess) / count
+            mean, variance = guess + error, (square - error.square()).clamp(min=0)
+        else:
+            mean = wide.sum(3, keepdim=True).sum(1, keepdim=True) / count  # (N, 1, F, 1)
+            y = wide - mean
+            if padding is not None:
+                y.masked_fill_(padding, 0)
+            row_norms = torch.linalg.vector_norm(y, dim=3, keepdim=True)
+            variance = row_norms.square().sum(1, keepdim=True) / count
 
         # The law of total variance gives the layer's variance.
         gap = mean - _over_frequency(mean)
         layer_scale = (_over_frequency(variance + gap.square()) + eps).rsqrt()  # (N, 1, 1, 1)
         frequency_scale = (variance + eps).rsqrt()
 
-        y.mul_(relaxation * layer_scale + (1 - relaxation) * frequency_scale)
-        y.add_(relaxation * layer_scale * gap)
+        slope = relaxation * layer_scale + (1 - relaxation) * frequency_scale
+        offset = relaxation * layer_scale * gap
+        if ctx.in_c:
+            y = native.frequency_affine(wide, mean, slope, offset)
+        else:
+            y.mul_(slope).add_(offset)
         if padding is not None:
             y.masked_fill_(padding, 0)
 
@@ -150,7 +161,8 @@ class _FusedRFN(torch.autograd.Function):
         gap = mean - _over_frequency(mean)
 
         # Means of grad·(x − μ), with μ the frequency's mean and the layer's, and of grad itself.
-        frequency_moment, grad_mean = (total / count for total in _gradient_sums(grad, wide, mean))
+        sums = native.frequency_sums if ctx.in_c else _gradient_sums
+        grad_mean, frequency_moment = (total / count for total in sums(wide, mean, grad))
         layer_moment = _over_frequency(frequency_moment + gap * grad_mean)
 
         # Each norm's gradient is scale·(grad − mean(grad) − (x − μ)·scale²·moment).
@@ -158,8 +170,11 @@ class _FusedRFN(torch.autograd.Function):
         layer_slope = layer_gain * layer_scale.square() * layer_moment
         slope = layer_slope + frequency_gain * frequency_scale.square() * frequency_moment
         offset = layer_gain * _over_frequency(grad_mean) + frequency_gain * grad_mean
-        grad_x = (mean - wide).mul_(slope).sub_(offset + layer_slope * gap)
-        grad_x.addcmul_(grad, layer_gain + frequency_gain)
+        offset, gain = offset + layer_slope * gap, layer_gain + frequency_gain
+        if ctx.in_c:
+            grad_x = native.frequency_affine(wide, mean, -slope, -offset, grad, gain)
+        else:
+            grad_x = (mean - wide).mul_(slope).sub_(offset).addcmul_(grad, gain)
         if padding is not None:
             grad_x.masked_fill_(padding, 0)
 

@@ -15,9 +15,9 @@ from pyrfn.recipe.plan import FORMAT_VERSION, Plan
 from pyrfn.recipe.twins import Twins
 from pyrfn.training.device import find_device
 from pyrfn.training.evaluate import Evaluation, evaluate
-from pyrfn.training.loop import train
 from pyrfn.training.model import Model
 from pyrfn.training.run import Run
+from pyrfn.training.start import train
 from pyrfn.training.verify import Verified, verify, write_background
 
 Step = Literal["train", "evaluate"]

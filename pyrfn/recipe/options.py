@@ -21,7 +21,7 @@ class Options:
     config: str = ""
     set: str = ""
     num_speakers: str = ""
-    gpu: bool = False
+    ngpu: int = 0
     trust_code: bool = False
     command: str = ""
     init_from: str = ""

@@ -168,7 +168,9 @@ class _Planner:
 
     def _flags(self) -> list[Layer]:
         options = self.options
-        device = Layer({"runtime": {"device": "cuda" if options.gpu else "cpu"}})
+        cards = {"processes": options.ngpu} if options.ngpu > 1 else {}
+        runtime = {"device": "cuda" if options.ngpu else "cpu", **cards}
+        device = Layer({"runtime": runtime}, {("runtime",): "--ngpu"})
         epochs = Layer({"train": {"epochs": options.epochs}}, {("train", "epochs"): "--epochs"})
         return [device, epochs if options.epochs else Layer(), self.overrides]
 

@@ -51,7 +51,7 @@ class TrainConfig(Settings):
     momentum: float = Field(0.9, ge=0, lt=1)
     nesterov: bool = False
     weight_decay: float = Field(0.001, ge=0)
-    precision: Literal["float32", "bfloat16"] = "float32"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -77,11 +77,19 @@ class RuntimeConfig(Settings):
     """Where a run is computed. Changing these does not make it another experiment."""
 
     device: Literal["cpu", "cuda"] = "cpu"
+    processes: int = Field(1, ge=1, le=64)  # that share each batch; with cuda, a GPU each
     # Fixed rather than taken from the machine, since the order of sums depends on it.
     threads: int = Field(1, ge=1, le=1024)
-    loader_workers: int = Field(0, ge=0, le=64)
+    loader_workers: int | None = Field(None, ge=0, le=64)
+    compiled_kernels: bool = True
     checkpoint_seconds: float = Field(0, ge=0)  # the least time between two; 0 is every epoch
     tensorboard: bool = False
+
+    @property
+    def workers(self) -> int:
+        """On the CPU, a core that reads batches would be better spent on another run."""
+        default = 2 if self.device == "cuda" else 0
+        return default if self.loader_workers is None else self.loader_workers
 
 
 class RunConfig(Settings):

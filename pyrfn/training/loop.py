@@ -2,16 +2,12 @@
 
 import logging
 import math
-import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
-from filelock import FileLock
 from torch import Tensor, nn
 from torch.utils.data import DataLoader
 
@@ -22,30 +18,21 @@ from pyrfn.data.store import Store
 from pyrfn.errors import UserError
 from pyrfn.files import write_record
 from pyrfn.methods.base import Method
+from pyrfn.nn.cpu.native import compiled_kernels
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
-from pyrfn.training.device import find_device
+from pyrfn.training.device import choose_precision, find_device
 from pyrfn.training.model import Model, front_end_of, methods_of
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
 from pyrfn.training.preprocess import Preprocessor, reads_waveforms
 from pyrfn.training.run import HISTORY_VERSION, Run
-from pyrfn.training.tasks import TASKS
+from pyrfn.training.tasks import TASKS, Task
+from pyrfn.training.team import Team
 from pyrfn.training.transfer import start_from
 
 PROGRESS_SECONDS = 30
 
 log = logging.getLogger(__name__)
-
-
-def train(config: RunConfig, corpus_dir: Path, run: Run) -> None:
-    """Train a run to its end, from its checkpoint if it has one. A finished run is left alone."""
-    run.path.mkdir(parents=True, exist_ok=True)
-    with FileLock(run.lock):  # a second command waits here, and then finds the run finished
-        if run.model.exists():
-            return
-        with _logging_to(run.log):
-            config.write(run.config)
-            Trainer(config, open_training_set(config, corpus_dir)).fit(run)
 
 
 def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
@@ -57,14 +44,31 @@ def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
     return TrainingSet(store, ids, TASKS[config.task].label_table, config.augment.crop_seconds)
 
 
+class Objective(nn.Module):
+    """All that is trained, as one module from a batch to its loss."""
+
+    def __init__(self, model: Model, task: Task) -> None:
+        super().__init__()
+        methods = model.methods.values()
+        self.model = model
+        self.task = task
+        self.helpers = nn.ModuleList(helper for method in methods for helper in method.helpers())
+        self._loss = next((method for method in methods if method.overrides("loss")), Method()).loss
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self._loss(self.model.backbone, batch, self.task)
+
+
 class Trainer:
-    def __init__(self, config: RunConfig, data: TrainingSet) -> None:
+    def __init__(self, config: RunConfig, data: TrainingSet, team: Team | None = None) -> None:
         task = TASKS[config.task]
         if len(data.labels) < 2:
             raise UserError(f"{data.store.data.path}: training needs two {task.label_noun} or more")
         self.config = config
         self.data = data
+        self.team = team or Team()
         self.device = find_device(config.runtime.device)
+        self.precision = choose_precision(config.train.precision, self.device)
         torch.set_num_threads(config.runtime.threads)
         torch.manual_seed(config.seed)
 
@@ -73,13 +77,12 @@ class Trainer:
             log.info(start_from(self.model, Path(config.init_from)))
         self.task = task(config, len(data.labels))
         self.methods = list(self.model.methods.values())
-        self.loss_owner = next((m for m in self.methods if m.overrides("loss")), Method())
         for method in self.methods:
             method.fit(self.model.backbone, data)
 
-        helpers = nn.ModuleList(helper for method in self.methods for helper in method.helpers())
-        modules = {"model": self.model, "task": self.task, "helpers": helpers}
-        self.modules = nn.ModuleDict(modules).to(self.device).train()
+        self.modules = Objective(self.model, self.task).to(self.device).train()
+        own_code = bool(config.import_paths())
+        self.objective = self.team.join(self.modules, may_skip_parameters=own_code)
         self.preprocess = Preprocessor(config.augment, data, self.methods, self.model.frontend)
         self.preprocess.to(self.device)
         groups = [
@@ -93,23 +96,27 @@ class Trainer:
             f"{config.backbone} with {config.method}, seed {config.seed}: "
             f"{self.model.count_parameters():,} parameters, {len(data)} utterances, "
             f"{len(data.labels)} {self.task.label_noun}, {len(data.domains)} domains; "
-            f"on {self.device} with pyrfn {__version__} and torch {torch.__version__}"
+            f"on {self.device} in {self.precision}, "
+            f"with pyrfn {__version__} and torch {torch.__version__}"
         )
+        if self.team.size > 1:
+            log.info(f"{self.team.size} processes share each batch of {config.train.batch_size}")
         history: History = []
         if run.checkpoint.exists():
             history = load_checkpoint(run.checkpoint, self.modules, self.optimiser)
             log.info(f"resuming after epoch {len(history)}")
         saved = time.monotonic()
-        board = open_board(run, len(history)) if config.runtime.tensorboard else None
+        leads = self.team.leads
+        board = open_board(run, len(history)) if config.runtime.tensorboard and leads else None
         # The final phase, if there is one, is checkpointed and logged as one more epoch.
         for epoch in range(len(history), config.train.epochs + bool(config.train.final_steps)):
-            history.append(self._epoch(epoch))
+            history.append(self.epoch(epoch))
             if board:
                 for name, value in history[-1].items():
                     if name != "epoch":
                         board.add_scalar(name, value, epoch + 1)
                 board.flush()
-            if time.monotonic() - saved >= config.runtime.checkpoint_seconds:
+            if leads and time.monotonic() - saved >= config.runtime.checkpoint_seconds:
                 save_checkpoint(run.checkpoint, self.modules, self.optimiser, history)
                 saved = time.monotonic()
             log.info(
@@ -118,17 +125,19 @@ class Trainer:
             )
         if board:
             board.close()
-        write_record(run.history, HISTORY_VERSION, {"epochs": history})
-        self.model.save(run.model)
-        run.checkpoint.unlink(missing_ok=True)
+        if leads:
+            write_record(run.history, HISTORY_VERSION, {"epochs": history})
+            self.model.save(run.model)
+            run.checkpoint.unlink(missing_ok=True)
 
     def step(self, batch: Batch, rate: float) -> Tensor:
         """One update. Returns the loss without reading it, which would stall a GPU."""
-        batch = Batch(*(tensor.to(self.device, non_blocking=True) for tensor in batch))
+        batch = batch.to(self.device)
         batch = batch._replace(inputs=self.preprocess(batch))
-        mixed = self.config.train.precision == "bfloat16"
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=mixed):
-            loss = self.loss_owner.loss(self.model.backbone, batch, self.task)
+        mixed = torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
+        with mixed, compiled_kernels(self.config.runtime.compiled_kernels):
+            # Gradients are averaged over processes, whose shares may be unequal.
+            loss = self.objective(batch) * (batch.share * self.team.size)
         self.optimiser.zero_grad()
         # Naming the parameters spares a gradient for the features, where a method has tracked them.
         loss.backward(inputs=[p for p in self.modules.parameters() if p.requires_grad])
@@ -150,22 +159,26 @@ class Trainer:
             requests = data.sampled(settings.batch_size, settings.final_steps, chance)
             return requests, [settings.final_learning_rate] * len(requests)
         if settings.sampling == "shuffle":
-            requests = data.shuffled(settings.batch_size, chance, settings.max_per_label)
+            fewest = max(self.team.size, 2)  # one for each process, and two for batch norm
+            requests = data.shuffled(settings.batch_size, chance, settings.max_per_label, fewest)
         else:
             steps = math.ceil(len(data) / settings.batch_size)
             requests = data.sampled(settings.batch_size, steps, chance)
         steps = len(requests)
         return requests, [learning_rate(settings, epoch * steps + n, steps) for n in range(steps)]
 
-    def _epoch(self, epoch: int) -> dict[str, Any]:
+    def epoch(self, epoch: int) -> dict[str, Any]:
         chance = np.random.default_rng([self.config.seed, epoch])
-        torch.manual_seed(int(chance.integers(2**63)))
+        team = self.team
+        torch.manual_seed(int(chance.integers(2**63)) + team.rank)
         requests, rates = self._steps(epoch, chance)
+        if (size := len(requests[0].indices)) < team.size:
+            raise UserError(f"{team.size} processes cannot share a batch of {size}; use fewer")
         loader = DataLoader(
             self.data,
             batch_size=None,
-            sampler=requests,
-            num_workers=self.config.runtime.loader_workers,
+            sampler=[team.share(request) for request in requests],
+            num_workers=self.config.runtime.workers,
             pin_memory=self.device.type == "cuda",
         )
         total, waited = torch.zeros((), device=self.device), 0.0
@@ -177,7 +190,7 @@ class Trainer:
             if asked - reported > PROGRESS_SECONDS:
                 log.info(f"{self._name(epoch)}: step {index + 1}/{len(requests)}")
                 reported = asked
-        loss = total.item() / len(requests)
+        loss = team.mean(total).item() / len(requests)
         if not math.isfinite(loss):
             raise UserError(f"the loss is {loss} in epoch {epoch + 1}; lower train.learning_rate")
         return {
@@ -195,23 +208,3 @@ def open_board(run: Run, epochs_done: int) -> Any:
     except ImportError:
         raise UserError("runtime.tensorboard needs pyrfn's extra 'tensorboard'") from None
     return SummaryWriter(run.path / "tensorboard", purge_step=epochs_done + 1)
-
-
-@contextmanager
-def _logging_to(path: Path) -> Iterator[None]:
-    """Log to the terminal and to the run's file, which also gets the cause of a failure."""
-    file, terminal = logging.FileHandler(path, encoding="utf-8"), logging.StreamHandler(sys.stderr)
-    file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
-    run = {"run": "/".join(path.parts[-3:-1])}
-    terminal.setFormatter(logging.Formatter("%(run)s: %(message)s", defaults=run))
-    log.setLevel(logging.INFO)
-    log.handlers = [file, terminal]
-    try:
-        yield
-    except Exception as error:
-        log.removeHandler(terminal)
-        log.error(f"failed: {' '.join(str(error).split())}")
-        raise
-    finally:
-        log.handlers = []
-        file.close()

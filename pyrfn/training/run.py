@@ -61,6 +61,11 @@ class Run:
     def lock(self) -> Path:
         return self.path / ".lock"
 
+    def discard_partial_files(self) -> None:
+        """What a killed process was writing. The caller holds the lock."""
+        for file in self.path.glob(".*.safetensors.*.tmp"):
+            file.unlink()
+
     def clear(self) -> None:
         tested = (self.results, self.predictions, self.scores, self.curves)
         for file in (*tested, self.model, self.checkpoint, self.history):

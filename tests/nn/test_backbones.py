@@ -63,8 +63,8 @@ def test_the_broadcast_block_follows_its_definition(in_channels):
     def conv(x, layer, groups=1):
         return functional.conv2d(x, layer.weight, padding="same", groups=groups)
 
-    entering = x if in_channels == 4 else norm(conv(x, block.transition[0])).relu()
-    a = torch.cat([norm(band) for band in conv(entering, block.spectral[0], 4).chunk(2, 2)], 2)
+    entering = x if in_channels == 4 else norm(conv(x, block.transition.conv)).relu()
+    a = torch.cat([norm(band) for band in conv(entering, block.spectral, 4).chunk(2, 2)], 2)
     b = functional.silu(norm(conv(a.mean(2, keepdim=True), block.temporal[0], 4)))
     expected = (a + conv(b, block.temporal[3]) + (x if in_channels == 4 else 0)).relu()
     assert_close(block(x.contiguous(memory_format=torch.channels_last)), expected)

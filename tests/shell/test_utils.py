@@ -89,3 +89,15 @@ def test_option_values_stay_text():
 )
 def test_a_wrong_option_is_refused(arguments, message):
     assert message in parse(*arguments.split(), status=1).stderr
+
+
+def test_small_jobs_share_cards_evenly(tmp_path):
+    # Each waits until all four have started.
+    wait = "until [ $(ls on* | wc -l) = 4 ]; do sleep 0.02; done"
+    command = ["touch", "on$CUDA_VISIBLE_DEVICES.JOB", ";", "timeout", "30", "sh", "wait"]
+    (tmp_path / "wait").write_text(wait)
+    options = ["--gpu", "1", "--jobs-per-gpu", "2", "JOB=1:4", "JOB.log"]
+    shell(
+        RUN_PL, *options, *command, cwd=tmp_path, env=os.environ | {"CUDA_VISIBLE_DEVICES": "3,5"}
+    )
+    assert sorted(path.stem for path in tmp_path.glob("on*")) == ["on3", "on3", "on5", "on5"]

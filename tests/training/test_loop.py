@@ -7,8 +7,9 @@ import torch
 from safetensors.torch import load_file
 
 from pyrfn.errors import UserError
-from pyrfn.training.loop import Trainer, train
+from pyrfn.training.loop import Trainer
 from pyrfn.training.run import Run
+from pyrfn.training.start import train
 from tests.helpers import extract_features, make_tiny_corpus, plan_for, run_stages, trainer_for
 
 KEYWORD_STYLE = (
@@ -54,10 +55,10 @@ def test_an_interrupted_run_resumes_to_identical_weights(
 
     steps, step = iter(range(100)), Trainer.step
 
-    def dying(self, batch, rate):
+    def dying(self, *arguments):
         if next(steps) == killed_at:
             raise KeyboardInterrupt
-        return step(self, batch, rate)
+        return step(self, *arguments)
 
     monkeypatch.setattr(Trainer, "step", dying)
     with pytest.raises(KeyboardInterrupt):
@@ -110,6 +111,6 @@ def test_divergence_is_an_error_and_leaves_no_model(work):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize("method", ["rfn+freq_mixstyle+dir", "crossgrad", "csd", "mixup+bifn"])
 def test_training_on_a_gpu(work, method):
-    _, [run] = run_stages(work, method=method, gpu=True, set=KEYWORD_STYLE)
+    _, [run] = run_stages(work, method=method, ngpu=1, set=KEYWORD_STYLE)
     assert "on cuda" in run.log.read_text()
     assert math.isfinite(json.loads(run.results.read_text())["log_loss"]["overall"])

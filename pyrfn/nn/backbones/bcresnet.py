@@ -4,7 +4,8 @@ from torch import Tensor, nn
 
 from pyrfn.errors import UserError
 from pyrfn.nn.backbones.base import Backbone, GlobalMean, InputShape
-from pyrfn.nn.layout import ChannelsLastOnCpu
+from pyrfn.nn.cpu.fused_norm import can_fuse, norm_relu
+from pyrfn.nn.cpu.layers import HalvingPool, NarrowConv
 from pyrfn.nn.subspectral import SubSpectralNorm
 
 MIN_WIDTH, MAX_WIDTH = 0.2, 64
@@ -26,21 +27,27 @@ class BCResNet(Backbone):
         bands = _sub_bands(input_shape.bins)
         base = round(10 * width)
         channels = 2 * base
-        stem = nn.Sequential(
-            ChannelsLastOnCpu(),
-            nn.Conv2d(1, channels, 5, stride=2, padding=2, bias=False),
-            SubSpectralNorm(channels),
-            nn.ReLU(),
-        )
+        stem = ConvNormRelu(NarrowConv(1, channels, 5, stride=2))
         stages = []
         for growth, blocks, pooled in STAGES:
-            stage = nn.Sequential(nn.MaxPool2d(2)) if pooled else nn.Sequential()
+            stage = nn.Sequential(HalvingPool()) if pooled else nn.Sequential()
             for _ in range(blocks):
                 stage.append(BroadcastBlock(channels, int(growth * base), bands, dropout))
                 channels = int(growth * base)
             stages.append(stage)
         # A 1×1 convolution and then the mean, as published, is the mean and then a linear layer.
         super().__init__(stem, stages, GlobalMean(), nn.Linear(channels, num_outputs))
+
+
+class ConvNormRelu(nn.Module):
+    def __init__(self, conv: nn.Conv2d) -> None:
+        super().__init__()
+        self.conv = conv
+        self.norm = SubSpectralNorm(conv.out_channels)
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = self.conv(x)
+        return norm_relu(x, self.norm) if can_fuse(x, self.norm) else self.norm(x).relu()
 
 
 class BroadcastBlock(nn.Module):
@@ -50,30 +57,28 @@ class BroadcastBlock(nn.Module):
         super().__init__()
         self.transition = None
         if in_channels != channels:
-            self.transition = nn.Sequential(
-                nn.Conv2d(in_channels, channels, 1, bias=False),
-                SubSpectralNorm(channels),
-                nn.ReLU(),
-            )
-        self.spectral = nn.Sequential(
-            nn.Conv2d(channels, channels, (3, 1), padding=(1, 0), groups=channels, bias=False),
-            SubSpectralNorm(channels, bands),
+            self.transition = ConvNormRelu(NarrowConv(in_channels, channels))
+        self.spectral = nn.Conv2d(
+            channels, channels, (3, 1), padding=(1, 0), groups=channels, bias=False
         )
+        self.norm = SubSpectralNorm(channels, bands)
         self.temporal = nn.Sequential(
             nn.Conv2d(channels, channels, (1, 3), padding=(0, 1), groups=channels, bias=False),
             nn.BatchNorm2d(channels),
             nn.SiLU(),
-            nn.Conv2d(channels, channels, 1, bias=False),
+            NarrowConv(channels, channels),
             nn.Dropout2d(dropout),
         )
 
     def forward(self, x: Tensor) -> Tensor:
-        spectral = self.spectral(x if self.transition is None else self.transition(x))
-        # Summing with channels last keeps that layout, in the gradient too.
-        profile = spectral.permute(0, 2, 3, 1).sum(1, keepdim=True) / spectral.shape[2]
-        temporal = self.temporal(profile.permute(0, 3, 1, 2))  # (N, C, 1, T)
-        total = spectral + temporal
-        return (total.add_(x) if self.transition is None else total).relu_()
+        shortcut = self.transition is None
+        if self.transition is not None:
+            x = self.transition(x)
+        if can_fuse(x, self.norm, self.spectral):
+            return norm_relu(x, self.norm, self.spectral, self.temporal, shortcut)
+        y = self.norm(self.spectral(x))
+        y = y + self.temporal(y.mean(2, keepdim=True))  # broadcast from (N, C, 1, T)
+        return (y + x if shortcut else y).relu_()
 
 
 def _sub_bands(bins: int) -> int:

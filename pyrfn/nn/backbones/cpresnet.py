@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from pyrfn.errors import UserError
 from pyrfn.nn.backbones.base import Backbone, GlobalMean, InputShape
+from pyrfn.nn.layout import ChannelsLastOnCpu
 
 SMALLEST_INPUT = 17  # the stem and three pools leave one position of it
 TOTAL_BLOCKS = 12
@@ -21,11 +22,12 @@ class CPResNet(Backbone):
         if input_shape.bins < SMALLEST_INPUT:
             raise UserError(f"CP-ResNet needs at least {SMALLEST_INPUT} frequency bins")
         stem = nn.Sequential(
+            ChannelsLastOnCpu(),
             nn.Conv2d(1, width, 5, stride=2, padding=1, bias=False),
             nn.BatchNorm2d(width),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
         )
-        nn.init.kaiming_normal_(stem.get_parameter("0.weight"))
+        nn.init.kaiming_normal_(stem.get_parameter("1.weight"))
         first_stage = nn.Sequential(
             Block(width, width, 3, 1),
             nn.MaxPool2d(2),
@@ -47,7 +49,7 @@ class Block(nn.Module):
         first_std = math.sqrt(2 / (kernel**2 * channels) / TOTAL_BLOCKS)
         self.residual = nn.Sequential(
             _conv_norm(in_channels, channels, kernel, std=first_std),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             _conv_norm(channels, channels, second_kernel, std=0),
         )
         self.shortcut: nn.Module = nn.Identity()
@@ -55,7 +57,7 @@ class Block(nn.Module):
             self.shortcut = _conv_norm(in_channels, channels, 1, std=math.sqrt(2 / channels))
 
     def forward(self, x: Tensor) -> Tensor:
-        return (self.residual(x) + self.shortcut(x)).relu_()
+        return self.residual(x).add_(self.shortcut(x)).relu_()
 
 
 def _pointwise_stage(in_channels: int) -> nn.Sequential:

@@ -51,7 +51,9 @@ class Block(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         residual = self.residual(x)
-        gates = self.excitation(residual.mean((2, 3)))[..., None, None]
+        # The gradient of `mean` would be a whole map, in the other layout.
+        means = residual.sum((2, 3)) / (residual.shape[2] * residual.shape[3])
+        gates = self.excitation(means)[..., None, None]
         return self.shortcut(x).addcmul(residual, gates).relu_()
 
 

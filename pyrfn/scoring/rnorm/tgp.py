@@ -7,6 +7,7 @@ With u = (Kx + λI)⁻¹kx and η = 1 + λ − kxᵀu, a probe's output y minimi
 
 import numpy as np
 
+from pyrfn.errors import UserError
 from pyrfn.scoring.backends import Floats, progress
 from pyrfn.scoring.rnorm.lbfgs import Objective, dots, minimise
 from pyrfn.scoring.rnorm.regressors import TILE, Ridge, ideal_1, product
@@ -37,9 +38,9 @@ class TwinGp:
         self._lengths = dots(inputs, inputs)
         self.neighbours = neighbours if neighbours and neighbours < len(inputs) else None
         if not self.neighbours:
-            self._input_inverse = self._inverse_gram(inputs, gamma_x)
+            self._input_inverse = _inverse(self._gram(inputs, gamma_x))
             if ideal is not None:
-                self._output_inverse = self._inverse_gram(ideal, gamma_y)
+                self._output_inverse = _inverse(self._gram(ideal, gamma_y))
 
     def predict(self, probes: Floats) -> Floats:
         size = TILE if self.neighbours else 4 * TILE  # the optimiser's history stays in the cache
@@ -67,7 +68,8 @@ class TwinGp:
             return self._blockwise(u, eta, self.labels[near])
         if self.neighbours:
             targets = self.ideal[near]  # (probes, neighbours, clients)
-            return self._general(u, eta, targets, self._inverse_gram(targets, self.gamma_y))
+            inverses = np.asarray(np.linalg.inv(self._gram(targets, self.gamma_y)), np.float64)
+            return self._general(u, eta, targets, inverses)
         return self._general(u, eta, self.ideal, self._output_inverse)
 
     def _general(self, u: Floats, eta: Floats, targets: Floats, inverse: Floats) -> Objective:
@@ -122,15 +124,23 @@ class TwinGp:
         pull *= 4 * self.gamma_y
         return -2 * dots(u, q) - eta * np.log(b), pull, 1 / (np.abs(pull).sum(1) + 1e-100)
 
-    def _inverse_gram(self, points: Floats, gamma: float) -> Floats:
-        return np.asarray(np.linalg.inv(self._gram(points, gamma)), dtype=np.float64)
-
     def _gram(self, points: Floats, gamma: float) -> Floats:
         gram = squared_distances(points)
         gram *= -gamma
         np.exp(gram, out=gram)
         np.einsum("...ii->...i", gram)[...] = 1 + self.regulariser
         return gram
+
+
+def _inverse(gram: Floats) -> Floats:
+    """By Cholesky's factor, in under half the work of a general inverse."""
+    from scipy.linalg import lapack  # scoring commands start without SciPy
+
+    factor, failed = lapack.dpotrf(gram.T, overwrite_a=True)
+    if failed:
+        raise UserError("TGP's kernel matrix is singular; raise the regulariser")
+    upper, _ = lapack.dpotri(factor, overwrite_c=True)
+    return np.triu(upper, 1).T + upper
 
 
 def squared_distances(points: Floats) -> Floats:

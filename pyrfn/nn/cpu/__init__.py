@@ -1,0 +1,6 @@
+"""Faster training on the CPU, where BC-ResNet waits for memory rather than for arithmetic.
+
+Each pass over a feature map is written twice, to one signature: from torch's operations in
+`eager.py`, and in C in `kernels.c`, which `native.py` compiles. `layers.py` and `fused_norm.py` put
+autograd around whichever is in use.
+"""

@@ -1,0 +1,72 @@
+"""Training one run: its lock, its log, and its processes."""
+
+import logging
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from pyrfn.training.config import RunConfig
+from pyrfn.training.device import find_device
+from pyrfn.training.loop import Trainer, log, open_training_set
+from pyrfn.training.run import Run
+from pyrfn.training.team import Team
+from pyrfn.training.torchrun import start_team, work_in_team
+
+
+def train(config: RunConfig, corpus_dir: Path, run: Run) -> None:
+    """Train a run to its end, from its checkpoint if it has one. A finished run is left alone."""
+    run.path.mkdir(parents=True, exist_ok=True)
+    with FileLock(run.lock):  # a second command waits here, and then finds the run finished
+        if run.model.exists():
+            return
+        with _logging_to(run.log):
+            run.discard_partial_files()
+            config.write(run.config)
+            runtime = config.runtime
+            if runtime.processes == 1:
+                Trainer(config, open_training_set(config, corpus_dir)).fit(run)
+                return
+            find_device(runtime.device, runtime.processes)
+            job = {"config": config.model_dump(), "corpus": str(corpus_dir), "run": str(run.path)}
+            start_team(__name__, runtime.processes, runtime.device == "cuda", job)
+
+
+def _train_in_team(job: dict[str, Any], team: Team) -> None:
+    config, run = RunConfig.model_validate(job["config"]), Run(Path(job["run"]))
+    if team.leads:
+        _open_log(run.log)
+    Trainer(config, open_training_set(config, Path(job["corpus"])), team).fit(run)
+
+
+def _open_log(path: Path) -> tuple[logging.Handler, logging.Handler]:
+    file, terminal = logging.FileHandler(path, encoding="utf-8"), logging.StreamHandler(sys.stderr)
+    file.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    run = {"run": "/".join(path.parts[-3:-1])}
+    terminal.setFormatter(logging.Formatter("%(run)s: %(message)s", defaults=run))
+    log.setLevel(logging.INFO)
+    log.handlers, log.propagate = [file, terminal], False
+    logging.raiseExceptions = False  # on a full disk, the checkpoint's error is the one to show
+    return file, terminal
+
+
+@contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    """Log to the terminal and to the run's file, which also gets the cause of a failure."""
+    file, terminal = _open_log(path)
+    try:
+        yield
+    except Exception as error:
+        log.removeHandler(terminal)
+        log.error(f"failed: {' '.join(str(error).split())}")
+        raise
+    finally:
+        log.handlers = []
+        file.close()
+
+
+if __name__ == "__main__":
+    work_in_team(_train_in_team)

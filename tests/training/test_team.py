@@ -1,0 +1,109 @@
+"""Two real processes under torchrun, over gloo."""
+
+import json
+import os
+import signal
+import subprocess
+
+import psutil
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+from pyrfn.data.batches import Request
+from pyrfn.errors import UserError
+from pyrfn.recipe import jobs
+from pyrfn.recipe.experiments import assign_runs
+from pyrfn.training.team import Team
+from tests.cluster import wait_until
+from tests.helpers import PYRFN, ROOT, extract_features, plan_for, pyrfn, run_stages
+
+TWO = "runtime.processes=2"
+# Twelve clips in batches of 7 and 5, so the shares are unequal. Nothing is drawn at random.
+EXACT = "train.batch_size=7 augment.shift_seconds=0 backbone_options.dropout=0"
+EXACT += " train.precision=float32 train.learning_rate=1e-3"
+SPY = """
+import json, os
+from pyrfn import Method
+
+class Spy(Method):
+    def loss(self, backbone, batch, criterion):
+        with open(os.environ["SEEN"] + os.environ["RANK"], "a") as file:
+            print(json.dumps(batch.inputs.sum((1, 2, 3)).tolist()), file=file)
+        return super().loss(backbone, batch, criterion)
+"""
+
+
+@pytest.mark.parametrize("method", ["rfn+bin", "crossgrad"])
+def test_two_processes_train_and_test_as_one_does(work, method):
+    options = {"method": method, "epochs": "2"}
+    _, [run] = run_stages(work, set=EXACT, **options)
+    alone, results = load_file(run.model), json.loads(run.results.read_text())
+    alone = {name: tensor.clone() for name, tensor in alone.items()}
+    _, [again] = run_stages(work, set=f"{EXACT} {TWO}", force=True, **options)
+    assert again == run and "2 processes share each batch of 7" in run.log.read_text()
+    assert_close(load_file(run.model), alone, rtol=1e-3, atol=5e-5)
+    shared = json.loads(run.results.read_text())
+    assert shared["domains"] == results["domains"]
+    assert shared["log_loss"]["overall"] == pytest.approx(results["log_loss"]["overall"], abs=1e-3)
+
+
+def test_each_utterance_is_seen_once_an_epoch_in_batches_of_the_stated_size(work, monkeypatch):
+    (work / "spy.py").write_text(SPY)
+    monkeypatch.syspath_prepend(work)
+    monkeypatch.setenv("PYTHONPATH", f"{work}:{ROOT}")
+    monkeypatch.setenv("SEEN", str(work / "seen"))
+    run_stages(work, method="spy:Spy", set=f"{EXACT} {TWO}")
+    shares = [map(json.loads, (work / f"seen{n}").read_text().splitlines()) for n in (0, 1)]
+    batches = [first + second for first, second in zip(*shares, strict=True)]
+    assert list(map(len, batches)) == [7, 5, 7, 5]
+    assert len(set(batches[0] + batches[1])) == 12
+    assert sorted(batches[0] + batches[1]) == sorted(batches[2] + batches[3])
+
+
+def test_a_kill_leaves_no_process_and_the_run_resumes_to_identical_weights(work):
+    options = {"method": "rfn+mixup", "epochs": "20", "set": TWO}
+    plan, folder = plan_for(work, **options), work / "plan"
+    plan.write(folder)
+    extract_features(plan)
+    jobs.queue(folder, "train")
+    run = assign_runs(plan, claim=False)[0].run
+    with subprocess.Popen([*PYRFN, "recipe", "train", folder, "1"]) as job:
+        wait_until(lambda: job.poll() is not None or run.checkpoint.exists())
+        workers = psutil.Process(job.pid).children()
+        os.kill(job.pid, signal.SIGKILL)
+    assert len(workers) == 2
+    wait_until(lambda: all(map(has_ended, workers)), 10)
+    assert not run.model.exists()
+    pyrfn("recipe", "train", folder, "1")
+    assert "resuming after epoch" in run.log.read_text()
+    resumed = {name: tensor.clone() for name, tensor in load_file(run.model).items()}
+    run_stages(work, force=True, **options)
+    assert_close(load_file(run.model), resumed, rtol=0, atol=0)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def test_a_workers_failure_is_one_clear_error(work, capfd):
+    with pytest.raises(UserError, match=r"lower train\.learning_rate"):
+        run_stages(work, method="vanilla", set=f"train.learning_rate=1e30 {TWO}")
+    assert "Traceback" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("size", [1, 3, 8])
+def test_shares_make_up_the_batch(size):
+    request, teams = Request(list(range(11)), 0), [Team(rank, size) for rank in range(size)]
+    assert sorted(n for team in teams for n in team.share(request).indices) == request.indices
+    assert sum(team.share(request).share for team in teams) == pytest.approx(1)
+
+
+@pytest.mark.skipif(torch.cuda.device_count() < 2, reason="needs two CUDA devices")
+def test_two_gpus(work):
+    _, [run] = run_stages(work, method="rfn", ngpu=2)
+    assert "2 processes share" in run.log.read_text() and run.results.exists()
