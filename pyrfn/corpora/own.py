@@ -195,4 +195,5 @@ def _write_settings(corpus_dir: Path, task: str, seconds: Sequence[float]) -> No
         settings["features"] = {"pad_to_seconds": crop}
     comment = "# Stage 1 derives these from the training set. --config and --set override them.\n"
     write_file(corpus_dir / DERIVED_SETTINGS, comment + yaml.safe_dump(settings))
-    print(f"From the data: crops of {crop:g} s, shifts of up to {shift:.2g} s, batches of {batch}")
+    shifts = f"shifts of up to {shift:.2g} s" if shift else "no shifts"
+    print(f"From the data: crops of {crop:g} s, {shifts}, batches of {batch}")

@@ -22,38 +22,55 @@ from tests.helpers import PYRFN, ROOT, extract_features, plan_for, pyrfn, run_st
 TWO = "runtime.processes=2"
 # Twelve clips in batches of 7 and 5, so the shares are unequal. Nothing is drawn at random.
 EXACT = "train.batch_size=7 augment.shift_seconds=0 backbone_options.dropout=0"
-EXACT += " train.precision=float32 train.learning_rate=1e-3"
-SPY = """
+EXACT += " train.precision=float32"
+SPY = '''
 import json, os
 from pyrfn import Method
+from pyrfn.methods.crossgrad import CrossGrad
+
+def widen(network):
+    """In float32, a rounding that tips one ReLU soon grows."""
+    network.double().register_forward_pre_hook(lambda _, inputs: inputs[0].double())
+
+class Double(Method):
+    def fit(self, backbone, data):
+        widen(backbone)
+
+class DoubleCrossGrad(CrossGrad):
+    def fit(self, backbone, data):
+        widen(backbone), widen(self._domain_network)
 
 class Spy(Method):
     def loss(self, backbone, batch, criterion):
         with open(os.environ["SEEN"] + os.environ["RANK"], "a") as file:
             print(json.dumps(batch.inputs.sum((1, 2, 3)).tolist()), file=file)
         return super().loss(backbone, batch, criterion)
-"""
+'''
 
 
-@pytest.mark.parametrize("method", ["rfn+bin", "crossgrad"])
-def test_two_processes_train_and_test_as_one_does(work, method):
+@pytest.fixture
+def spy(work, monkeypatch):
+    (work / "spy.py").write_text(SPY)
+    monkeypatch.syspath_prepend(work)
+    monkeypatch.setenv("PYTHONPATH", f"{work}:{ROOT}")
+    monkeypatch.setenv("SEEN", str(work / "seen"))
+
+
+@pytest.mark.parametrize("method", ["rfn+bin+spy:Double", "spy:DoubleCrossGrad"])
+def test_two_processes_train_and_test_as_one_does(work, spy, method):
     options = {"method": method, "epochs": "2"}
     _, [run] = run_stages(work, set=EXACT, **options)
     alone, results = load_file(run.model), json.loads(run.results.read_text())
     alone = {name: tensor.clone() for name, tensor in alone.items()}
     _, [again] = run_stages(work, set=f"{EXACT} {TWO}", force=True, **options)
     assert again == run and "2 processes share each batch of 7" in run.log.read_text()
-    assert_close(load_file(run.model), alone, rtol=1e-3, atol=5e-5)
+    assert_close(load_file(run.model), alone, rtol=1e-4, atol=1e-5)
     shared = json.loads(run.results.read_text())
     assert shared["domains"] == results["domains"]
     assert shared["log_loss"]["overall"] == pytest.approx(results["log_loss"]["overall"], abs=1e-3)
 
 
-def test_each_utterance_is_seen_once_an_epoch_in_batches_of_the_stated_size(work, monkeypatch):
-    (work / "spy.py").write_text(SPY)
-    monkeypatch.syspath_prepend(work)
-    monkeypatch.setenv("PYTHONPATH", f"{work}:{ROOT}")
-    monkeypatch.setenv("SEEN", str(work / "seen"))
+def test_each_utterance_is_seen_once_an_epoch_in_batches_of_the_stated_size(work, spy):
     run_stages(work, method="spy:Spy", set=f"{EXACT} {TWO}")
     shares = [map(json.loads, (work / f"seen{n}").read_text().splitlines()) for n in (0, 1)]
     batches = [first + second for first, second in zip(*shares, strict=True)]
