@@ -8,7 +8,12 @@ cmd=run.pl
 family=''
 # shellcheck source=steps/common.sh
 . "$(dirname "$0")/common.sh"
+# shellcheck source=utils/with_lock.sh
+. "$PYRFN_ROOT/utils/with_lock.sh"
 
-jobs=$("${calls[@]}" feature-jobs "$plan" "$nj")
-launch extract "$jobs" "--num-threads 1" "$jobs"
-"${calls[@]}" merge "$plan" "$jobs"
+extract() {
+  jobs=$("${calls[@]}" feature-jobs "$plan" "$nj")
+  launch extract "$jobs" "--num-threads 1" "$jobs"
+  "${calls[@]}" merge "$plan" "$jobs"
+}
+with_lock "$(dirname "$plan")/.features.lock" extract

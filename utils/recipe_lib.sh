@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2154  # the variables are the options of the run.sh that sources it
 # What every run.sh shares, so that each can read as its stages alone.
 
+# shellcheck source=utils/with_lock.sh
+. "$(dirname "${BASH_SOURCE[0]}")/with_lock.sh"
+
 die() {
   echo "$0: $*" >&2
   exit 1
@@ -99,7 +102,8 @@ prepare_corpus() {
     options+=("--${name/_/-}" "${!name}")
   done
   ((stage <= 1)) || return 0
-  "$script" --stage "$stage" --stop-stage "$stop_stage" "${options[@]}" "$work_dir/downloads" "$data"
+  with_lock "$work_dir/data/.$corpus.lock" \
+    "$script" --stage "$stage" --stop-stage "$stop_stage" "${options[@]}" "$work_dir/downloads" "$data"
   ((stop_stage >= 1)) || return 0
   mkdir -p "$data/options"
   for name in script corpus_dir "$@"; do

@@ -1,7 +1,7 @@
 /* The passes of eager.py, and RFN's, each fused into one visit to memory.
  *
- * Maps are contiguous float32, (N, C, F, T), with at least 16 frames. A plane is one (F, T) of them,
- * and fits in the cache. A thread takes whole planes, so no result depends on the number of threads.
+ * Maps are contiguous float32, (N, C, F, T), with at least 16 frames. A plane is one (F, T), and
+ * fits in the cache. A thread takes whole planes, so no result depends on the number of threads.
  */
 #include <string.h>
 
@@ -37,7 +37,8 @@ static inline float total(Floats values) {
 
 /* A row is cut into strips of LANES frames. The last overlaps the one before, so its first lanes
  * are written twice, alike, and must be counted once. */
-#define STRIPS(t) for (long due = 0, t; t = due + LANES < T ? due : T - LANES, due < T; due += LANES)
+#define STRIPS(t) \
+    for (long due = 0, t; t = due + LANES < T ? due : T - LANES, due < T; due += LANES)
 #define ONCE(values) where(lanes_from(due - t), values)
 
 static inline Mask lanes_from(int first) {
@@ -89,7 +90,8 @@ void moments(const Size *size, const float *x, const float *taps, float *sums, f
     }
 }
 
-#define BLOCK const float *x, const float *taps, const float *scale, const float *shift, long shortcut
+#define BLOCK \
+    const float *x, const float *taps, const float *scale, const float *shift, long shortcut
 
 /* What enters the ReLU. To compute it again is faster than to read what left it. */
 static inline Floats entering(const Walk *w, float gain, Floats bias, float shortcut) {
@@ -197,7 +199,8 @@ void halve_gradient(const Size *size, const float *grad, const float *x, float *
             _Pragma("omp simd simdlen(8)") EACH(t, T / 2) {
                 float a = in[2 * t], b = in[T + 2 * t], c = in[2 * t + 1], d = in[T + 2 * t + 1];
                 float whole = g[t], right = kept_if(whole, larger(c, d) > larger(a, b));
-                float left = whole - right, to_b = kept_if(left, b > a), to_d = kept_if(right, d > c);
+                float left = whole - right;
+                float to_b = kept_if(left, b > a), to_d = kept_if(right, d > c);
                 out[2 * t] = left - to_b, out[T + 2 * t] = to_b;
                 out[2 * t + 1] = right - to_d, out[T + 2 * t + 1] = to_d;
             }
