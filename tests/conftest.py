@@ -1,4 +1,5 @@
 import functools
+import gc
 import os
 import shutil
 import threading
@@ -9,15 +10,23 @@ import pytest
 import torch
 from hypothesis import settings
 
+from pyrfn.nn.cpu import fused_norm
 from tests.helpers import ROOT, make_tiny_corpus
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
+gc.set_threshold(200_000)  # as in the `pyrfn` command
 
 
 @pytest.fixture(autouse=True)
 def seeded():
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def always_fused(monkeypatch):
+    """Small maps take the path of large ones."""
+    monkeypatch.setattr(fused_norm, "FEWEST_TO_FUSE", 0)
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import numpy as np
 import soundfile
 
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips, write_unlabelled
-from pyrfn.recipe import features, jobs
+from pyrfn.recipe import features, jobs, waiting
 from pyrfn.recipe.experiments import assign_runs
 from pyrfn.recipe.options import Options
 from pyrfn.recipe.planner import make_plan
@@ -124,9 +124,9 @@ def run_stages(work_dir, nj=1, force=False, **options):
     plan, folder = plan_for(work_dir, **options), work_dir / "plan"
     plan.write(folder)
     extract_features(plan, nj)
-    for job in range(1, jobs.queue(folder, "train", force=force) + 1):
+    for job in range(1, waiting.queue(folder, "train", force=force) + 1):
         jobs.train_job(folder, job)
-    jobs.queue(folder, "evaluate")
+    waiting.queue(folder, "evaluate")
     jobs.evaluate_job(folder, 1, 1)
     return plan, [planned.run for planned in assign_runs(plan, claim=False)]
 

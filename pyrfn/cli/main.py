@@ -1,5 +1,7 @@
 """The `pyrfn` command."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -59,6 +61,10 @@ def _options(
 
 
 def main() -> None:
+    # Importing torch makes objects that live to the end. Searching them for cycles, as they are
+    # made and again at exit, would take a third of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names that the locale cannot print
     try:

@@ -98,7 +98,7 @@ def merge(plan_dir: Path, jobs: int) -> None:
 @app.command()
 def queue(plan_dir: Path, step: str, force: str = "false") -> None:
     """Print how many runs wait for `train`, `evaluate` or `analyse`, and their launcher options."""
-    from pyrfn.recipe import jobs
+    from pyrfn.recipe import waiting
     from pyrfn.recipe.plan import Plan
 
     if step == "analyse":
@@ -106,7 +106,7 @@ def queue(plan_dir: Path, step: str, force: str = "false") -> None:
 
         count = count_waiting(Plan.read(plan_dir))
     else:
-        count = jobs.queue(
+        count = waiting.queue(
             plan_dir, "train" if step == "train" else "evaluate", force=force == "true"
         )
     runtimes = [row.config.runtime for row in Plan.read(plan_dir).rows]

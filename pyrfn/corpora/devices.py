@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import fftconvolve, firwin2
 
 from pyrfn.corpora.common import audio_files, write_unlabelled
 from pyrfn.data.audio import Audio, Samples, read_audio, write_audio
@@ -27,6 +26,8 @@ class Device(NamedTuple):
     gain_db: float
 
     def record(self, samples: Samples) -> Samples:
+        from scipy.signal import fftconvolve  # slow to import
+
         played = fftconvolve(samples, self.response)[: len(samples)]
         return (played * 10 ** (self.gain_db / 20)).astype(np.float32)
 
@@ -92,6 +93,8 @@ def _read_response(file: Path) -> Samples:
 
 def _generate(folder: Path) -> list[Path]:
     """Filters with a random roll-off at each end and a few random peaks and dips between."""
+    from scipy.signal import firwin2  # slow to import
+
     chance = np.random.default_rng(0)
     hertz = np.linspace(0, RATE / 2, 257)
     octaves = np.log2(np.maximum(hertz, 20))

@@ -191,6 +191,8 @@ def _write_settings(corpus_dir: Path, task: str, seconds: Sequence[float]) -> No
         "augment": {"crop_seconds": crop, "shift_seconds": round(shift, 3)},
         "train": {"batch_size": batch},
     }
+    if task == "asc":  # at the full rate, SGD on smaller batches does not fit the training set
+        settings["train"]["learning_rate"] = 0.05 * min(batch / 16, 1)
     if task == "kws":
         settings["features"] = {"pad_to_seconds": crop}
     comment = "# Stage 1 derives these from the training set. --config and --set override them.\n"

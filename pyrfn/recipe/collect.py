@@ -8,7 +8,6 @@ from pyrfn.recipe.experiments import assign_runs
 from pyrfn.recipe.plan import Plan, PlannedRow
 from pyrfn.report.data import Outcome, Report, Row, RunResult
 from pyrfn.training.run import HISTORY_VERSION, RESULTS_VERSION, Run
-from pyrfn.training.tasks import TASKS
 
 
 def collect(plan: Plan) -> Report:
@@ -26,7 +25,7 @@ def collect(plan: Plan) -> Report:
             rows[index].failures.append(f"{plan.shown(run.path)}: {_state(run)}")
     return Report(
         plan.title, plan.columns, plan.corpus, plan.description, plan.command, plan.seeds, rows,
-        plan.domain_is_speaker, TASKS[plan.rows[0].config.task].metric,
+        plan.domain_is_speaker, plan.rows[0].config.metric,
     )  # fmt: skip
 
 

@@ -15,10 +15,8 @@ from pyrfn.data.trials import ENROLMENT_MAP, TRIALS
 from pyrfn.errors import UserError
 from pyrfn.files import digest, read_record, write_record
 from pyrfn.recipe.plan import Plan, PlannedRow
-from pyrfn.recipe.resolve import resolve
 from pyrfn.settings import Layer
 from pyrfn.training.run import Run
-from pyrfn.training.tasks import TASKS
 
 FORMAT_VERSION = 1
 RECORD = "experiment.json"
@@ -104,7 +102,7 @@ class DataFingerprints:
         data = store.data
         columns = [
             store.digests(),
-            data.names_in(TASKS[row.config.task].label_table),
+            data.names_in(row.config.label_table),
             domains_of(data),
         ]
         if "utt2uniq" in data.names:
@@ -127,12 +125,19 @@ def find_experiments(
         same_code = all(record["config"][k] == wanted["config"][k] for k in ("backbone", "method"))
         if same_code and view(record)["data"] == view(wanted)["data"]:
             try:
-                # Resolved again, so that a setting added by a later release takes its default.
-                record["config"] = resolve(Layer(record["config"]), trusted=None).experiment()
+                if view(record) != view(wanted):
+                    record["config"] = _with_defaults(record["config"])
             except UserError:
                 continue  # the user's own class has since lost one of those settings
             if view(record) == view(wanted):
                 yield path.parent
+
+
+def _with_defaults(config: dict[str, Any]) -> dict[str, Any]:
+    """A setting that a later release has added takes its default."""
+    from pyrfn.recipe.resolve import resolve  # imports torch
+
+    return resolve(Layer(config), trusted=None).experiment()
 
 
 def _file_digest(path: Path) -> str | None:

@@ -24,7 +24,6 @@ from pyrfn.report.figures import Record, write_paper_figure
 from pyrfn.training.device import find_device
 from pyrfn.training.model import Model
 from pyrfn.training.run import RESULTS_VERSION
-from pyrfn.training.tasks import TASKS
 
 FORMAT_VERSION = 1
 BATCH_SIZE = 8
@@ -93,7 +92,7 @@ def _analyse(plan: Plan, planned: PlannedRun) -> list[Record]:
     # As in the paper, the domains seen in training, unless the test set has others alone.
     present = set(domains_of(data).values()) - {ENROLMENT_DOMAIN}
     seen = present.intersection(model.domains)
-    sample = draw_sample(data, TASKS[config.task].label_table, seen if len(seen) > 1 else present)
+    sample = draw_sample(data, config.label_table, seen if len(seen) > 1 else present)
     statistics = _statistics(model, data, sample)
     if plan.figure == 1:
         return probe_all(statistics, sample.targets(), sample.recordings, planned.seed)

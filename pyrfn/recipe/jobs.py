@@ -2,58 +2,23 @@
 
 import sys
 from pathlib import Path
-from typing import Literal
 
 import torch
-from filelock import FileLock
 
 from pyrfn.data.datadir import DataDir
 from pyrfn.errors import UserError
-from pyrfn.files import read_record, write_record
-from pyrfn.recipe.experiments import PlannedRun, assign_runs, require_same_data
-from pyrfn.recipe.plan import FORMAT_VERSION, Plan
-from pyrfn.recipe.twins import Twins
+from pyrfn.recipe.experiments import PlannedRun, require_same_data
+from pyrfn.recipe.plan import Plan
+from pyrfn.recipe.waiting import queued
 from pyrfn.training.device import find_device
 from pyrfn.training.evaluate import Evaluation, evaluate
 from pyrfn.training.model import Model
-from pyrfn.training.run import Run
 from pyrfn.training.start import train
 from pyrfn.training.verify import Verified, verify, write_background
 
-Step = Literal["train", "evaluate"]
-
-
-def queue(plan_dir: Path, step: Step, *, force: bool = False) -> int:
-    """List the runs that still need a step, and count them."""
-    plan = Plan.read(plan_dir)
-    runs, twins = assign_runs(plan, claim=step == "train"), Twins(plan)
-    if force:
-        for planned in runs:
-            if planned.run.path.exists():
-                with FileLock(planned.run.lock):
-                    planned.run.clear()
-    elif any(not one.run.model.exists() and twins.trained(one) for one in runs):
-        runs = assign_runs(plan, claim=True)
-        for planned in runs:
-            if not planned.run.model.exists() and (twin := twins.trained(planned)):
-                twins.adopt(planned, twin)
-    if step == "train":
-        # Of several twins the first is trained, and the others take its model before the test.
-        trainings: dict[str, PlannedRun] = {}
-        for planned in runs:
-            if not planned.run.model.exists():
-                trainings.setdefault(twins.training_of(planned), planned)
-        waiting = list(trainings.values())
-        print(f"{len(waiting)} of {len(runs)} runs to train", file=sys.stderr)
-    else:
-        waiting = [one for one in runs if one.run.model.exists() and not one.run.results.exists()]
-    jobs = [[one.row, one.seed, str(one.run.path)] for one in waiting]
-    write_record(plan_dir / f"{step}.json", FORMAT_VERSION, {"runs": jobs})
-    return len(jobs)
-
 
 def train_job(plan_dir: Path, job: int) -> None:
-    plan, planned = Plan.read(plan_dir), _queued(plan_dir, "train")[job - 1]
+    plan, planned = Plan.read(plan_dir), queued(plan_dir, "train")[job - 1]
     require_same_data(plan, planned)
     config = plan.rows[planned.row].config.model_copy(update={"seed": planned.seed})
     train(config, plan.corpus_dir, planned.run)
@@ -62,7 +27,7 @@ def train_job(plan_dir: Path, job: int) -> None:
 def evaluate_job(plan_dir: Path, job: int, jobs: int) -> None:
     """Test every `jobs`-th waiting run. One that fails does not hold up the others."""
     plan, faults = Plan.read(plan_dir), []
-    for planned in _queued(plan_dir, "evaluate")[job - 1 :: jobs]:
+    for planned in queued(plan_dir, "evaluate")[job - 1 :: jobs]:
         try:
             _evaluate_run(plan, planned)
         except UserError as error:
@@ -88,8 +53,3 @@ def _evaluate_run(plan: Plan, planned: PlannedRun) -> None:
     outcome.results["corpus"] = plan.corpus
     outcome.write(run.path)
     print(f"{'/'.join(run.path.parts[-2:])}: {outcome.results['overall']:.1f}", file=sys.stderr)
-
-
-def _queued(plan_dir: Path, step: Step) -> list[PlannedRun]:
-    record = read_record(plan_dir / f"{step}.json", FORMAT_VERSION)
-    return [PlannedRun(row, seed, Run(Path(path))) for row, seed, path in record["runs"]]

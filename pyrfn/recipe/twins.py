@@ -9,9 +9,7 @@ from filelock import FileLock
 from pyrfn.files import digest, replacing
 from pyrfn.recipe.experiments import PlannedRun, experiment_records, find_experiments
 from pyrfn.recipe.plan import Plan
-from pyrfn.training.model import FORMAT_VERSION
 from pyrfn.training.run import Run
-from pyrfn.training.tensor_files import load_tensors, save_tensors
 
 
 class Twins:
@@ -35,6 +33,9 @@ class Twins:
 
     def adopt(self, planned: PlannedRun, twin: Run) -> None:
         """Give a run its twin's weights, under its own settings."""
+        from pyrfn.training.model import FORMAT_VERSION  # these import torch
+        from pyrfn.training.tensor_files import load_tensors, save_tensors
+
         run = planned.run
         config = self._plan.rows[planned.row].config.model_copy(update={"seed": planned.seed})
         run.path.mkdir(exist_ok=True)

@@ -119,6 +119,15 @@ class RunConfig(Settings):
         return self
 
     @property
+    def label_table(self) -> str:
+        """The data directory's table of training targets."""
+        return "utt2label" if self.task == "classification" else "utt2spk"
+
+    @property
+    def metric(self) -> str:
+        return "accuracy" if self.task == "classification" else "eer"
+
+    @property
     def _unread(self) -> set[str]:
         return {"verification", "scoring"} if self.task == "classification" else set()
 

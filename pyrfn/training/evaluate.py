@@ -19,7 +19,6 @@ from pyrfn.files import write_file, write_record
 from pyrfn.training.metrics import Prediction, accuracy, breakdown, log_loss
 from pyrfn.training.model import Model
 from pyrfn.training.run import RESULTS_VERSION, Run
-from pyrfn.training.tasks import TASKS
 
 VALUES_AT_ONCE = 2**19  # of features waiting for a batch; this bounds the memory
 
@@ -37,12 +36,11 @@ class Evaluation:
 
 
 def evaluate(model: Model, data: DataDir) -> Evaluation:
-    task = TASKS[model.config.task]
-    labels, domains = data.names_in(task.label_table), domains_of(data)
+    labels, domains = data.names_in(model.config.label_table), domains_of(data)
     recordings = data.column("utt2uniq") if "utt2uniq" in data.names else {}
     if strange := [key for key, label in labels.items() if label not in model.labels]:
         raise UserError(
-            f"{data.table(task.label_table).place(strange[0])}: the model has no class "
+            f"{data.table(model.config.label_table).place(strange[0])}: the model has no class "
             f"'{labels[strange[0]]}', only {some_of(model.labels, 12)}"
         )
 
@@ -61,7 +59,7 @@ def evaluate(model: Model, data: DataDir) -> Evaluation:
     predictions.sort(key=lambda prediction: prediction.utterance)
 
     results = {
-        "metric": task.metric,
+        "metric": model.config.metric,
         **breakdown(accuracy, predictions, model.domains),
         "log_loss": breakdown(log_loss, predictions, model.domains),
         "seen_domains": model.domains,

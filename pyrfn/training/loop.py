@@ -41,7 +41,7 @@ def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
     waveforms = reads_waveforms(config.augment, methods.values())
     store = Store(data, front_end_of(config, methods), waveforms)
     ids = in_domains(data, config.data.train_domains, config.data.held_out_domains)
-    return TrainingSet(store, ids, TASKS[config.task].label_table, config.augment.crop_seconds)
+    return TrainingSet(store, ids, config.label_table, config.augment.crop_seconds)
 
 
 class Objective(nn.Module):

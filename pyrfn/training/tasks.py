@@ -1,4 +1,4 @@
-"""A task is a loss and a metric. The training loop knows it only through `Task`."""
+"""A task is a loss on the backbone's output. The training loop knows it only through `Task`."""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
@@ -13,9 +13,7 @@ from pyrfn.training.config import RunConfig
 class Task(nn.Module, ABC):
     """Its parameters, such as a margin loss's class centres, are trained but not in the model."""
 
-    label_table: ClassVar[str]  # the data directory's table of training targets
     label_noun: ClassVar[str]
-    metric: ClassVar[str]
     outputs_are_logits: ClassVar[bool]
 
     def __init__(self, config: RunConfig, num_labels: int) -> None:
@@ -32,9 +30,7 @@ class Task(nn.Module, ABC):
 
 
 class Classification(Task):
-    label_table = "utt2label"
     label_noun = "classes"
-    metric = "accuracy"
     outputs_are_logits = True
 
     @staticmethod
@@ -46,9 +42,7 @@ class Classification(Task):
 
 
 class Verification(Task):
-    label_table = "utt2spk"
     label_noun = "speakers"
-    metric = "eer"
     outputs_are_logits = False
 
     def __init__(self, config: RunConfig, num_labels: int) -> None:

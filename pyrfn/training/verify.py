@@ -15,7 +15,6 @@ from pyrfn.scoring.protocol import Background, Protocol
 from pyrfn.training.embed import embed
 from pyrfn.training.model import Model
 from pyrfn.training.run import RESULTS_VERSION, Run
-from pyrfn.training.tasks import Verification
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,7 @@ def verify(model: Model, run: Run, data: DataDir) -> Verified:
     scores = protocol.score(embeddings, background)
     figures, curves = protocol.measure(scores, model.domains)
     results = {
-        "metric": Verification.metric,
+        "metric": model.config.metric,
         **figures,
         "seen_domains": model.domains,
         "utterances": len(lengths),

@@ -53,6 +53,7 @@ def test_folders_of_any_format_with_an_unseen_domain(folder, tmp_path, capsys):
     assert "by class: café 4, dog bark 4" in capsys.readouterr().out
     derived = yaml.safe_load((out / "derived.yaml").read_text())
     assert derived["augment"]["crop_seconds"] == 0.5 and derived["train"]["batch_size"] == 4
+    assert derived["train"]["learning_rate"] == 0.0125
 
 
 def test_folders_named_train_and_test_are_a_split(folder, tmp_path):

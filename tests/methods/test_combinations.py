@@ -14,6 +14,7 @@ from pyrfn.training.model import Model
 from tests.helpers import first_batch, plan_for, run_stages, trainer_for
 
 REFUSALS = {("cnn_trad_fpool3", name): "no batch norm" for name in ("bin", "bifn")}
+pytestmark = pytest.mark.usefixtures("always_fused")
 
 
 @pytest.mark.parametrize("backbone", ["bcresnet1", *BACKBONES])

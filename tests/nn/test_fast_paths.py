@@ -15,6 +15,7 @@ from pyrfn.nn.backbones.bcresnet import BroadcastBlock
 from pyrfn.nn.cpu import eager, native
 from pyrfn.nn.cpu.layers import HalvingPool, passes_for
 
+pytestmark = pytest.mark.usefixtures("always_fused")
 needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
 either_way = pytest.mark.parametrize("in_c", [False, pytest.param(True, marks=needs_compiler)])
 
@@ -66,6 +67,7 @@ def test_the_fused_block_in_float32_at_any_size(in_c, batch, widens, bands, heig
     with compiled_kernels(in_c):
         assert passes_for(x) is (native if in_c else eager)
         actual = outcome(ours, x)
+    assert "Rectify" in actual[0].grad_fn.name()
     assert_close(
         actual, outcome(theirs.double(), x.double()), rtol=1e-3, atol=1e-3, check_dtype=False
     )

@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from pyrfn.errors import UserError
-from pyrfn.recipe import jobs
+from pyrfn.recipe import jobs, waiting
 from pyrfn.recipe.collect import collect
 from pyrfn.recipe.listing import list_runs
 from pyrfn.recipe.options import Options
@@ -62,7 +62,7 @@ def test_a_queued_job_refuses_data_that_changed(work):
     plan = plan_for(work)
     plan.write(work / "plan")
     extract_features(plan)
-    jobs.queue(work / "plan", "train")
+    waiting.queue(work / "plan", "train")
     labels = work / "data/tiny/train/utt2label"
     labels.write_text(labels.read_text().replace("low", "mid", 1))
     with pytest.raises(UserError, match="changed after this job was queued"):

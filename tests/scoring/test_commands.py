@@ -105,6 +105,7 @@ def test_a_wrong_command_gets_one_error_and_writes_nothing(folder, line, message
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
-def test_scoring_starts_without_torch():
-    code = "import sys, pyrfn.cli.main, pyrfn.scoring; print('torch' in sys.modules)"
+def test_scoring_and_a_recipes_bookkeeping_start_without_torch():
+    modules = "pyrfn.cli.main, pyrfn.scoring, pyrfn.recipe.waiting, pyrfn.recipe.collect"
+    code = f"import sys, {modules}; print('torch' in sys.modules)"
     assert shell(sys.executable, "-c", code).stdout == "False\n"

@@ -12,7 +12,7 @@ def overall(run):
 def test_scenes_through_real_microphones(egs, real_data):
     corpora = real_data / "corpora"
     corpus = ["--corpus", "esc10", "--corpus-dir", corpora / "esc10"]
-    small = ["--epochs", "8", "--set", "features.num_bins=64"]
+    small = ["--nj", "1", "--epochs", "8", "--set", "features.num_bins=64"]
     shell(
         "./run.sh",
         *corpus,
@@ -28,7 +28,7 @@ def test_scenes_through_real_microphones(egs, real_data):
 
 def test_keywords_of_unheard_speakers(egs, real_data):
     corpus = ["--corpus", "speech_commands", "--corpus-dir", real_data / "corpora/speech_commands"]
-    task = ["--keywords", "yes no", "--num-speakers", "50", "--method", "rfn"]
+    task = ["--nj", "1", "--keywords", "yes no", "--num-speakers", "50", "--method", "rfn"]
     small = ["--backbone", "bcresnet1", "--epochs", "15", "--set", "train.learning_rate=0.05"]
     shell("./run.sh", *corpus, *task, *small, cwd=egs / "kws")
     run = egs / "kws/exp/speech_commands/bcresnet1_rfn_spk50/seed0"

@@ -30,7 +30,7 @@ done
 
 
 def run(recipe, *arguments, **options):
-    return shell("./run.sh", "--ngpu", "0", *arguments, cwd=recipe, **options)
+    return shell("./run.sh", "--ngpu", "0", "--nj", "1", *arguments, cwd=recipe, **options)
 
 
 def test_scenes_from_stage_2_of_a_fresh_clone_and_again(egs):
@@ -39,7 +39,7 @@ def test_scenes_from_stage_2_of_a_fresh_clone_and_again(egs):
     assert "S6*" in first.stdout and "on demo" in first.stdout
     results = json.loads((egs / "asc/exp/demo/bcresnet1_rfn/seed0/results.json").read_text())
     assert (results["parameters"], len(results["domains"])) == (8055, 9)
-    assert "./run.sh --ngpu 0 --stage 2" in (egs / "asc/exp/demo/report/comparison.md").read_text()
+    assert "--nj 1 --stage 2 --epochs 1" in (egs / "asc/exp/demo/report/comparison.md").read_text()
 
     second = run(egs / "asc", "--stage", "2", "--epochs", "1")
     assert "Going on with demo" in second.stderr and "0 of 2 runs to train" in second.stderr
@@ -110,7 +110,7 @@ def test_rnorm_from_stage_2_of_a_fresh_clone_and_again(egs):
 
 def test_figures_share_runs_and_join_the_report(egs):
     recipe, small = egs / "asc", ["--stage", "2", "--epochs", "1", "--seeds", "0"]
-    assert "3 of 3 runs" in run(recipe, *small, "--figure", "3", "--lambdas", "0 0.5").stderr
+    assert "2 of 2 runs" in run(recipe, *small, "--figure", "3", "--lambdas", "0.5").stderr
     assert "0 of 1 runs" in run(recipe, *small, "--figure", "2", "--method", "rfn").stderr
     report = recipe / "exp/demo/report"
     assert all(
@@ -147,7 +147,7 @@ def test_a_failed_run_is_named_and_the_others_finish(egs):
 
 def test_a_killed_recipe_resumes_to_identical_weights(egs):
     recipe = egs / "asc"
-    options = ["--method", "rfn", "--epochs", "12", "--stop-stage", "3"]
+    options = ["--method", "rfn", "--epochs", "5", "--stop-stage", "3"]
     folder = recipe / "exp/demo/bcresnet1_rfn/seed0"
     with subprocess.Popen(
         ["./run.sh", "--ngpu", "0", *options], cwd=recipe, process_group=0

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+import psutil
 import pytest
 import torch
 from safetensors.torch import load_file
@@ -86,10 +87,14 @@ def test_a_table_runs_from_cmd_sh_alone_and_survives_pre_emption(slurm, egs):
     local = (recipe / "cmd.sh").read_text()
     (recipe / "cmd.sh").write_text(local.replace('="run.pl"', '="slurm.pl --mem 2G"'))
     (recipe / "mine.yaml").write_text("title: Mine\nrows: [{method: rfn}, {method: ln}]")
-    command = ["./run.sh", "--ngpu", "0", "--nj", "1", "--table", "mine.yaml", "--epochs", "10"]
+    command = ["./run.sh", "--ngpu", "0", "--nj", "1", "--table", "mine.yaml", "--epochs", "5"]
     run = recipe / "exp/demo/bcresnet1_rfn/seed0"
     with subprocess.Popen(command, cwd=recipe, env=slurm, stderr=subprocess.PIPE, text=True) as job:
         wait_until(lambda: job.poll() is not None or (run / "checkpoint.safetensors").exists(), 300)
+        for process in psutil.process_iter(["cwd", "cmdline"]):
+            words = process.info["cmdline"] or []
+            if process.info["cwd"] == str(recipe) and words[2:4] == ["recipe", "train"]:
+                process.suspend()  # so that it cannot finish first; Slurm wakes it to end it
         urgent = ["--partition=urgent", "--cpus-per-task=2", "--output=/dev/null", "--wrap=true"]
         shell("sbatch", *urgent, cwd=recipe, env=slurm)
         messages = job.communicate()[1]

@@ -10,7 +10,7 @@ import torch
 from safetensors.torch import load_file
 
 from pyrfn.methods.registry import METHODS
-from pyrfn.recipe import jobs
+from pyrfn.recipe import waiting
 from pyrfn.recipe.experiments import assign_runs
 from pyrfn.training import loop
 from pyrfn.training.start import train
@@ -21,7 +21,7 @@ def test_a_write_that_runs_out_of_room_leaves_the_last_checkpoint_whole(work, mo
     plan, folder = plan_for(work, method="rfn", epochs="3"), work / "plan"
     plan.write(folder)
     extract_features(plan)
-    jobs.queue(folder, "train")
+    waiting.queue(folder, "train")
     run, epoch = assign_runs(plan, claim=False)[0].run, loop.Trainer.epoch
 
     def only_the_first(self, number):

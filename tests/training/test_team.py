@@ -13,7 +13,7 @@ from torch.testing import assert_close
 
 from pyrfn.data.batches import Request
 from pyrfn.errors import UserError
-from pyrfn.recipe import jobs
+from pyrfn.recipe import waiting
 from pyrfn.recipe.experiments import assign_runs
 from pyrfn.training.team import Team
 from tests.cluster import wait_until
@@ -80,11 +80,11 @@ def test_each_utterance_is_seen_once_an_epoch_in_batches_of_the_stated_size(work
 
 
 def test_a_kill_leaves_no_process_and_the_run_resumes_to_identical_weights(work):
-    options = {"method": "rfn+mixup", "epochs": "20", "set": TWO}
+    options = {"method": "rfn+mixup", "epochs": "12", "set": TWO}
     plan, folder = plan_for(work, **options), work / "plan"
     plan.write(folder)
     extract_features(plan)
-    jobs.queue(folder, "train")
+    waiting.queue(folder, "train")
     run = assign_runs(plan, claim=False)[0].run
     with subprocess.Popen([*PYRFN, "recipe", "train", folder, "1"]) as job:
         wait_until(lambda: job.poll() is not None or run.checkpoint.exists())

@@ -74,7 +74,7 @@ def test_fine_tuning_keeps_the_weights_and_only_a_head_that_fits(trained, tmp_pa
     _, [run] = run_stages(tmp_path, init_from=str(trained[1].path))
     old, new = (Model.load(one.path) for one in (trained[1], run))
     assert new.config.method == "rfn" and new.frontend.config == old.frontend.config
-    assert torch.equal(new.backbone.stem[1].weight, old.backbone.stem[1].weight)
+    assert torch.equal(new.backbone.stem.norm.weight, old.backbone.stem.norm.weight)
     assert torch.equal(new.backbone.head.bias, old.backbone.head.bias) == ("low" in labels)
 
 

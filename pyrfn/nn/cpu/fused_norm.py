@@ -16,6 +16,9 @@ from pyrfn.nn.cpu.eager import Block
 from pyrfn.nn.cpu.layers import passes_for, trains_on_cpu
 from pyrfn.nn.subspectral import SubSpectralNorm
 
+# On a map of fewer values, the work on the tables takes longer than the passes that it saves.
+FEWEST_TO_FUSE = 100_000
+
 
 def can_fuse(x: Tensor, norm: nn.Module, conv: nn.Module | None = None) -> bool:
     """Not if a method has swapped a layer, nor if one has a hook that would not be run."""
@@ -26,7 +29,7 @@ def can_fuse(x: Tensor, norm: nn.Module, conv: nn.Module | None = None) -> bool:
         and (conv is None or type(conv) is nn.Conv2d)
         and norm.momentum is not None
         and x.shape[2] % norm.bands == 0
-        and x.numel() > norm.num_features
+        and x.numel() > max(FEWEST_TO_FUSE, norm.num_features)
         and not any(m._forward_hooks or m._forward_pre_hooks or m._backward_hooks for m in layers)
     )
 
