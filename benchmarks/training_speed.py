@@ -7,7 +7,7 @@ eager    the same loop, with the network from `build_backbone`
 rfn      the recipes' trainer with the paper's settings
 vanilla  the same without RFN
 
-They take turns, on noise. On the CPU it needs 16 GB and about ten minutes.
+They take turns, on noise. On the CPU it needs 16 GB, and ten to thirty minutes.
 """
 
 import argparse
