@@ -3,6 +3,7 @@ import gc
 import os
 import shutil
 import threading
+import time
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -16,6 +17,20 @@ from tests.helpers import ROOT, make_tiny_corpus
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 gc.set_threshold(200_000)  # as in the `pyrfn` command
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "slow: runs whole recipes; these come last")
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: item.get_closest_marker("slow") is not None)
+
+
+def pytest_runtest_setup(item):
+    deadline = float(os.environ.get("PYRFN_SLOW_TESTS_UNTIL", "inf"))
+    if item.get_closest_marker("slow") and time.time() > deadline:
+        pytest.skip("no time is left for a slow test: run tests/run.sh -m slow")
 
 
 @pytest.fixture(autouse=True)

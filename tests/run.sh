@@ -11,4 +11,4 @@ if ! command -v pytest >/dev/null; then
   echo "$0: the active environment has pyrfn but no pytest; run: pip install -e '.[dev]'" >&2
   exit 1
 fi
-OMP_NUM_THREADS=1 exec pytest --numprocesses auto --maxprocesses 8 --dist worksteal "$@"
+OMP_NUM_THREADS=1 exec pytest --numprocesses auto --maxprocesses 8 --dist load --maxschedchunk 1 "$@"

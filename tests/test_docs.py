@@ -23,6 +23,7 @@ def blocks(name, language):
     return found
 
 
+@pytest.mark.slow
 def test_a_users_own_backbone_and_method(egs):
     (egs / "asc/mine.py").write_text("\n".join(blocks("extending.md", "python")))
     [commands] = blocks("extending.md", "sh")

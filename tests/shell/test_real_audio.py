@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.helpers import shell
 
 
@@ -9,6 +11,7 @@ def overall(run):
     return json.loads((run / "results.json").read_text())["overall"]
 
 
+@pytest.mark.slow
 def test_scenes_through_real_microphones(egs, real_data):
     corpora = real_data / "corpora"
     corpus = ["--corpus", "esc10", "--corpus-dir", corpora / "esc10"]
@@ -26,6 +29,7 @@ def test_scenes_through_real_microphones(egs, real_data):
     assert overall(egs / "asc/exp/esc10/bcresnet1_rfn/seed0") > 40  # of ten classes
 
 
+@pytest.mark.slow
 def test_keywords_of_unheard_speakers(egs, real_data):
     corpus = ["--corpus", "speech_commands", "--corpus-dir", real_data / "corpora/speech_commands"]
     task = ["--nj", "1", "--keywords", "yes no", "--num-speakers", "50", "--method", "rfn"]

@@ -46,6 +46,7 @@ def test_scenes_from_stage_2_of_a_fresh_clone_and_again(egs):
     assert second.stdout in first.stdout
 
 
+@pytest.mark.slow
 def test_keywords_through_a_queue_with_a_changed_option(egs):
     recipe, queue = egs / "kws", egs.parents[2] / "queue.pl"
     queue.write_text(QUEUE_PL)
@@ -67,6 +68,7 @@ def test_keywords_through_a_queue_with_a_changed_option(egs):
     assert "demo has 12 for training" in too_many.stderr
 
 
+@pytest.mark.slow
 def test_speakers_and_the_same_scoring_as_a_step_of_its_own(egs):
     recipe = egs / "sv"
     for name in ("noises/hum.wav", "rooms/small.flac"):
@@ -88,6 +90,7 @@ def test_speakers_and_the_same_scoring_as_a_step_of_its_own(egs):
     assert re.search(rf"overall +{results['overall']:.2f}", table)
 
 
+@pytest.mark.slow
 def test_rnorm_from_stage_2_of_a_fresh_clone_and_again(egs):
     recipe, options = egs / "rnorm", ["--stage", "2", "--epochs", "2"]
     first = run(recipe, *options, "--nj", "2")
@@ -108,6 +111,7 @@ def test_rnorm_from_stage_2_of_a_fresh_clone_and_again(egs):
     assert "iteration" not in second.stderr and second.stdout in first.stdout
 
 
+@pytest.mark.slow
 def test_figures_share_runs_and_join_the_report(egs):
     recipe, small = egs / "asc", ["--stage", "2", "--epochs", "1", "--seeds", "0"]
     assert "2 of 2 runs" in run(recipe, *small, "--figure", "3", "--lambdas", "0.5").stderr
@@ -120,6 +124,7 @@ def test_figures_share_runs_and_join_the_report(egs):
     assert "Figure 2: t-SNE" in page and "Figure 3: the degree" in page
 
 
+@pytest.mark.slow
 def test_lambda_is_chosen_on_training_domains_and_then_used(egs):
     options = [
         "--choose-lambda",
@@ -137,6 +142,7 @@ def test_lambda_is_chosen_on_training_domains_and_then_used(egs):
     assert "4 of 4 runs" in done.stderr and f"relaxation: {chosen}" in config
 
 
+@pytest.mark.slow
 def test_a_failed_run_is_named_and_the_others_finish(egs):
     rows = "[{method: rfn, set: train.learning_rate=1e30}, {method: ln}]"
     (egs / "asc/mine.yaml").write_text(f"title: Mine\nrows: {rows}")
@@ -145,6 +151,7 @@ def test_a_failed_run_is_named_and_the_others_finish(egs):
     assert (egs / "asc/exp/demo/bcresnet1_ln/seed0/results.json").exists()
 
 
+@pytest.mark.slow
 def test_a_killed_recipe_resumes_to_identical_weights(egs):
     recipe = egs / "asc"
     options = ["--method", "rfn", "--epochs", "5", "--stop-stage", "3"]

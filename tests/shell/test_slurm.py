@@ -82,6 +82,7 @@ def test_an_interrupt_cancels_running_and_waiting_jobs(slurm, tmp_path, ending):
     wait_until(lambda: not queued(slurm))
 
 
+@pytest.mark.slow
 def test_a_table_runs_from_cmd_sh_alone_and_survives_pre_emption(slurm, egs):
     recipe = egs / "asc"
     local = (recipe / "cmd.sh").read_text()

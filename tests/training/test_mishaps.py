@@ -45,6 +45,7 @@ def test_a_write_that_runs_out_of_room_leaves_the_last_checkpoint_whole(work, mo
     assert run.log.read_text().count("resuming after epoch 1") == 2 and run.model.exists()
 
 
+@pytest.mark.slow
 def test_two_commands_on_a_fresh_folder_share_one_training(egs):
     command = ["./run.sh", "--ngpu", "0", "--method", "rfn", "--epochs", "2"]
     with subprocess.Popen([*command, "--nj", "1"], cwd=egs / "asc") as first:

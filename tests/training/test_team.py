@@ -79,6 +79,7 @@ def test_each_utterance_is_seen_once_an_epoch_in_batches_of_the_stated_size(work
     assert sorted(batches[0] + batches[1]) == sorted(batches[2] + batches[3])
 
 
+@pytest.mark.slow
 def test_a_kill_leaves_no_process_and_the_run_resumes_to_identical_weights(work):
     options = {"method": "rfn+mixup", "epochs": "12", "set": TWO}
     plan, folder = plan_for(work, **options), work / "plan"
