@@ -39,7 +39,8 @@ def test_scenes_from_stage_2_of_a_fresh_clone_and_again(egs):
     assert "S6*" in first.stdout and "on demo" in first.stdout
     results = json.loads((egs / "asc/exp/demo/bcresnet1_rfn/seed0/results.json").read_text())
     assert (results["parameters"], len(results["domains"])) == (8055, 9)
-    assert "--nj 1 --stage 2 --epochs 1" in (egs / "asc/exp/demo/report/comparison.md").read_text()
+    report = (egs / "asc/exp/demo/report/comparison.md").read_text()
+    assert "./run.sh --ngpu 0 --nj 1 --stage 2 --epochs 1" in report
 
     second = run(egs / "asc", "--stage", "2", "--epochs", "1")
     assert "Going on with demo" in second.stderr and "0 of 2 runs to train" in second.stderr

@@ -45,6 +45,7 @@ def recorded_steps(work, monkeypatch, **options):
         ("csd", KEYWORD_STYLE, 9),  # in the final phase
     ],
 )
+@pytest.mark.usefixtures("always_fused")
 def test_an_interrupted_run_resumes_to_identical_weights(
     work, monkeypatch, method, settings, killed_at
 ):
