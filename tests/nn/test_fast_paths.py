@@ -12,7 +12,7 @@ from torch.testing import assert_close
 from benchmarks import plain
 from pyrfn import RFN, build_backbone, compiled_kernels
 from pyrfn.nn.backbones.bcresnet import BroadcastBlock
-from pyrfn.nn.cpu import eager, native
+from pyrfn.nn.cpu import compiler, eager, native
 from pyrfn.nn.cpu.layers import HalvingPool, passes_for
 
 pytestmark = pytest.mark.usefixtures("always_fused")
@@ -135,6 +135,6 @@ def test_a_hook_on_a_fused_layer_still_runs():
 
 def test_without_a_compiler_there_is_a_warning_and_the_eager_path(monkeypatch):
     monkeypatch.setenv("CC", "no-such-compiler")
-    monkeypatch.setattr(native, "library", native.library.__wrapped__)
+    monkeypatch.setattr(compiler, "library", compiler.library.__wrapped__)
     with compiled_kernels(), pytest.warns(UserWarning, match="slower.*no-such-compiler"):
         assert passes_for(torch.ones(1, 1, 2, 20)) is eager

@@ -1,69 +1,28 @@
 """The passes of `eager.py`, and RFN's, as calls into `kernels.c`."""
 
 import ctypes
-import os
-import shlex
-import subprocess
-import tempfile
-import warnings
-from collections.abc import Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
-from functools import cache
-from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from pyrfn.nn.cpu import compiler
+from pyrfn.nn.cpu.compiler import compiled_kernels as compiled_kernels
 from pyrfn.nn.cpu.eager import Block
 
-FLAGS = ["-O3", "-march=native", "-fno-trapping-math", "-fopenmp", "-shared", "-fPIC"]
+SOURCE = "kernels.c"
 MIN_FRAMES = 16  # the widest vector
 MAX_BINS = 4096  # sums for each live on a thread's stack
-
-_wanted = ContextVar("wanted", default=False)
-
-
-@contextmanager
-def compiled_kernels(enabled: bool = True) -> Iterator[None]:
-    """Within this, a forward pass on the CPU uses kernels in C, and so does its backward pass.
-
-    They are compiled at first use, in about a second. Without a compiler, that is a warning.
-    """
-    token = _wanted.set(enabled)
-    try:
-        yield
-    finally:
-        _wanted.reset(token)
 
 
 def takes(x: Tensor) -> bool:
     return (
-        not torch.compiler.is_compiling()
-        and _wanted.get()
-        and x.is_cpu
-        and x.dtype == torch.float32
+        compiler.wanted_for(x)
         and x.is_contiguous()
         and x.numel() > 0
         and x.shape[2] <= MAX_BINS
         and x.shape[3] >= MIN_FRAMES
-        and library() is not None
+        and compiler.library(SOURCE) is not None
     )
-
-
-@cache
-def library() -> ctypes.CDLL | None:
-    """Built anew by each process, since the next may run on another kind of processor."""
-    with tempfile.TemporaryDirectory(prefix="pyrfn") as folder:
-        source, built = Path(__file__).with_name("kernels.c"), f"{folder}/kernels.so"
-        command = [*shlex.split(os.environ.get("CC") or "cc"), *FLAGS, str(source), "-o", built]
-        try:
-            subprocess.run(command, check=True, capture_output=True)
-            return ctypes.CDLL(built)
-        except (OSError, subprocess.CalledProcessError):
-            notice = f"training on the CPU is slower, since this failed: {shlex.join(command)}"
-            warnings.warn(notice, stacklevel=1)
-            return None
 
 
 def moments(x: Tensor, taps: Tensor | None, bands: int) -> tuple[Tensor, Tensor, Tensor]:
@@ -143,4 +102,4 @@ def _call(name: str, x: Tensor, bands: int, *arguments: Tensor | bool | None) ->
     size = (ctypes.c_long * 6)(*x.shape, bands, torch.get_num_threads())
     held = [one.float().contiguous() if isinstance(one, Tensor) else one for one in arguments]
     words = [one.data_ptr() if isinstance(one, Tensor) else int(bool(one)) for one in held]
-    getattr(library(), name)(size, *map(ctypes.c_void_p, words))
+    getattr(compiler.library(SOURCE), name)(size, *map(ctypes.c_void_p, words))
