@@ -20,6 +20,18 @@ MAX_SECONDS = 1800
 MIN_RATE, MAX_RATE = 1_000, 384_000
 MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
 MAX_SECONDS_IN_MEMORY = 3600
+# In the order in which a corpus's converted copy is looked for. Suffixes that mostly mean
+# something else (.mat, .htk, .raw, .ts) are left out: such a file is read when a list names it.
+AUDIO_SUFFIXES = tuple(
+    f".{suffix}"
+    for suffixes in (
+        "wav flac ogg opus mp3 sph aiff aif aifc au snd caf w64 rf64 bwf wave nist oga mp2 mpga",
+        "voc sf ircam avr paf pvf sds svx 8svx iff wve xi",
+        "m4a m4b aac amr awb 3ga wma wv ape spx ac3 mka weba",
+        "webm mp4 m4v mov mkv avi 3gp 3g2 mpg mpeg mts m2ts flv wmv ogv",
+    )
+    for suffix in suffixes.split()
+)
 
 Samples = NDArray[np.float32]
 
@@ -63,6 +75,16 @@ def read_utterances(
 def read_audio(path: Path) -> Audio:
     [(_, audio)] = read_utterances([Utterance(path.name, scp_value(path), str(path.parent))])
     return audio
+
+
+def duration(path: Path) -> float:
+    """The seconds of audio that a file really holds. UserError if it cannot be decoded."""
+    try:
+        with open_source(scp_value(path)) as stream, soundfile.SoundFile(stream) as file:
+            blocks = iter(lambda: len(file.read(2**18, dtype="float32")), 0)
+            return sum(blocks) / file.samplerate
+    except soundfile.LibsndfileError as error:
+        raise UserError(f"{path}: cannot decode it: {error.error_string}") from None
 
 
 def from_samples(samples: np.ndarray, rate: int) -> Audio:

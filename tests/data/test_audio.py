@@ -112,3 +112,10 @@ def test_an_utterance_past_the_limit_is_refused(tmp_path):
 def test_a_file_name_never_becomes_a_command(tmp_path, name):
     with pytest.raises(UserError, match="rename the file"):
         scp_value(tmp_path / name)
+
+
+def test_duration_counts_the_samples_that_are_there(tmp_path):
+    path = write_wav(tmp_path / "a.wav", SIGNAL)
+    assert audio.duration(path) == 0.5
+    path.write_bytes(path.read_bytes()[:-8000])
+    assert audio.duration(path) == 0.25
