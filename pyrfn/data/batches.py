@@ -97,15 +97,28 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
 
         A last batch of under `fewest` joins the one before.
         """
-        order = chance.permutation(len(self))
-        if max_per_label:
-            labels = self._label_indices.numpy()[order]
-            grouped = labels.argsort(kind="stable")
-            ranks = np.arange(len(order)) - labels[grouped].searchsorted(labels[grouped])
-            order = chance.permutation(order[grouped[ranks < max_per_label]])
+        order = self._order(chance, max_per_label)
         starts = range(batch_size, len(order) - fewest + 1, batch_size)
         batches = np.split(order, list(starts))
         return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
+
+    def distinct(
+        self, batch_size: int, chance: np.random.Generator, max_per_label: int | None = None
+    ) -> list[Request]:
+        """One epoch with no label twice in a batch, as in Chung et al.'s `voxceleb_trainer`.
+
+        An utterance whose label the open batch already has sits this epoch out, as does an
+        unfilled last batch. With fewer labels than `batch_size`, a batch has one of each.
+        """
+        size, labels = min(batch_size, len(self.labels)), self._label_indices.tolist()
+        requests = []
+        batch: dict[int, int] = {}
+        for index in self._order(chance, max_per_label).tolist():
+            batch.setdefault(labels[index], index)
+            if len(batch) == size:
+                requests.append(Request(list(batch.values()), int(chance.integers(2**63))))
+                batch = {}
+        return requests
 
     def sampled(self, batch_size: int, steps: int, chance: np.random.Generator) -> list[Request]:
         """Batches drawn with replacement."""
@@ -130,6 +143,15 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         if silent := [name for name, response in responses.items() if not response.any()]:
             raise UserError(f"the impulse response '{silent[0]}' is silent; remove it")
         return [response / response.norm() for response in responses.values()]
+
+    def _order(self, chance: np.random.Generator, max_per_label: int | None) -> np.ndarray:
+        order = chance.permutation(len(self))
+        if max_per_label:
+            labels = self._label_indices.numpy()[order]
+            grouped = labels.argsort(kind="stable")
+            ranks = np.arange(len(order)) - labels[grouped].searchsorted(labels[grouped])
+            order = chance.permutation(order[grouped[ranks < max_per_label]])
+        return order
 
     def _indexed(self, names: dict[str, str]) -> tuple[list[str], Tensor]:
         ordered = sorted({names[key] for key in self.ids})

@@ -39,6 +39,7 @@ class TrainConfig(Settings):
     batch_size: int = Field(64, ge=2, le=65536)
     sampling: Literal["shuffle", "replacement"] = "shuffle"
     max_per_label: int | None = Field(None, ge=1)
+    distinct_labels: bool = False  # no class or speaker twice in a batch
     optimiser: Literal["sgd", "adam"] = "sgd"
     learning_rate: float = Field(0.06, gt=0)
     warmup_fraction: float = Field(0.05, ge=0, lt=1)
@@ -59,6 +60,8 @@ class TrainConfig(Settings):
             raise ValueError("nesterov needs a momentum above 0, and the optimiser sgd")
         if self.max_per_label and self.sampling != "shuffle":
             raise ValueError("max_per_label needs the sampling shuffle")
+        if self.distinct_labels and self.sampling != "shuffle":
+            raise ValueError("distinct_labels needs the sampling shuffle")
         return self
 
     @property

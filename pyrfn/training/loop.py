@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.utils.data import DataLoader
 
 from pyrfn import __version__
 from pyrfn.data.batches import Batch, Request, TrainingSet
 from pyrfn.data.datadir import DataDir, in_domains
 from pyrfn.data.store import Store
+from pyrfn.durations import rough_duration
 from pyrfn.errors import UserError
 from pyrfn.files import write_record
 from pyrfn.methods.base import Method
@@ -22,6 +22,7 @@ from pyrfn.nn.cpu.native import compiled_kernels
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import choose_precision, find_device
+from pyrfn.training.loader import Loader
 from pyrfn.training.model import Model, front_end_of, methods_of
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
 from pyrfn.training.preprocess import Preprocessor, reads_waveforms
@@ -31,6 +32,7 @@ from pyrfn.training.team import Team
 from pyrfn.training.transfer import start_from
 
 PROGRESS_SECONDS = 30
+PACE_EPOCHS = 10  # the time left follows so many of the latest
 
 log = logging.getLogger(__name__)
 
@@ -89,6 +91,7 @@ class Trainer:
             g for method in self.methods for g in method.parameter_groups(self.model.backbone)
         ]
         self.optimiser = build_optimiser(self.modules.parameters(), groups, config.train)
+        self.loader = Loader(data, config.runtime.workers, pin_memory=self.device.type == "cuda")
 
     def fit(self, run: Run) -> None:
         config, data = self.config, self.data
@@ -121,7 +124,9 @@ class Trainer:
                 saved = time.monotonic()
             log.info(
                 "{name}: loss {loss:.4f}, rate {rate:.2g}, compute {compute_seconds:.1f} s, "
-                "data wait {data_seconds:.1f} s".format(name=self._name(epoch), **history[-1])
+                "data wait {data_seconds:.1f} s, {left} left".format(
+                    name=self._name(epoch), left=self._left_after(history), **history[-1]
+                )
             )
         if board:
             board.close()
@@ -152,13 +157,28 @@ class Trainer:
         epochs = self.config.train.epochs
         return f"epoch {epoch + 1}/{epochs}" if epoch < epochs else "final phase"
 
+    def _time_left(self, epoch: int, done: float, epoch_seconds: float) -> str:
+        """With the fraction `done` of this epoch behind, if a whole one takes so long."""
+        settings = self.config.train
+        epochs = 1 - done
+        if epoch < settings.epochs:
+            final_phase = settings.final_steps / math.ceil(len(self.data) / settings.batch_size)
+            epochs += settings.epochs - epoch - 1 + final_phase
+        return rough_duration(epochs * epoch_seconds)
+
+    def _left_after(self, history: History) -> str:
+        seconds = [one["compute_seconds"] + one["data_seconds"] for one in history[-PACE_EPOCHS:]]
+        return self._time_left(len(history) - 1, 1, float(np.median(seconds)))
+
     def _steps(self, epoch: int, chance: np.random.Generator) -> tuple[list[Request], list[float]]:
         """An epoch's batches, and the learning rate for each."""
         settings, data = self.config.train, self.data
         if epoch == settings.epochs:
             requests = data.sampled(settings.batch_size, settings.final_steps, chance)
             return requests, [settings.final_learning_rate] * len(requests)
-        if settings.sampling == "shuffle":
+        if settings.distinct_labels:
+            requests = data.distinct(settings.batch_size, chance, settings.max_per_label)
+        elif settings.sampling == "shuffle":
             fewest = max(self.team.size, 2)  # one for each process, and two for batch norm
             requests = data.shuffled(settings.batch_size, chance, settings.max_per_label, fewest)
         else:
@@ -174,21 +194,20 @@ class Trainer:
         requests, rates = self._steps(epoch, chance)
         if (size := len(requests[0].indices)) < team.size:
             raise UserError(f"{team.size} processes cannot share a batch of {size}; use fewer")
-        loader = DataLoader(
-            self.data,
-            batch_size=None,
-            sampler=[team.share(request) for request in requests],
-            num_workers=self.config.runtime.workers,
-            pin_memory=self.device.type == "cuda",
-        )
+        batches = self.loader.read([team.share(request) for request in requests])
         total, waited = torch.zeros((), device=self.device), 0.0
         started = reported = asked = time.perf_counter()
-        for index, batch in enumerate(loader):
+        for index, batch in enumerate(batches):
             waited += time.perf_counter() - asked
             total += self.step(batch, rates[index])
             asked = time.perf_counter()
             if asked - reported > PROGRESS_SECONDS:
-                log.info(f"{self._name(epoch)}: step {index + 1}/{len(requests)}")
+                done = (index + 1) / len(requests)
+                log.info(
+                    f"{self._name(epoch)}: step {index + 1}/{len(requests)}, "
+                    f"loss {total.item() / (index + 1):.4f}, "
+                    f"{self._time_left(epoch, done, (asked - started) / done)} left"
+                )
                 reported = asked
         loss = team.mean(total).item() / len(requests)
         if not math.isfinite(loss):

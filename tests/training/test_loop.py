@@ -1,5 +1,6 @@
 import json
 import math
+import multiprocessing
 import re
 
 import pytest
@@ -86,6 +87,40 @@ def test_it_learns_from_48_khz_audio_with_no_distributed_variables(tmp_path, mon
     _, [run] = run_stages(tmp_path, method="ln", backbone="bcresnet2", epochs="40")
     assert json.loads(run.results.read_text())["overall"] > 90
     assert re.search(r"epoch 40/40: .* compute [\d.]+ s, data wait [\d.]+ s", run.log.read_text())
+
+
+def test_the_time_left_counts_the_later_epochs_and_the_final_phase(work, monkeypatch):
+    spent = {"loss": 1, "rate": 1, "compute_seconds": 100, "data_seconds": 20}
+    monkeypatch.setattr(Trainer, "epoch", lambda _, epoch: {"epoch": epoch + 1, **spent})
+    # An epoch is two steps, so a final phase of three is an epoch and a half.
+    _, [run] = run_stages(work, method="vanilla", epochs="3", set="train.final_steps_per_epoch=1")
+    left = re.findall(r", (\d+ \w+) left", run.log.read_text())
+    assert left == ["7 min", "5 min", "3 min", "0 s"]
+
+
+def test_epochs_share_their_workers_and_get_the_same_batches_as_without(work, monkeypatch):
+    workers, seen = [], []
+
+    def record(self, batch, rate):
+        workers.append(frozenset(child.pid for child in multiprocessing.active_children()))
+        seen.append((batch.inputs.sum().item(), torch.rand(()).item()))
+        return torch.zeros(())
+
+    monkeypatch.setattr(Trainer, "step", record)
+    for count in (0, 1):
+        trainer = trainer_for(work, epochs="3", set=f"runtime.loader_workers={count}")
+        trainer.fit(Run(work / f"run{count}"))
+    assert seen[:6] == seen[6:]
+    assert len(set(workers[6:])) == 1
+    assert len(workers[6] - workers[5]) == 1
+
+
+@pytest.mark.parametrize(("batch_size", "filled"), [(2, 2), (3, 3), (6, 3)])
+def test_distinct_labels_repeats_none_in_a_batch(work, monkeypatch, batch_size, filled):
+    settings = f"train.distinct_labels=true train.batch_size={batch_size}"
+    batches = [batch for batch, _ in recorded_steps(work, monkeypatch, epochs="10", set=settings)]
+    assert {(len(batch.labels), len(batch.labels.unique())) for batch in batches} == {(filled,) * 2}
+    assert len(torch.cat([batch.inputs for batch in batches]).unique(dim=0)) == 12
 
 
 def test_warm_up_then_cosine_with_every_utterance_once_an_epoch(work, monkeypatch):
