@@ -11,5 +11,5 @@ images=''
 waiting=$(pyrfn recipe queue "$plan" analyse)
 read -r runs needs <<<"$waiting"
 jobs=$((runs < nj ? runs : nj))
-launch analyse "$jobs" "$needs" "$jobs"
+launch_call analyse "$jobs" "$needs" "$jobs"
 pyrfn recipe draw "$plan" ${images:+--images "$images"}

@@ -10,4 +10,4 @@ cmd=run.pl
 waiting=$(pyrfn recipe queue "$plan" evaluate)
 read -r runs needs <<<"$waiting"
 jobs=$((runs < nj ? runs : nj))
-launch evaluate "$jobs" "$needs" "$jobs"
+launch_call evaluate "$jobs" "$needs" "$jobs"

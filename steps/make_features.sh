@@ -13,7 +13,7 @@ family=''
 
 extract() {
   jobs=$("${calls[@]}" feature-jobs "$plan" "$nj")
-  launch extract "$jobs" "--num-threads 1" "$jobs"
+  launch_call extract "$jobs" "--num-threads 1" "$jobs"
   "${calls[@]}" merge "$plan" "$jobs"
 }
 with_lock "$(dirname "$plan")/.features.lock" extract

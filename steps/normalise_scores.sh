@@ -10,4 +10,4 @@ family=rnorm
 
 waiting=$("${calls[@]}" count "$plan" rows)
 jobs=$((waiting < nj ? waiting : nj))
-launch normalise "$jobs" "--num-threads 1" "$jobs"
+launch_call normalise "$jobs" "--num-threads 1" "$jobs"

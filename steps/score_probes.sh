@@ -11,6 +11,6 @@ family=rnorm
 waiting=$("${calls[@]}" count "$plan" systems)
 ((waiting > 0)) || exit 0
 jobs=$((waiting < nj ? waiting : nj))
-launch enrol "$jobs" "--num-threads 1" "$jobs"
-launch score "$nj" "--num-threads 1" "$nj"
+launch_call enrol "$jobs" "--num-threads 1" "$jobs"
+launch_call score "$nj" "--num-threads 1" "$nj"
 "${calls[@]}" merge-scores "$plan" "$nj"

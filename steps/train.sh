@@ -11,4 +11,4 @@ force=false
 waiting=$(pyrfn recipe queue "$plan" train --force "$force")
 read -r runs needs <<<"$waiting"
 [[ $cmd != *run.pl* ]] || needs+=" --max-jobs-run $nj" # a queue has its own limits
-launch train "$runs" "$needs"
+launch_call train "$runs" "$needs"

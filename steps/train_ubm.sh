@@ -12,8 +12,8 @@ family=rnorm
 
 [[ $force == false ]] || "${calls[@]}" clear "$plan"
 waiting=$("${calls[@]}" count "$plan" ubms)
-launch kmeans $((waiting > 0)) "--num-threads 1"
+launch_call kmeans $((waiting > 0)) "--num-threads 1"
 while ((waiting > 0)); do
-  launch accumulate "$nj" "--num-threads 1" "$nj"
+  launch_call accumulate "$nj" "--num-threads 1" "$nj"
   waiting=$("${calls[@]}" update "$plan" "$nj")
 done
