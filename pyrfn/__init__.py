@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from pyrfn.corpora.base import Corpus
     from pyrfn.methods.base import Method
     from pyrfn.methods.network import build_backbone
     from pyrfn.nn.attach import add_rfn
@@ -16,6 +17,7 @@ __version__ = "0.1.0"
 __all__ = [
     "RFN",
     "Backbone",
+    "Corpus",
     "Method",
     "Predictor",
     "add_rfn",
@@ -27,6 +29,7 @@ __all__ = [
 _MODULES = {
     "RFN": "pyrfn.nn.rfn",
     "Backbone": "pyrfn.nn.backbones.base",
+    "Corpus": "pyrfn.corpora.base",
     "Method": "pyrfn.methods.base",
     "Predictor": "pyrfn.training.predictor",
     "add_rfn": "pyrfn.nn.attach",

@@ -1,9 +1,6 @@
 # shellcheck shell=bash disable=SC2154  # the variables are the options of the run.sh that sources it
 # What every run.sh shares, so that each can read as its stages alone.
 
-# shellcheck source=utils/with_lock.sh
-. "$(dirname "${BASH_SOURCE[0]}")/with_lock.sh"
-
 die() {
   echo "$0: $*" >&2
   exit 1
@@ -55,61 +52,6 @@ start_recipe() {
   cd "$(dirname "$0")" || exit 1
   work_dir=${work_dir:-$PWD}
   utils/setup_env.sh
-}
-
-# Settle which of the corpora in the arguments is meant. If it is not prepared, start from stage 0.
-choose_corpus() {
-  local last=$work_dir/data/last_corpus
-  if [[ -z $corpus && $stage -ge 2 && -s $last ]]; then
-    corpus=$(<"$last")
-    echo "Going on with $corpus, the corpus last prepared." >&2
-  fi
-  corpus=${corpus:-demo}
-  if ! [[ $corpus =~ ^[[:alnum:]_]+$ && -f conf/$corpus.yaml && " $* " == *" $corpus "* ]]; then
-    die "unknown corpus '$corpus'; the choices are: $*"
-  fi
-  [[ -z ${unseen_domains:-} || $corpus =~ ^(folder|kaldi)$ ]] ||
-    die "--unseen-domains is for --corpus folder and kaldi; here, set data.held_out_domains"
-  [[ ! -f $work_dir/data/$corpus/corpus.json ]] || return 0
-  if [[ $dry_run == true ]]; then
-    echo "$corpus is not prepared yet, so this lists the runs for the whole of it." >&2
-  elif ((stage > 0)); then
-    echo "$corpus is not prepared yet, so this starts from stage 0." >&2
-    stage=0
-  fi
-}
-
-# Run stages 0 and 1 with a script from local/, passing it the named options. They are remembered,
-# so that a later --stage 2 goes on with this corpus, and never ignores a changed option.
-# usage: prepare_corpus SCRIPT VARIABLE...
-prepare_corpus() {
-  local script=$1 data=$work_dir/data/$corpus resumed=$((stage > 1)) options=() name before
-  shift
-  [[ $dry_run == false ]] || return 0
-  if ((resumed)) && [[ -f $data/options/script && $(<"$data/options/script") != "$script" ]]; then
-    echo "$corpus was prepared by another recipe, so this starts from stage 0." >&2
-    stage=0
-  fi
-  for name in corpus_dir "$@"; do
-    if ((resumed)) && [[ -f $data/options/$name ]]; then
-      before=$(<"$data/options/$name")
-      [[ -n ${!name} ]] || printf -v "$name" %s "$before"
-      if ! [[ ${!name} == "$before" || ${!name} -ef $before ]]; then
-        echo "$corpus was prepared with another --${name/_/-}, so this starts from stage 0." >&2
-        stage=0
-      fi
-    fi
-    options+=("--${name/_/-}" "${!name}")
-  done
-  ((stage <= 1)) || return 0
-  with_lock "$work_dir/data/.$corpus.lock" \
-    "$script" --stage "$stage" --stop-stage "$stop_stage" "${options[@]}" "$work_dir/downloads" "$data"
-  ((stop_stage >= 1)) || return 0
-  mkdir -p "$data/options"
-  for name in script corpus_dir "$@"; do
-    printf '%s\n' "${!name}" >"$data/options/$name"
-  done
-  echo "$corpus" >"$work_dir/data/last_corpus"
 }
 
 # Set $plan to a folder that lists the runs asked for. A dry run prints them and ends here.

@@ -7,9 +7,11 @@ set -euo pipefail
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
   --corpus NAME        demo (the default), esc10, esc10_mild, tau2020 (also dcase2021),
-                       or your own: folder, kaldi (see docs/own-data.md)
+                       or your own: folder, kaldi (see docs/own-data.md), module:Class
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
   --unseen-domains "D ..."  of your own corpus: test on these, and never train on them
+  --columns "ROLE=NAME ..."  of your own list, such as "path=file_name label=class group=fsID"
+  --path-pattern P     what the paths in your own folder say, such as "{label}_{domain}_*"
   --ir-dir DIR         microphone impulse responses; without it, generated ones
   --backbone "B ..."   bcresnet1 (the default), bcresnet8 or any width, cpresnet, module:Class
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
@@ -32,7 +34,8 @@ help_message='usage: ./run.sh [options]
   --trust-code true    let YAML files name your own classes'
 
 stage=0 stop_stage=6
-corpus='' corpus_dir='' unseen_domains='' init_from='' ir_dir=''
+corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
+init_from='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -48,12 +51,9 @@ start_recipe "$@"
 . ./cmd.sh
 
 # Stages 0 and 1. Most training clips come from device A, and none from S4, S5 or S6.
-[[ $corpus != dcase2021 ]] || corpus=tau2020
-choose_corpus demo esc10 esc10_mild tau2020 folder kaldi
-case $corpus in
-  folder | kaldi) task=asc prepare_corpus local/own.sh task unseen_domains ir_dir ;;
-  *) prepare_corpus "local/${corpus/#demo/demo_scenes}.sh" ir_dir ;;
-esac
+# shellcheck source=local/prepare_corpus.sh
+. local/prepare_corpus.sh
+prepare_corpus asc
 
 # One run for each backbone, method and seed.
 choose_relaxation

@@ -7,9 +7,11 @@ set -euo pipefail
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
   --corpus NAME        demo (the default), speech_commands (v0.01), speech_commands_v2 (v0.02),
-                       or your own: folder, kaldi (see docs/own-data.md)
+                       or your own: folder, kaldi (see docs/own-data.md), module:Class
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
   --unseen-domains "D ..."  of your own corpus: test on these, and never train on them
+  --columns "ROLE=NAME ..."  of your own list, such as "path=file_name label=class group=fsID"
+  --path-pattern P     what the paths in your own folder say, such as "{label}_{domain}_*"
   --keywords "W ..."   default "yes no up down left right on off stop go"
   --num-speakers "N ..."  training speakers; default all, or the counts of the table
   --ir-dir DIR         microphone impulse responses for the method dir; without it, generated ones
@@ -34,7 +36,8 @@ help_message='usage: ./run.sh [options]
   --trust-code true    let YAML files name your own classes'
 
 stage=0 stop_stage=6
-corpus='' corpus_dir='' unseen_domains='' init_from='' keywords='' num_speakers='' ir_dir=''
+corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
+init_from='' keywords='' num_speakers='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -51,14 +54,9 @@ start_recipe "$@"
 
 # Stages 0 and 1. The classes are the keywords, other words and silence. The domain is the
 # speaker, and no speaker is in two splits.
-choose_corpus demo speech_commands speech_commands_v2 folder kaldi
-case $corpus in
-  folder | kaldi)
-    [[ -z $keywords ]] || die "--keywords is for Speech Commands; your own labels are the classes"
-    task=kws prepare_corpus local/own.sh task unseen_domains ir_dir
-    ;;
-  *) prepare_corpus "local/${corpus/#demo/demo_words}.sh" keywords ir_dir ;;
-esac
+# shellcheck source=local/prepare_corpus.sh
+. local/prepare_corpus.sh
+prepare_corpus kws
 
 # One run for each backbone, number of speakers, method and seed.
 choose_relaxation

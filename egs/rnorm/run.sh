@@ -6,7 +6,7 @@ set -euo pipefail
 
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 UBM, 4 scores, 5 report
-  --corpus NAME        demo (the default), speech_commands, kaldi
+  --corpus NAME        demo (the default), speech_commands, kaldi, module:Class
   --corpus-dir DIR     your copy of the corpus; for kaldi, see docs/rnorm.md
   --background-dir DIR other speakers, for the UBM and the cohorts
   --sv-run DIR         also score with the embeddings of this run of egs/sv
@@ -41,13 +41,9 @@ start_recipe "$@"
 
 # Stages 0 and 1 write data/<corpus>/{background,enrol,dev,test}. The development probes are more
 # audio of the enrolled speakers, which official trial lists do not allow for.
-choose_corpus demo speech_commands kaldi
-[[ $corpus != demo || -z $background_dir ]] || die "demo has its own background speakers"
-case $corpus in
-  demo) prepare_corpus local/demo_probes.sh ;;
-  speech_commands) prepare_corpus local/command_probes.sh background_dir ;;
-  kaldi) prepare_corpus local/kaldi_probes.sh background_dir ;;
-esac
+# shellcheck source=local/prepare_corpus.sh
+. local/prepare_corpus.sh
+prepare_corpus rnorm
 make_plan rnorm --sv-run "$sv_run"
 
 # 12 MFCCs, the log energy and their deltas, of the loud frames. No two sets may share audio.

@@ -7,9 +7,11 @@ set -euo pipefail
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
   --corpus NAME        demo (the default), cnceleb, speech_commands,
-                       or your own: folder, kaldi (see docs/own-data.md)
+                       or your own: folder, kaldi (see docs/own-data.md), module:Class
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
   --unseen-domains "D ..."  of your own corpus: test on these, and never train on them
+  --columns "ROLE=NAME ..."  of your own list, such as "path=file_name label=class group=fsID"
+  --path-pattern P     what the paths in your own folder say, such as "{label}_{domain}_*"
   --background-dir DIR for speech_commands: other speakers to train on, in the same layout
   --noise-dir DIR      add these noises in training, such as those of MUSAN
   --reverb-dir DIR     add reverberation in training, from these room impulse responses
@@ -35,7 +37,8 @@ help_message='usage: ./run.sh [options]
   --trust-code true    let YAML files name your own classes'
 
 stage=0 stop_stage=6
-corpus='' corpus_dir='' unseen_domains='' init_from='' background_dir='' noise_dir='' reverb_dir='' ir_dir=''
+corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
+init_from='' background_dir='' noise_dir='' reverb_dir='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
 figure='' figure_stage=1 images='' lambdas=''
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -52,14 +55,9 @@ start_recipe "$@"
 
 # Stages 0 and 1. The domain is the genre, or in Speech Commands the word. No verified speaker is
 # trained on, and data/<corpus>/test holds the trials.
-choose_corpus demo cnceleb speech_commands folder kaldi
-[[ -z $background_dir || $corpus == speech_commands ]] || die "--background-dir is for speech_commands"
-sounds=(noise_dir reverb_dir ir_dir)
-case $corpus in
-  speech_commands) prepare_corpus local/command_speakers.sh background_dir "${sounds[@]}" ;;
-  folder | kaldi) task=sv prepare_corpus local/own.sh task unseen_domains "${sounds[@]}" ;;
-  *) prepare_corpus "local/${corpus/#demo/demo_speakers}.sh" "${sounds[@]}" ;;
-esac
+# shellcheck source=local/prepare_corpus.sh
+. local/prepare_corpus.sh
+prepare_corpus sv
 
 # One run for each backbone, method and seed. A folder of sounds turns its augmentation on.
 set="${noise_dir:+augment.noise.probability=0.5} ${reverb_dir:+augment.reverb.probability=0.3} $set"

@@ -7,6 +7,7 @@ the pieces that those were joined from, with `trials` and `enroll.map`.
 import re
 from pathlib import Path
 
+from pyrfn.corpora.base import GB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import (
     ENROLMENT_DOMAIN,
     Clip,
@@ -32,6 +33,26 @@ SMALL_BELOW = 400  # training speakers
 
 UTTERANCE = re.compile(r"(?P<speaker>\w+)-(enroll-)?(?P<genre>\w+)(-\S+)?")
 UNPACK = "unpack the whole archive"
+
+
+class CnCeleb(Corpus):
+    recipes = ("sv",)
+    notice = NOTICE
+    # The seconds follow from the corpus's mean length, which is near 7.8 s.
+    size = Size(
+        22 * GB,
+        22 * GB,
+        {"train": SetSize(107_953, 840_000), "test": SetSize(18_772, 150_000)},
+        training_speakers=OFFICIAL_SIZE[0],
+        trials=OFFICIAL_SIZE[1],
+        approximate=True,
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        download(folder, mirror or URL)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(source, data, request.path("ir_dir"))
 
 
 def download(folder: Path, url: str = URL) -> None:

@@ -8,9 +8,19 @@ from pathlib import Path
 
 import numpy as np
 
+from pyrfn.corpora.base import Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import ENROLMENT_DOMAIN, Clip, CorpusInfo, write_clips
 from pyrfn.corpora.devices import response_files, write_spare_responses
-from pyrfn.corpora.speech_commands import RATE, assign_splits, find_clips, sha1
+from pyrfn.corpora.speech_commands import (
+    BYTES,
+    NOTICES,
+    RATE,
+    URL,
+    assign_splits,
+    download,
+    find_clips,
+    sha1,
+)
 from pyrfn.data.audio import Audio, read_audio, write_audio
 from pyrfn.data.columns import Words
 from pyrfn.data.tables import write_table
@@ -20,6 +30,26 @@ from pyrfn.errors import UserError
 ENROLMENT_CLIPS = 3
 MIN_TEST_CLIPS, MAX_TEST_CLIPS = 2, 50
 MAX_SPEAKERS = 250  # with 50 clips each, about as many trials as CN-Celeb has
+
+
+class CommandSpeakers(Corpus):
+    name = "speech_commands"
+    key = "command-speakers"
+    recipes = ("sv",)
+    options = ("background_dir", "ir_dir")
+    notice = NOTICES["0.01"]
+    size = Size(
+        *BYTES["0.01"],
+        {"train": SetSize(57_886, 57_886), "test": SetSize(5_883, 6_243)},
+        training_speakers=1692,
+        trials=929_340,
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        download(folder, "0.01", mirror or URL)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(source, data, request.path("background_dir"), request.path("ir_dir"))
 
 
 def prepare(

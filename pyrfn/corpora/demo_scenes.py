@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from pyrfn.corpora import devices, tau2020
+from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import CorpusInfo, audio_files, write_clips
 from pyrfn.data.audio import Audio, Samples, write_audio
 from pyrfn.files import write_file
@@ -17,6 +18,19 @@ SCENES = [
     "public_square", "shopping_mall", "street_pedestrian", "street_traffic", "tram",
 ]  # fmt: skip
 TRAINING_RECORDINGS, TEST_RECORDINGS = 20, 3  # of each scene, one second long
+
+
+class DemoScenes(Corpus):
+    name = "demo"
+    key = "demo-scenes"
+    recipes = ("asc",)
+    size = Size(0, 30 * MB, {"train": SetSize(200, 200), "test": SetSize(270, 270)}, classes=10)
+
+    def get(self, folder: Path, mirror: str) -> None:
+        make(folder)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(source, data, request.path("ir_dir"))
 
 
 def make(folder: Path) -> None:

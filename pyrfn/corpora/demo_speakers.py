@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from scipy.signal import lfilter
 
 from pyrfn.corpora import cnceleb
+from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.demo_words import RATE, VOWELS, Speaker, say
 from pyrfn.data.audio import Audio, Samples, write_audio
 from pyrfn.files import write_file
@@ -36,6 +36,26 @@ GENRES = {
     "vlog": Genre(-0.5, 0.003),
     RARE: Genre(0.4, 0.005),
 }
+
+
+class DemoSpeakers(Corpus):
+    name = "demo"
+    key = "demo-speakers"
+    recipes = ("sv",)
+    size = Size(
+        0,
+        32 * MB,
+        {"train": SetSize(160, 200), "test": SetSize(133, 181)},
+        training_speakers=20,
+        trials=1164,
+        approximate=True,
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        make(folder)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(source, data, request.path("ir_dir"))
 
 
 def make(folder: Path) -> None:
@@ -86,6 +106,8 @@ def draw_voice(chance: np.random.Generator) -> Speaker:
 
 def utterance(voice: Speaker, genre: Genre, chance: np.random.Generator) -> Samples:
     """Two or three words, without the pauses around them."""
+    from scipy.signal import lfilter  # slow to import
+
     voice = voice._replace(pitch=voice.pitch * genre.pitch)
     words = (chance.permutation(VOWELS)[:2].tolist() for _ in range(chance.integers(2, 4)))
     dry = np.concatenate([say(word, voice, chance)[RATE // 4 : 3 * RATE // 4] for word in words])

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfn.corpora import speech_commands
+from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.speech_commands import KEYWORDS, LISTS, NOISE_FOLDER, RATE
 from pyrfn.data.audio import Audio, Samples, write_audio
 from pyrfn.files import write_file
@@ -26,6 +27,26 @@ class Speaker(NamedTuple):
     formant_scale: float
     tilt: float
     gain: float
+
+
+class DemoWords(Corpus):
+    name = "demo"
+    key = "demo-words"
+    recipes = ("kws",)
+    options = ("keywords", "ir_dir")
+    size = Size(
+        0,
+        17 * MB,
+        {"train": SetSize(144, 144), "validation": SetSize(24, 24), "test": SetSize(96, 96)},
+        classes=12,
+        training_speakers=12,
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        make(folder)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(source, data, speech_commands.keywords_of(request), request.path("ir_dir"))
 
 
 def make(folder: Path) -> None:

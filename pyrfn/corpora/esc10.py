@@ -10,6 +10,7 @@ import numpy as np
 from tqdm import tqdm
 
 from pyrfn.corpora import devices
+from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import Clip, CorpusInfo, find_audio, write_clips
 from pyrfn.corpora.download import fetch_archives
 from pyrfn.corpora.sheets import read_rows
@@ -22,6 +23,28 @@ URL = "https://github.com/karolpiczak/ESC-50/archive"
 UNPACKED = "ESC-50-master"
 TEST_FOLD = "5"
 CLIP_NAME = re.compile(r"\d-\d+-[A-Z]+-\d+")
+
+
+class Esc10(Corpus):
+    recipes = ("asc",)
+    notice = NOTICE
+    size = Size(
+        600 * MB, 880 * MB, {"train": SetSize(320, 1_600), "test": SetSize(720, 3_600)}, classes=10
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        download(folder, mirror or URL)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(source, data, request.path("ir_dir"))
+
+
+class Esc10Mild(Esc10):
+    name = "esc10_mild"
+    key = "esc10"
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(source, data, request.path("ir_dir"), mild=True)
 
 
 def download(folder: Path, url: str = URL) -> None:

@@ -2,7 +2,6 @@
 
 import math
 import shutil
-import statistics
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,10 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import soundfile
-import yaml
 from tqdm import tqdm
 
-from pyrfn.corpora.common import DERIVED_SETTINGS, CorpusInfo
+from pyrfn.corpora.base import Corpus, Request
+from pyrfn.corpora.common import CorpusInfo
+from pyrfn.corpora.derived import write_derived
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.corpora.listing import Entry, list_folder, list_kaldi
 from pyrfn.corpora.splitting import split_entries
@@ -27,8 +27,30 @@ from pyrfn.files import digest, write_file
 
 MAX_CLIPS = 2_000_000
 MAX_MODELS, MAX_PROBES = 250, 10_000
-CROP_SECONDS = {"asc": (0.25, 10), "kws": (0.5, 2), "sv": (0.5, 2)}  # the least and the most
 MOST_SHOWN = 30
+
+
+class Folder(Corpus):
+    options = ("unseen_domains", "ir_dir")
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(
+            source, data, request.recipe, request.text("unseen_domains"), request.path("ir_dir")
+        )
+
+
+class Kaldi(Corpus):
+    options = ("unseen_domains", "ir_dir")
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(
+            source,
+            data,
+            request.recipe,
+            request.text("unseen_domains"),
+            request.path("ir_dir"),
+            kaldi=True,
+        )
 
 
 def prepare(
@@ -85,7 +107,7 @@ def prepare(
         if own_list and (enrolments := own_list.with_name(ENROLMENT_MAP)).exists():
             write_file(corpus_dir / "test" / ENROLMENT_MAP, enrolments.read_bytes())
     write_spare_responses(corpus_dir, responses, used=[])
-    _write_settings(corpus_dir, task, [seconds[one.utterance.id] for one in sets["train"]])
+    write_derived(corpus_dir, task, [seconds[one.utterance.id] for one in sets["train"]])
     CorpusInfo(f"the recordings of {source.name}").write(corpus_dir)
 
 
@@ -181,21 +203,3 @@ def _counts(folder: Path, entries: Sequence[Entry], noun: str) -> str:
         counts = sorted(Counter(getattr(one, key) for one in entries).items())
         lines.append(f"by {name}: {some_of((f'{one} {n:,}' for one, n in counts), MOST_SHOWN)}")
     return "\n  ".join(lines)
-
-
-def _write_settings(corpus_dir: Path, task: str, seconds: Sequence[float]) -> None:
-    crop = round(float(np.clip(statistics.median(seconds), *CROP_SECONDS[task])), 2)
-    shift = {"asc": 0.15, "kws": 0.1, "sv": 0}[task] * crop  # the shares of the paper's recipes
-    batch = int(np.clip(2 ** int(math.log2(max(len(seconds) / 16, 1))), 4, 64))
-    settings: dict[str, dict[str, float]] = {
-        "augment": {"crop_seconds": crop, "shift_seconds": round(shift, 3)},
-        "train": {"batch_size": batch},
-    }
-    if task == "asc":  # at the full rate, SGD on smaller batches does not fit the training set
-        settings["train"]["learning_rate"] = 0.05 * min(batch / 16, 1)
-    if task == "kws":
-        settings["features"] = {"pad_to_seconds": crop}
-    comment = "# Stage 1 derives these from the training set. --config and --set override them.\n"
-    write_file(corpus_dir / DERIVED_SETTINGS, comment + yaml.safe_dump(settings))
-    shifts = f"shifts of up to {shift:.2g} s" if shift else "no shifts"
-    print(f"From the data: crops of {crop:g} s, {shifts}, batches of {batch}")

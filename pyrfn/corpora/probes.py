@@ -9,11 +9,12 @@ from pathlib import Path
 
 import numpy as np
 
+from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.command_speakers import by_speaker, candidates_and_others
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips
 from pyrfn.corpora.demo_speakers import GENRES, draw_voice, utterance
 from pyrfn.corpora.demo_words import RATE
-from pyrfn.corpora.speech_commands import sha1
+from pyrfn.corpora.speech_commands import BYTES, NOTICES, URL, download, sha1
 from pyrfn.data.audio import Audio, write_audio
 from pyrfn.data.datadir import DataDir, Tables, restrict, utterances_by_speaker, write_data_dir
 from pyrfn.errors import UserError
@@ -23,6 +24,65 @@ SESSIONS = "utt2session"
 ENROLMENT_CLIPS, DEVELOPMENT_CLIPS, MIN_TEST_CLIPS, MAX_TEST_CLIPS = 2, 5, 2, 10
 MAX_CLIENTS = 250
 DEMO_WORDS = ("interview", "speech", "drama", "vlog", "entertainment", "singing")
+
+
+class DemoProbes(Corpus):
+    name = "demo"
+    key = "demo-probes"
+    recipes = ("rnorm",)
+    options = ()
+    size = Size(
+        0,
+        32 * MB,
+        {
+            "background": SetSize(180, 225),
+            "enrol": SetSize(32, 40),
+            "dev": SetSize(96, 120),
+            "test": SetSize(96, 120),
+        },
+        training_speakers=30,
+        approximate=True,
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        make_demo(folder)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare_demo(source, data)
+
+
+class CommandProbes(Corpus):
+    name = "speech_commands"
+    key = "command-probes"
+    recipes = ("rnorm",)
+    options = ("background_dir",)
+    notice = NOTICES["0.01"]
+    size = Size(
+        *BYTES["0.01"],
+        {
+            "background": SetSize(57_886, 57_886),
+            "enrol": SetSize(356, 356),
+            "dev": SetSize(909, 909),
+            "test": SetSize(1_785, 1_785),
+        },
+        training_speakers=1692,
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        download(folder, "0.01", mirror or URL)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare_commands(source, data, request.path("background_dir"))
+
+
+class KaldiProbes(Corpus):
+    name = "kaldi"
+    key = "kaldi-probes"
+    recipes = ("rnorm",)
+    options = ("background_dir",)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare_kaldi(source, data, request.path("background_dir"))
 
 
 def prepare_commands(

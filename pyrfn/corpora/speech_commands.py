@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import (
     Clip,
     CorpusInfo,
@@ -36,6 +37,7 @@ NOTICES = {
     "0.01": "Speech Commands v0.01: about 1.5 GB, and 2 GB unpacked; CC BY 4.0.",
     "0.02": "Speech Commands v0.02: about 2.4 GB, and 3.3 GB unpacked; CC BY 4.0.",
 }
+BYTES = {"0.01": (1500 * MB, 2000 * MB), "0.02": (2400 * MB, 3300 * MB)}  # packed and unpacked
 RELEASE_BY_SIZE = {64_721: "0.01", 105_829: "0.02"}
 SMALL_BELOW = 1000  # training speakers
 
@@ -46,6 +48,52 @@ LISTS = {"validation": "validation_list.txt", "test": "testing_list.txt"}
 NOISE_FOLDER = "_background_noise_"
 CLIP_NAME = re.compile(r"(?P<speaker>\S+)_nohash_(?P<take>\S+)")
 RATE = 16000
+
+
+class SpeechCommands(Corpus):
+    name = "speech_commands"
+    recipes = ("kws",)
+    options = ("keywords", "ir_dir")
+    notice = NOTICES["0.01"]
+    size = Size(
+        *BYTES["0.01"],
+        {
+            "train": SetSize(22_246, 22_246),
+            "validation": SetSize(3_093, 3_093),
+            "test": SetSize(3_081, 3_081),
+        },
+        classes=12,
+        training_speakers=1503,
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        download(folder, "0.01", mirror or URL)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(source, data, keywords_of(request), request.path("ir_dir"))
+
+
+class SpeechCommandsV2(SpeechCommands):
+    name = "speech_commands_v2"
+    notice = NOTICES["0.02"]
+    size = Size(
+        *BYTES["0.02"],
+        {
+            "train": SetSize(36_923, 36_923),
+            "validation": SetSize(4_445, 4_445),
+            "test": SetSize(4_890, 4_890),
+        },
+        classes=12,
+        training_speakers=2112,
+        approximate=True,
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        download(folder, "0.02", mirror or URL)
+
+
+def keywords_of(request: Request) -> list[str]:
+    return list(dict.fromkeys(request.text("keywords").replace(",", " ").split() or KEYWORDS))
 
 
 def download(folder: Path, release: str = "0.01", url: str = URL) -> None:

@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+from pyrfn.corpora.base import GB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import Clip, CorpusInfo, find_audio, write_clips
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.corpora.download import fetch_archives
@@ -37,6 +38,24 @@ MD5 = {
     "doc": "175f40dc3fec144347abad4d2962b7ae",
     "meta": "6eae9db553ce48e4ea246e34e50a3cf5",
 }
+
+
+class Tau2020(Corpus):
+    aliases = ("dcase2021",)
+    recipes = ("asc",)
+    notice = NOTICE
+    size = Size(
+        30 * GB,
+        30 * GB,
+        {"train": SetSize(13_962, 139_620), "test": SetSize(2_968, 29_680)},
+        classes=10,
+    )
+
+    def get(self, folder: Path, mirror: str) -> None:
+        download(folder, mirror or URL)
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        prepare(source, data, request.path("ir_dir"))
 
 
 def download(folder: Path, url: str = URL) -> None:

@@ -5,7 +5,9 @@ import sys
 from itertools import product
 from pathlib import Path
 
-from pyrfn.corpora.common import DERIVED_SETTINGS, CorpusInfo
+from pyrfn.corpora.common import CorpusInfo
+from pyrfn.corpora.derived import with_derived
+from pyrfn.corpora.registry import default_config
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.errors import UserError, some_of
 from pyrfn.plugins import short_name
@@ -36,10 +38,8 @@ class _Planner:
         self.corpus_dir = options.work_dir / "data" / options.corpus
         self.prepared = CorpusInfo.read(self.corpus_dir)
         self.info = self.prepared or CorpusInfo(options.corpus)
-        self.default_config = options.corpus + ("_small" if self.info.small_copy else "")
-        self.files = self._read_defaults()
-        if (derived := self.corpus_dir / DERIVED_SETTINGS).exists():
-            self.files.append(Layer.from_file(derived))
+        self.default_config = default_config(options.conf_dir, self.corpus_dir).stem
+        self.files = with_derived(self.corpus_dir, self._read_defaults())
         if options.init_from:
             start = Layer({"init_from": options.init_from})
             self.files.append(inherited_settings(Path(options.init_from)) | start)
@@ -114,8 +114,6 @@ class _Planner:
 
     def _read_defaults(self) -> list[Layer]:
         path = self.options.conf_dir / f"{self.default_config}.yaml"
-        if not path.exists():
-            raise UserError(f"{path}: no such file; every corpus needs its default settings")
         layers = read_config(path)
         published = any(Path(layer.place()).name == "paper.yaml" for layer in layers)
         kind = "the paper's" if published else "sized for this corpus"

@@ -1,5 +1,7 @@
-# Your own recordings. Stage 1 derives the crop, the shift, the batch size and the learning rate.
+# Your own recordings. Stage 1 derives the crop, the shift and the batch size from them. A value that
+# you write here is used instead.
 features: {num_bins: 128, window_ms: 64, hop_ms: 30, fft_size: 2048}
 
 train:
   epochs: 40
+  learning_rate: 0.05 # lowered along with a derived batch of under 16; any other rate is used as it is

@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Self
 
 from pyrfn.corpora.common import CorpusInfo
+from pyrfn.corpora.registry import default_config
 from pyrfn.data.cepstra import CepstraConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.store import Store
@@ -56,7 +57,9 @@ class Plan(Settings):
 
 
 def make_plan(options: Options, sv_run: Path | None = None) -> Plan:
-    files = read_config(options.conf_dir / f"{options.corpus}.yaml")
+    files = read_config(
+        default_config(options.conf_dir, options.work_dir / "data" / options.corpus)
+    )
     files += read_config(Path(options.config)) if options.config else []
     flags = [Layer.from_assignments(options.set, "--set")]
     if options.epochs:

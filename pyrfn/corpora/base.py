@@ -1,0 +1,69 @@
+"""What a corpus is: where to get it, how large it is, and how it becomes data directories."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import ClassVar, NamedTuple
+
+from pyrfn.errors import UserError
+
+RECIPES = ("asc", "kws", "sv", "rnorm")
+MB, GB = 10**6, 10**9
+
+
+class SetSize(NamedTuple):
+    utterances: int
+    seconds: float  # of all of them together
+
+
+@dataclass(frozen=True)
+class Size:
+    """The whole corpus with its default options, known without its audio."""
+
+    download_bytes: int  # rounded, as is the next
+    unpacked_bytes: int
+    sets: Mapping[str, SetSize]  # by data directory
+    classes: int | None = None
+    training_speakers: int | None = None
+    trials: int | None = None
+    approximate: bool = False  # of the sets
+
+
+@dataclass(frozen=True)
+class Request:
+    """The recipe that asks for a corpus, and the options given: `--ir-dir` is `ir_dir`."""
+
+    recipe: str
+    options: Mapping[str, str] = field(default_factory=dict)
+
+    def text(self, option: str) -> str:
+        return self.options.get(option, "")
+
+    def path(self, option: str) -> Path | None:
+        return Path(self.text(option)) if self.text(option) else None
+
+
+class Corpus:
+    """Subclass this, and list it in `registry.py` or name it as `--corpus package.module:Name`."""
+
+    name: ClassVar[str]  # of data/<name>/ and conf/<name>.yaml; by default, from the class's name
+    key: ClassVar[str]  # of downloads/<key>/; it tells apart two recipes' corpora of one name
+    aliases: ClassVar[tuple[str, ...]] = ()
+    recipes: ClassVar[tuple[str, ...]] = ("asc", "kws", "sv")
+    options: ClassVar[tuple[str, ...]] = ("ir_dir",)  # those that `prepare` reads
+    notice: ClassVar[str] = ""  # the size and licence, printed before `get`
+    size: ClassVar[Size | None] = None
+
+    def __init_subclass__(cls) -> None:
+        # Neither is inherited, or a subclass would write over its parent's folders.
+        cls.name = vars(cls).get("name", cls.__name__.lower())
+        cls.key = vars(cls).get("key", cls.name.replace("_", "-"))
+        cls.aliases = vars(cls).get("aliases", ())
+
+    def get(self, folder: Path, mirror: str) -> None:
+        """Download or make the corpus. `mirror`, unless empty, is a URL that has the archives."""
+        raise UserError(f"--corpus {self.name} needs --corpus-dir, which holds your recordings")
+
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        """Write the data directories `data/train` and `data/test` from the files in `source`."""
+        raise UserError(f"{type(self).__name__} must define prepare(source, data, request)")

@@ -1,0 +1,98 @@
+import shutil
+
+import pytest
+
+from pyrfn.corpora import preparation
+from pyrfn.corpora.base import Request
+from pyrfn.corpora.choice import choose
+from pyrfn.corpora.derived import with_derived, write_derived
+from pyrfn.corpora.registry import CORPORA, default_config, find_corpus
+from pyrfn.errors import UserError
+from pyrfn.settings import Layer, read_config
+from tests.helpers import ROOT, shell, write_files
+
+PLUGIN = """
+import numpy as np
+from pyrfn import Corpus
+from pyrfn.corpora.common import Clip, write_clips
+from pyrfn.data.audio import Audio, write_audio
+
+class Hums(Corpus):
+    def get(self, folder, mirror):
+        for n in range(8):
+            write_audio(folder / f"{n}.wav", Audio(np.sin(np.arange(8000) / (n + 2)), 16000))
+
+    def prepare(self, source, data, request):
+        clips = [Clip(f"u{n}", source / f"{n}.wav", "ab"[n % 2], "all", f"u{n}") for n in range(8)]
+        write_clips(data / "train", clips[:6])
+        write_clips(data / "test", clips[6:])
+"""
+
+
+def test_every_corpus_has_settings_in_each_of_its_recipes(tmp_path):
+    for corpus in CORPORA:
+        for recipe in corpus.recipes:
+            assert type(find_corpus(corpus.name, recipe)) is corpus
+            conf = default_config(ROOT / "egs" / recipe / "conf", tmp_path / corpus.name)
+            assert conf.stem == corpus.name
+
+
+def test_a_users_class_is_prepared_and_later_used_without_importing_it(egs, tmp_path, monkeypatch):
+    write_files(tmp_path / "code", **{"mine.py": PLUGIN})
+    monkeypatch.setenv("PYTHONPATH", f"{ROOT}:{tmp_path / 'code'}")
+    shell("./run.sh", "--corpus", "mine:Hums", "--stop-stage", "1", cwd=egs / "asc")
+    data = egs / "asc/data"
+    assert default_config(egs / "asc/conf", data / "hums").name == "folder.yaml"
+    chosen = choose("", "asc", data, 2, {"ir_dir": ""}, dry_run=False)
+    assert (chosen.name, chosen.stage) == ("hums", 2)
+    with pytest.raises(UserError, match="name its class: --corpus mine:Hums"):
+        choose("", "asc", data, 2, {"ir_dir": "/elsewhere"}, dry_run=False)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "keywords", "stage", "settled"),
+    [("kws", "", 3, "up"), ("kws", "up", 3, "up"), ("kws", "go", 0, "go"), ("sv", "", 0, "up")],
+)
+def test_options_that_the_first_release_stored_are_honoured(
+    tmp_path, recipe, keywords, stage, settled
+):
+    write_files(tmp_path / "demo/options", script="local/demo_words.sh\n", keywords="up\n")
+    (tmp_path / "demo/corpus.json").write_text('{"format_version": 1, "description": "demo"}')
+    chosen = choose("demo", recipe, tmp_path, 3, {"keywords": keywords}, dry_run=False)
+    assert (chosen.stage, chosen.options["keywords"]) == (stage, settled)
+
+
+def test_an_option_that_a_corpus_would_pass_over_is_refused(tmp_path):
+    request = Request("kws", {"keywords": "up"})
+    with pytest.raises(UserError, match="folder takes no --keywords; it is for demo and speech_"):
+        preparation.prepare(find_corpus("folder"), tmp_path, tmp_path / "out", request)
+
+
+def test_a_corpus_script_still_runs_by_hand_and_gives_the_declared_sizes(tmp_path):
+    shell(ROOT / "local/demo_words.sh", tmp_path / "downloads", tmp_path / "demo")
+    for name, size in find_corpus("demo", "kws").size.sets.items():
+        assert (tmp_path / "demo" / name / "wav.scp").read_text().count("\n") == size.utterances
+
+
+@pytest.mark.parametrize(
+    ("recipe", "old", "new", "setting", "value"),
+    [
+        ("asc", "", "", "train.learning_rate", "0.0125"),
+        ("asc", "learning_rate: 0.05", "learning_rate: 0.123", "train.learning_rate", "0.123"),
+        ("asc", "learning_rate: 0.05", "", "train.learning_rate", "0.0125"),
+        ("asc", "epochs: 40", "batch_size: 32", "train.learning_rate", "0.05"),
+        ("sv", "epochs: 20", "batch_size: 32", "train.batch_size", "32"),
+        ("sv", "", "", "augment.crop_seconds", "0.7"),
+        ("kws", "", "", "features.pad_to_seconds", "0.7"),
+        ("kws", "noise: {", "crop_seconds: 1\n  noise: {", "augment.crop_seconds", "1"),
+    ],
+)
+def test_an_edited_setting_beats_a_derived_one(tmp_path, recipe, old, new, setting, value):
+    conf = shutil.copytree(ROOT / "egs" / recipe / "conf", tmp_path / "conf")
+    (conf / "folder.yaml").write_text((conf / "folder.yaml").read_text().replace(old, new))
+    write_derived(tmp_path, recipe, [0.7] * 20)
+    merged = Layer()
+    for layer in with_derived(tmp_path, read_config(conf / "kaldi.yaml")):
+        merged |= layer
+    section, key = setting.split(".")
+    assert merged.values[section][key] == value
