@@ -23,6 +23,7 @@ class Document(NamedTuple):
     notes: list[str]
     failures: list[str]
     conclusion: Sequence[str] = ()  # for the page: a verdict, then its reasons
+    reproduction: str = ""  # one line on whether the figures are the paper's
 
 
 class Picture(NamedTuple):

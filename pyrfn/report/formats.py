@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from pyrfn.report import text
 from pyrfn.report.document import MISSING, Document
+from pyrfn.report.reproduction import Reproduction, distance
 from pyrfn.report.statistics import Spread
 from pyrfn.report.summary import RowSummary, Summary
 
@@ -20,12 +21,16 @@ def as_terminal(document: Document) -> str:
     parts.append(textwrap.fill(" ".join(document.notes), 100))
     if failures := document.failures:
         parts.append("\n  ".join([MISSING, *failures]))
+    if document.reproduction:
+        parts.append(document.reproduction)
     return "\n\n".join(parts)
 
 
 def as_markdown(document: Document) -> str:
     escape = text.markdown_text
     parts = [f"## {escape(document.title)}", f"Corpus: {escape(document.corpus)}."]
+    if document.reproduction:
+        parts.append(f"**{escape(document.reproduction)}**")
     for grid in document.grids:
         parts += [f"{escape(grid.caption)}:", text.markdown_table(grid.cells, grid.text_columns)]
     parts.append(textwrap.fill(escape(" ".join(document.notes)), 100))
@@ -37,7 +42,7 @@ def as_markdown(document: Document) -> str:
 def as_latex(document: Document) -> str:
     """`table` environments that need no package."""
     lines = [f"% {line}" for line in document.command.splitlines()]
-    notes = list(document.notes)
+    notes = list(filter(None, [document.reproduction, *document.notes]))
     if failures := document.failures:
         notes += [MISSING, "; ".join(failures) + "."]
     for grid in document.grids:
@@ -53,7 +58,8 @@ def as_latex(document: Document) -> str:
 
 
 def as_csv(summary: Summary) -> str:
-    return csv_text([_record(summary, row) for row in summary.rows])
+    verdict = Reproduction(summary).verdict()
+    return csv_text([_record(summary, row) | {"reproduction": verdict} for row in summary.rows])
 
 
 def csv_text(records: Sequence[Mapping[str, object]]) -> str:
@@ -97,4 +103,5 @@ def _record(summary: Summary, one: RowSummary) -> dict[str, object]:
         "missing_runs": "; ".join(row.failures),
         "command": report.command,
         "format_version": FORMAT_VERSION,
+        "paper_spreads": distance(one),
     }

@@ -12,6 +12,7 @@ from pyrfn.report.galleries import galleries
 from pyrfn.report.grids import grids
 from pyrfn.report.overviews import overviews
 from pyrfn.report.page import as_html
+from pyrfn.report.reproduction import with_reproduction
 from pyrfn.report.style import write_figure
 from pyrfn.report.summary import Summary
 
@@ -21,6 +22,7 @@ def write_report(report: Report, stem: Path) -> str:
     summary = Summary(report)
     text = grids(summary), summary.notes(), summary.failures()
     document = Document(report.title, summary.corpus, report.command, *text)
+    document = with_reproduction(document, summary)
     pictures = overviews(summary)
     for number, heading in HEADINGS.items():
         if (path := stem.with_name(f"figure{number}.png")).exists():
