@@ -8,6 +8,10 @@ class UserError(ValueError):
     """Input that the user can mend. The message says where it is and what to do."""
 
 
+class Undecodable(UserError):
+    """Why a recording cannot be read. Whoever knows the file's name adds it."""
+
+
 def suggest(word: str, choices: Iterable[str]) -> str:
     """Point to the choice nearest to a wrong word, or list them all."""
     choices = list(choices)

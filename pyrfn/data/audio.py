@@ -2,24 +2,28 @@
 
 import hashlib
 import io
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import soundfile
 from numpy.typing import NDArray
+from soundfile import SoundFile
 
 from pyrfn.data.datadir import DataDir, Utterance
+from pyrfn.data.decoders import SAMPLE_BYTES, open_sound, read_blocks
 from pyrfn.data.pipes import open_source, scp_value
-from pyrfn.errors import UserError
+from pyrfn.errors import Undecodable, UserError
 from pyrfn.files import write_file
 
 MAX_SECONDS = 1800
 MIN_RATE, MAX_RATE = 1_000, 384_000
 MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
 MAX_SECONDS_IN_MEMORY = 3600
+CANCELLED = 0.05  # of the energy that the mean of unrelated channels would have
 # In the order in which a corpus's converted copy is looked for. Suffixes that mostly mean
 # something else (.mat, .htk, .raw, .ts) are left out: such a file is read when a list names it.
 AUDIO_SUFFIXES = tuple(
@@ -59,15 +63,11 @@ def read_utterances(
     for source, group in groupby(by_source, key=lambda utterance: utterance.source):
         members = list(group)
         current = members[0]
+        needed = max(one.end or one.start + (first_seconds or MAX_SECONDS) for one in members)
         try:
-            with open_source(source) as stream, soundfile.SoundFile(stream) as file:
+            with _opened(source, needed) as file:
                 for current in members:
                     yield current, _decode(file, current.start, current.end, first_seconds)
-        except soundfile.LibsndfileError as error:
-            raise UserError(
-                f"{current.place}: {current.id}: cannot decode '{source}': {error.error_string} "
-                "Replace it, or convert it to WAV with a pipe in wav.scp"
-            ) from None
         except UserError as error:
             raise UserError(f"{current.place}: {current.id}: {error}") from None
 
@@ -79,12 +79,8 @@ def read_audio(path: Path) -> Audio:
 
 def duration(path: Path) -> float:
     """The seconds of audio that a file really holds. UserError if it cannot be decoded."""
-    try:
-        with open_source(scp_value(path)) as stream, soundfile.SoundFile(stream) as file:
-            blocks = iter(lambda: len(file.read(2**18, dtype="float32")), 0)
-            return sum(blocks) / file.samplerate
-    except soundfile.LibsndfileError as error:
-        raise UserError(f"{path}: cannot decode it: {error.error_string}") from None
+    with _opened(scp_value(path)) as file:
+        return _count_samples(file) / file.samplerate
 
 
 def from_samples(samples: np.ndarray, rate: int) -> Audio:
@@ -95,7 +91,8 @@ def from_samples(samples: np.ndarray, rate: int) -> Audio:
         raise UserError("give finite floats between ±1, of shape (samples,) or (samples, channels)")
     if not MIN_RATE <= rate <= MAX_RATE or len(samples) > MAX_SECONDS * rate:
         raise UserError(f"give up to {MAX_SECONDS // 60} minutes, at {MIN_RATE} to {MAX_RATE} Hz")
-    return Audio(samples.astype(np.float32).reshape(len(samples), -1).mean(1), int(rate))
+    channels = samples.astype(np.float32).reshape(len(samples), -1)
+    return Audio(_mono(lambda: [channels]), int(rate))
 
 
 def read_clips(data: DataDir) -> dict[str, Audio]:
@@ -118,28 +115,68 @@ def write_audio(path: Path, audio: Audio) -> None:
     write_file(path, buffer.getvalue())
 
 
-def _decode(
-    file: soundfile.SoundFile, start: float, end: float | None, seconds: float | None
-) -> Audio:
-    rate, duration = file.samplerate, file.frames / file.samplerate
+@contextmanager
+def _opened(source: str, needed_seconds: float = math.inf) -> Iterator[SoundFile]:
+    with open_source(source) as stream:
+        try:
+            with open_sound(stream, needed_seconds) as file:
+                yield file
+        except Undecodable as reason:
+            raise UserError(f"cannot decode '{source}': {reason}") from None
+
+
+def _decode(file: SoundFile, start: float, end: float | None, seconds: float | None) -> Audio:
+    rate = file.samplerate
     if not MIN_RATE <= rate <= MAX_RATE:
         raise UserError(f"its rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
-    if end is not None and end > duration + MAX_OVERSHOOT_SECONDS:
-        raise UserError(f"it ends at {end:g} s, but the recording lasts {duration:.2f} s")
     first = round(start * rate)
     length = (file.frames if end is None else min(round(end * rate), file.frames)) - first
     if seconds:
         length = min(length, round(seconds * rate))
-    if length <= 0:
-        raise UserError("it holds no samples; remove it from the list")
-    if length > MAX_SECONDS * rate:
+    # An MP3's length may be a guess, so it is refused only on what it has been seen to hold.
+    limit = first + MAX_SECONDS * rate
+    if first + length > limit and (file.format != "MP3" or _count_samples(file, limit + 1) > limit):
         raise UserError(
             f"it is longer than the limit of {MAX_SECONDS // 60} minutes; "
             "cut it up with a segments file"
         )
-    file.seek(first)
-    blocks = file.blocks(2**18, frames=length, dtype="float32", always_2d=True)
-    samples = np.concatenate([block.mean(axis=1) for block in blocks])
+
+    def blocks() -> Iterator[np.ndarray]:
+        if length > 0 and file.seek(first) == first:
+            yield from read_blocks(file, length)
+
+    samples = _mono(blocks)
+    if not len(samples) or len(samples) < length or (end and end * rate > file.frames):
+        lasts = (first + len(samples) if 0 < len(samples) < length else _count_samples(file)) / rate
+        if end is not None and end > lasts + MAX_OVERSHOOT_SECONDS:
+            raise UserError(f"it ends at {end:g} s, but the recording lasts {lasts:.2f} s")
+        if start and not len(samples):
+            raise UserError(f"it starts at {start:g} s, but the recording lasts {lasts:.2f} s")
+    if not len(samples):
+        raise UserError("it holds no samples; remove it from the list")
     if not np.isfinite(samples).all():
         raise UserError("it holds NaN or infinite samples; replace or remove it")
     return Audio(samples, rate)
+
+
+def _count_samples(file: SoundFile, most: float = math.inf) -> int:
+    if file.subtype in SAMPLE_BYTES and file.format != "FLAC":
+        return file.frames  # checked against the file's size
+    file.seek(0)
+    return sum(map(len, read_blocks(file, most)))
+
+
+def _mono(blocks: Callable[[], Iterable[np.ndarray]]) -> Samples:
+    """The mean of the channels or, where they cancel each other, the loudest one."""
+    means, energies = [np.empty(0, np.float32)], []
+    for block in blocks():
+        means.append(block.mean(axis=1))
+        if block.shape[1] > 1:
+            energies.append(np.einsum("nc,nc->c", block, block, dtype=np.float64))
+    mean = np.concatenate(means)
+    if energies:
+        energy = np.sum(energies, axis=0)
+        if_unrelated = energy.sum() / len(energy) ** 2
+        if np.einsum("n,n", mean, mean, dtype=np.float64) < CANCELLED * if_unrelated:
+            return np.concatenate([block[:, energy.argmax()].copy() for block in blocks()])
+    return mean
