@@ -1,16 +1,17 @@
 """Downloading and unpacking a corpus, in a way that can be interrupted and started again."""
 
+import hashlib
 import tarfile
+import urllib.request
 import zipfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
-import pooch
+from filelock import FileLock
 from tqdm import tqdm
 
+from pyrfn.corpora.transfer import complete
 from pyrfn.errors import UserError
-
-RETRIES = 2
 
 
 def fetch_archives(urls: Mapping[str, str], checksums: Mapping[str, str], folder: Path) -> None:
@@ -19,30 +20,51 @@ def fetch_archives(urls: Mapping[str, str], checksums: Mapping[str, str], folder
     Args:
         checksums: such as "md5:…", by name. An archive without one is not checked.
     """
-    archives = pooch.create(
-        folder / "archives",
-        base_url="",
-        registry={name: checksums.get(name) for name in urls},
-        urls=dict(urls),
-        retry_if_failed=RETRIES,
-    )
+    archives = folder / "archives"
+    archives.mkdir(parents=True, exist_ok=True)
     for name, url in urls.items():
-        done = folder / "archives" / f"{name}.unpacked"
+        archive, done = archives / name, archives / f"{name}.unpacked"
         if done.exists():
             continue
-        try:
-            archive = Path(archives.fetch(name, progressbar=True))
-        except ValueError:
-            raise UserError(
-                f"{url}: the download has the wrong checksum; try again later"
-            ) from None
-        except OSError as error:
-            raise UserError(
-                f"{url}: cannot download it ({type(error).__name__}); try again, or get the corpus "
-                "another way and pass --corpus-dir"
-            ) from None
-        unpack(archive, folder)
-        done.touch()
+        with FileLock(archives / f"{name}.lock"):  # two commands must not add to one file
+            if not done.exists():
+                if not (archive.exists() and _matches(archive, checksums.get(name))):
+                    _fetch(url, checksums.get(name), archive)
+                unpack(archive, folder)
+                done.touch()
+
+
+def _fetch(url: str, checksum: str | None, archive: Path) -> None:
+    part = archive.with_name(f"{archive.name}.part")
+    if not checksum:  # nothing would show that an old start belongs to another version of the file
+        part.unlink(missing_ok=True)
+    try:
+        _transfer(url, part)
+    finally:
+        if part.exists() and not part.stat().st_size:
+            part.unlink()
+    if not (part.exists() and _matches(part, checksum)):
+        part.unlink(missing_ok=True)
+        raise UserError(f"{url}: the download has the wrong checksum; try again later")
+    part.replace(archive)
+
+
+def _transfer(url: str, part: Path) -> None:
+    if url.startswith(("http://", "https://")):
+        complete(url, part)
+        return
+    try:  # such as an FTP mirror
+        urllib.request.urlretrieve(url, part)
+    except (ValueError, OSError) as error:
+        raise UserError(f"{url}: cannot download it ({error}); check the address") from None
+
+
+def _matches(path: Path, checksum: str | None) -> bool:
+    if not checksum:
+        return True
+    algorithm, _, expected = checksum.lower().rpartition(":")
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, algorithm or "sha256").hexdigest() == expected
 
 
 def unpack(archive: Path, folder: Path) -> None:
