@@ -9,7 +9,8 @@ from collections import deque
 from contextlib import suppress
 
 from pyrfn.errors import UserError
-from pyrfn.launcher.logs import Progress, last_output, tail
+from pyrfn.launcher.logs import last_output, tail
+from pyrfn.launcher.progress import Progress
 from pyrfn.launcher.request import Job, Request
 
 USAGE = """\

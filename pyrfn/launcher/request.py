@@ -25,6 +25,14 @@ class Request:
     log_pattern: str = ""
     options: dict[str, str] = field(default_factory=dict)
 
+    def set(self, option: str, value: str) -> None:
+        """The later value wins, but of two limits the smaller: a step must not lift cmd.sh's."""
+        limit = option == "--max-jobs-run" and option in self.options
+        earlier = self.number(option, 1) if limit else None
+        self.options[option] = value
+        if earlier:
+            self.options[option] = str(min(earlier, self.number(option, 1)))
+
     def number(self, option: str, default: int, least: int = 1) -> int:
         value = self.options.get(option, str(default))
         if not value.isdecimal() or int(value) < least:
@@ -40,7 +48,7 @@ def parse(arguments: list[str], usage: str) -> Request:
             words.popleft()
         elif words[0].startswith("-"):
             option = words.popleft()
-            request.options["--max-jobs-run" if option == "-tc" else option] = words.popleft()
+            request.set("--max-jobs-run" if option == "-tc" else option, words.popleft())
             if option == "-pe" and words:  # as in "-pe smp 4"
                 words.popleft()
         elif not name and (match := JOB_RANGE.fullmatch(words[0])):

@@ -10,7 +10,8 @@ import time
 from pathlib import Path
 
 from pyrfn.errors import UserError
-from pyrfn.launcher.logs import Progress, exit_code, last_output, tail
+from pyrfn.launcher.logs import exit_code, last_output, tail
+from pyrfn.launcher.progress import Progress
 from pyrfn.launcher.request import Job, Request
 from pyrfn.launcher.slurm_config import sbatch_command
 

@@ -10,6 +10,7 @@ from pyrfn.files import numbered_lines
 
 MAX_BYTES = 2**20
 SETTING = re.compile(r"([\w-]+)=(\S+)")
+CORES = re.compile(r" (?:-c ?|--cpus-per-task[ =])(\d+)(?!\S)")
 FORMS = "'command sbatch ...', 'option name=value ...' or 'default name=value'"
 
 
@@ -49,6 +50,11 @@ def sbatch_command(path: Path, options: Mapping[str, str]) -> list[str]:
     for rule, words in rules.items():
         if rule in chosen:
             command += [word.replace("$0", chosen[rule]) for word in words]
+    # ESPnet's file ends a GPU job's options with "-c $0", which would leave it one core.
+    cores = [int(count) for count in CORES.findall(" ".join(command))]
+    threads = values.get("num_threads", "")
+    if cores and threads.isdecimal() and cores[-1] < int(threads) <= max(cores):
+        command += ["--cpus-per-task", threads]
     return command
 
 

@@ -36,6 +36,13 @@ def test_exact_values_win_over_patterns_and_defaults_fill_in(tmp_path, text):
     )
 
 
+@pytest.mark.parametrize(("threads", "gpus", "cores"), [("6", "1", "6"), ("1", "2", "2")])
+def test_espnets_core_for_each_gpu_does_not_undercut_the_threads(tmp_path, threads, gpus, cores):
+    text = CONFIG + "option gpu=* -p gpu --gres=gpu:$0 -c $0\n"
+    *_, option, last = command_for(tmp_path, text, num_threads=threads, gpu=gpus)
+    assert option in ("-c", "--cpus-per-task") and last == cores
+
+
 @given(st.text(min_size=1).filter("0".__ne__))
 def test_any_value_stays_one_word(tmp_path_factory, value):
     command = command_for(tmp_path_factory.mktemp("slurm"), CONFIG, mem=value)
