@@ -1,22 +1,55 @@
 """Choosing the CPU or a GPU, and the precision that suits it."""
 
+import os
+import re
 from pathlib import Path
 
 import torch
 
 from pyrfn.errors import UserError
+from pyrfn.torch_build import gpu_advice, visible_gpus
+from pyrfn.training.cards import claim_cards
 
 BFLOAT16_FLAGS = {"avx512_bf16", "amx_bf16"}
 
 
 def find_device(name: str, count: int = 1) -> torch.device:
+    """With `cuda`, also settle which `count` cards this process and its children use."""
     if name not in ("cpu", "cuda"):
         raise UserError(f"the device must be cpu or cuda, not '{name}'")
-    if name == "cuda" and not torch.cuda.is_available():
-        raise UserError("torch finds no CUDA device here; use the CPU (in a recipe: --ngpu 0)")
-    if name == "cuda" and (found := torch.cuda.device_count()) < count:
-        raise UserError(f"a run is to use {count} GPUs, and torch finds {found}; lower --ngpu")
+    # Once CUDA has started, the card has been chosen: here, by torchrun's rank, or by the caller.
+    if name == "cuda" and (count > 1 or not torch.cuda.is_initialized()):
+        _choose_cards(count)
     return torch.device(name)
+
+
+def _choose_cards(count: int) -> None:
+    if not torch.cuda.is_available():
+        raise UserError(
+            gpu_advice(torch.version.cuda)
+            or "torch finds no CUDA device here; use the CPU (in a recipe: --ngpu 0)"
+        )
+    if (found := torch.cuda.device_count()) < count:
+        raise UserError(f"a run is to use {count} GPUs, and torch finds {found}; lower --ngpu")
+    if _cards_are_too_old() and (advice := gpu_advice(torch.version.cuda)):
+        raise UserError(advice)
+    if found == count:
+        return
+    # More are visible than needed, so the launcher has assigned none, as Kaldi's run.pl does not.
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    names = visible.replace(",", " ").split()[:found] if visible else list(map(str, range(found)))
+    chosen = claim_cards(names, count)
+    if count == 1:
+        torch.cuda.set_device(names.index(chosen[0]))
+    else:
+        os.environ["CUDA_VISIBLE_DEVICES"] = ",".join(chosen)  # for the processes yet to start
+
+
+def _cards_are_too_old() -> bool:
+    """torch counts a card that it has no kernels for, and fails only on running one."""
+    built = re.findall(r"sm_(\d+)", " ".join(torch.cuda.get_arch_list()))
+    oldest = min(map(int, built), default=0) / 10
+    return all(gpu.capability < oldest for gpu in visible_gpus())
 
 
 def choose_precision(setting: str, device: torch.device) -> str:
