@@ -1,8 +1,13 @@
 """Validated settings, from layers of YAML and `key=value` text that remember where they stood."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from copy import deepcopy
 from dataclasses import dataclass, field
+from difflib import get_close_matches
+from functools import reduce
+from itertools import count
+from operator import getitem
 from pathlib import Path
 from typing import Any, Self, TypeVar, get_args
 
@@ -15,11 +20,21 @@ from pyrfn.files import read_text
 MAX_YAML_BYTES = 2**20
 MAX_YAML_VALUES = 100_000
 MAX_YAML_DEPTH = 20
-MAX_EXTENDS = 10
+MAX_EXTENDS = 100
 PLAIN_TAG = re.compile(r"tag:yaml\.org,2002:\w+")
+SECTION_FAULTS = ("model_type", "dict_type")
+PLAIN_WORDS = {
+    **dict.fromkeys(SECTION_FAULTS, "must hold indented 'key: value' lines"),
+    **dict.fromkeys(["list_type", "tuple_type"], "must be a list, such as [a, b]"),
+    "missing": "is missing; add it",
+}
 
 Keys = tuple[str | int, ...]
 Model = TypeVar("Model", bound=BaseModel)
+
+
+class _Anchored(str):
+    """The place of a value that an alias refers to."""
 
 
 class Settings(BaseModel):
@@ -83,39 +98,75 @@ class Layer:
         return Layer({k: value for k, value in self.values.items() if k not in keys}, self.places)
 
     def validate(self, model: type[Model], prefix: str = "") -> Model:
+        values = deepcopy(self.values)
+        while True:
+            try:
+                return model.model_validate(values)
+            except ValidationError as error:
+                faults = error.errors()
+            if not [fault for fault in faults if self._mend(values, fault, model)]:
+                break
+        # A misspelt key also makes the right one missing; the misspelling is the news.
+        fault = min(faults, key=lambda fault: fault["type"] != "extra_forbidden")
+        raise UserError(f"{self.place(*fault['loc'])}: {_problem(fault, model, prefix)}")
+
+    def _mend(self, values: Any, fault: Mapping[str, Any], model: type[BaseModel]) -> bool:
+        """An empty section sets nothing, nor does a key that is there only to hold an anchor."""
+        is_empty = fault["type"] in SECTION_FAULTS and fault["input"] is None
+        is_spare = (
+            fault["type"] == "extra_forbidden"
+            and isinstance(self.places.get(fault["loc"]), _Anchored)
+            and not get_close_matches(fault["loc"][-1], model.model_fields, cutoff=0.8)
+        )
+        if not (is_empty or is_spare):
+            return False
+        *path, last = fault["loc"]
         try:
-            return model.model_validate(self.values)
-        except ValidationError as error:
-            # A misspelt key also makes the right one missing; the misspelling is the news.
-            fault = min(error.errors(), key=lambda fault: fault["type"] != "extra_forbidden")
-        name = prefix + ".".join(map(str, fault["loc"]))
-        if fault["type"] == "extra_forbidden":
-            problem = f"unknown setting '{name}'; {_advice(model, fault['loc'], prefix)}"
-        else:
-            problem = f"{name.rstrip('.')}: {fault['msg'].removeprefix('Value error, ')}"
-            if isinstance(fault["input"], str):
-                problem += f" (got '{fault['input']}')"
-        raise UserError(f"{self.place(*fault['loc'])}: {problem.removeprefix(': ')}")
+            section = reduce(getitem, path, values)
+            held = section[last]
+        except (LookupError, TypeError):  # the location is not a path, as inside a union
+            return False
+        if is_spare:
+            del section[last]
+        elif held is None:
+            section[last] = {}
+        return is_spare or held is None
 
 
 def read_config(path: Path) -> list[Layer]:
     """A configuration file, preceded by those that it extends."""
-    layers = [Layer.from_file(path)]
+    layers, seen = [Layer.from_file(path)], {path.resolve()}
     while parent := layers[0].values.get("extends"):
+        place = layers[0].place("extends")
+        if not isinstance(parent, str):
+            raise UserError(f"{place}: 'extends' takes one file; let that one extend the next")
+        if not (path := path.parent / parent).is_file():
+            raise UserError(f"{place}: no such file as {path}")
+        if path.resolve() in seen:
+            raise UserError(f"{place}: 'extends' goes round in a circle, back to {path}")
         if len(layers) > MAX_EXTENDS:
-            raise UserError(f"{layers[0].place('extends')}: 'extends' goes round in a circle")
-        path = path.parent / str(parent)
-        if not path.is_file():
-            raise UserError(f"{layers[0].place('extends')}: no such file as {path}")
+            raise UserError(f"{place}: past the limit of {MAX_EXTENDS} 'extends'; merge some files")
+        seen.add(path.resolve())
         layers.insert(0, Layer.from_file(path))
     return [layer.without("extends") for layer in layers]
+
+
+def _problem(fault: Mapping[str, Any], model: type[BaseModel], prefix: str) -> str:
+    name, kind = (prefix + ".".join(map(str, fault["loc"]))).rstrip("."), fault["type"]
+    if kind == "extra_forbidden":
+        return f"unknown setting '{name}'; {_advice(model, fault['loc'], prefix)}"
+    if fault["input"] is None:
+        return f"'{name}' has no value; give one, or remove the line"
+    problem = PLAIN_WORDS.get(kind, fault["msg"].removeprefix("Value error, "))
+    got = f" (got '{fault['input']}')" if isinstance(fault["input"], str) else ""
+    return f"{name}: {problem}{got}".removeprefix(": ")
 
 
 def _merge(lower: dict[str, Any], upper: dict[str, Any]) -> dict[str, Any]:
     merged = dict(lower)
     for key, value in upper.items():
-        both_sections = isinstance(value, dict) and isinstance(merged.get(key), dict)
-        merged[key] = _merge(merged[key], value) if both_sections else value
+        both_sections = isinstance(value, dict | None) and isinstance(merged.get(key), dict)
+        merged[key] = _merge(merged[key], value or {}) if both_sections else value
     return merged
 
 
@@ -138,9 +189,15 @@ def _all_keys(model: type[BaseModel]) -> Iterator[tuple[str, ...]]:
 def _parse_yaml(text: str, source: str, places: dict[Keys, str]) -> Any:
     """Turn YAML into dictionaries, lists and strings, noting each key's line in `places`."""
 
-    def convert(node: yaml.Node, keys: Keys, line: int) -> Any:
+    first_seen: dict[yaml.Node, Keys] = {}
+    visits = count()
+
+    def convert(node: yaml.Node, keys: Keys, line: int, merges: int = 0) -> Any:
         places[keys] = place = f"{source}:{line + 1}"
-        if len(keys) > MAX_YAML_DEPTH or len(places) > MAX_YAML_VALUES:
+        if (anchor := first_seen.setdefault(node, keys)) != keys:
+            for holder in (anchor, anchor[:1]):
+                places[holder] = _Anchored(places[holder])
+        if len(keys) + merges > MAX_YAML_DEPTH or next(visits) > MAX_YAML_VALUES:
             raise UserError(f"{place}: nested too deeply, or holds too many values")
         if not PLAIN_TAG.fullmatch(node.tag):
             raise UserError(f"{place}: the tag '{node.tag}' is not allowed; write a plain value")
@@ -149,12 +206,20 @@ def _parse_yaml(text: str, source: str, places: dict[Keys, str]) -> Any:
         if isinstance(node, yaml.ScalarNode):
             return None if node.tag.endswith(":null") else node.value
         mapping: dict[str, Any] = {}
-        for key, value in node.value:
+        merged: dict[str, Any] = {}
+        # Merges first, so that the mapping's own keys win, and so do their lines.
+        for key, value in sorted(node.value, key=lambda pair: pair[0].value != "<<"):
             name, line = str(key.value), key.start_mark.line
+            if name == "<<":
+                for base in value.value[::-1] if isinstance(value, yaml.SequenceNode) else [value]:
+                    if not isinstance(base, yaml.MappingNode):
+                        raise UserError(f"{source}:{line + 1}: '<<' takes an alias of a section")
+                    merged |= convert(base, keys, node.start_mark.line, merges + 1)
+                continue
             if name in mapping:
                 raise UserError(f"{source}:{line + 1}: '{name}' is given twice; keep one")
             mapping[name] = convert(value, (*keys, name), line)
-        return mapping
+        return merged | mapping
 
     try:
         root = yaml.compose(text, Loader=yaml.SafeLoader)

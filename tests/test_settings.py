@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyrfn.errors import UserError
-from pyrfn.settings import MAX_YAML_BYTES, Layer
+from pyrfn.settings import MAX_EXTENDS, MAX_YAML_BYTES, Layer, read_config
 from tests.helpers import plan_for
 
 
@@ -52,6 +52,37 @@ def test_yaml_as_people_write_it(work):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "train:\n  # epochs: 3",
+        "scoring:",
+        "methods:",
+        "methods:\n  rfn:",
+        "backbones:\n  cpresnet:",
+    ],
+)
+def test_an_empty_section_changes_nothing(work, text):
+    assert configured(work, text) == configured(work, "")
+
+
+def test_merge_keys_follow_yamls_rules(work):
+    text = "fast: &fast {epochs: 3, momentum: 0.5}\n"
+    text += "shared:\n  slow: &slow {epochs: 9, batch_size: 7, momentum: 0.1}\n"
+    text += "train:\n  momentum: 0.6\n  <<: [*fast, *slow]"
+    train = configured(work, text).train
+    assert (train.epochs, train.batch_size, train.momentum) == (3, 7, 0.6)
+
+
+def test_a_long_chain_of_extends_is_not_a_circle(tmp_path):
+    for number in range(MAX_EXTENDS + 2):
+        text = f"extends: {number - 1}.yaml" if number else "seed: 7"
+        (tmp_path / f"{number}.yaml").write_text(text)
+    assert read_config(tmp_path / f"{MAX_EXTENDS}.yaml")[0].values == {"seed": "7"}
+    with pytest.raises(UserError, match=f"past the limit of {MAX_EXTENDS} 'extends'"):
+        read_config(tmp_path / f"{MAX_EXTENDS + 1}.yaml")
+
+
+@pytest.mark.parametrize(
     ("text", "message"),
     [
         (
@@ -67,6 +98,15 @@ def test_yaml_as_people_write_it(work):
         ("methods: {rfm: {eps: 1}}", "unknown method 'rfm'"),
         ("backbones: {cpresnet: {trian: {}}}", "did you mean 'train'"),
         ("extends: my.yaml", "in a circle"),
+        ("extends: [a.yaml, b.yaml]", "takes one file"),
+        ("train:\n  epochs:", r"my\.yaml:2: 'train\.epochs' has no value"),
+        ("train:\n  epochs:3", "train: must hold indented 'key: value' lines"),
+        ("data: {train_domains: A}", "must be a list"),
+        ("base: &b {epocs: 3}\ntrain: {<<: *b}", r"unknown setting 'train\.epocs'"),
+        ("base: &b {epochs: 3}", "unknown setting 'base'"),
+        ("trian: &b {epochs: 3}\nbackbones: {cpresnet: {train: *b}}", "did you mean 'train'"),
+        ("train: {<<: 3}", "takes an alias"),
+        ("train: &a {<<: *a}", "nested too deeply"),
         ("seed: !!python/name:os.getcwd", "tag .* is not allowed"),
         ("backbone: os:getcwd", "--trust-code true"),
         ("a: &a [*a]", "nested too deeply"),
