@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from pyrfn.data.pipes import scp_value
+from pyrfn.data.spellings import checked_names
 from pyrfn.data.tables import Table, read_table, write_table
 from pyrfn.errors import UserError, some_of
 
@@ -70,9 +71,9 @@ class DataDir:
         require_keys(self.index, table)
         return table
 
-    def names_in(self, name: str) -> dict[str, str]:
-        """Labels or domains by utterance. Any run of blanks inside one counts as a space."""
-        return {key: " ".join(value.split()) for key, value in self.column(name).items()}
+    def names_in(self, name: str, known: Iterable[str] = ()) -> dict[str, str]:
+        """Labels or domains by utterance, each with one spelling: that of training, `known`."""
+        return checked_names(self.column(name), known)
 
     @cached_property
     def utterances(self) -> list[Utterance]:
@@ -109,9 +110,9 @@ def utterances_in(path: Path) -> list[Utterance]:
     return [Utterance(key, source, table.place(key)) for key, source in table.items()]
 
 
-def domains_of(data: DataDir) -> dict[str, str]:
+def domains_of(data: DataDir, seen: Iterable[str] = ()) -> dict[str, str]:
     if "utt2domain" in data.names:
-        return data.names_in("utt2domain")
+        return data.names_in("utt2domain", seen)
     return dict.fromkeys(data.ids, ONLY_DOMAIN)
 
 

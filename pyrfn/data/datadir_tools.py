@@ -35,6 +35,8 @@ def validate(path: Path, *, need_wav: bool = True, speaker_order: bool = True) -
         for before, key in pairwise(table):
             if key < before:
                 raise UserError(f"{table.place(key)}: not sorted; run utils/fix_data_dir.sh")
+    for name in sorted({"utt2domain", "utt2label"} & tables.keys()):
+        data.names_in(name)  # refuses slips
     speakers = {name: utts.split() for name, utts in data.table("spk2utt").items()}
     if speakers != utterances_by_speaker(tables["utt2spk"]):
         raise UserError(f"{path / 'spk2utt'}: disagrees with utt2spk; run utils/fix_data_dir.sh")

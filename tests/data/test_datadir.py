@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyrfn.data import datadir_tools as tools
-from pyrfn.data.datadir import DataDir, write_data_dir
+from pyrfn.data.datadir import DataDir, domains_of, write_data_dir
 from pyrfn.errors import UserError
 from tests.helpers import pyrfn, write_files
 
@@ -131,3 +131,40 @@ def test_combine_refuses_one_id_with_two_meanings(tmp_path):
     with pytest.raises(UserError, match="distinct ids"):
         tools.combine(tmp_path / "out", [first, second])
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize("table", ["utt2label", "utt2domain"])
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ("dog", "Dog"),
+        ("1", "1.0"),
+        ("1", "01"),
+        ("dog bark", "dog_bark"),
+        ("dog", '"dog"'),
+        ("dog", "dog,"),
+        ("dog", "dog\u200b"),
+        ("caf\u00e9", "cafe\u0301"),
+        *(("dog", missing) for missing in ("#N/A", "#REF!", "#DIV/0!", "NaN", "<NA>")),
+    ],
+)
+def test_a_slip_never_becomes_a_class_or_domain(tmp_path, table, first, second):
+    write_files(tmp_path, **CLEAN | {table: f"a-1 {first}\nb-1 {second}\n"})
+    for reader in (tools.validate, lambda path: DataDir(path).names_in(table)):
+        with pytest.raises(UserError, match=f"{table}:2: .*(is spelt .* on line 1|missing value)"):
+            reader(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "names", ["1 -1", "1 10", "C C#", "silence _silence_", "0e123456 0e654321", "none null"]
+)
+def test_names_that_only_resemble_each_other_are_kept(tmp_path, names):
+    write_files(tmp_path, **CLEAN | {"utt2label": "a-1 {}\nb-1 {}\n".format(*names.split())})
+    assert list(DataDir(tmp_path).names_in("utt2label").values()) == names.split()
+
+
+def test_a_training_domain_in_another_spelling_is_not_called_unseen(tmp_path):
+    data = DataDir(write_files(tmp_path, **CLEAN, utt2domain="a-1 phone\nb-1 Laptop\n"))
+    assert domains_of(data, seen=["phone"]) == {"a-1": "phone", "b-1": "Laptop"}
+    with pytest.raises(UserError, match="utt2domain:2: 'Laptop' is spelt 'laptop' in training"):
+        domains_of(data, seen=["phone", "laptop"])
