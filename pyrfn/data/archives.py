@@ -14,6 +14,7 @@ from typing import IO
 import numpy as np
 from kaldiio import matio, save_mat
 
+from pyrfn.data.numpy_files import NPY_MARK, NPZ_MARK, PICKLE, read_npy, read_numpy_file
 from pyrfn.data.pipes import open_source, scp_value
 from pyrfn.data.tables import read_table, write_table
 from pyrfn.errors import UserError
@@ -21,6 +22,7 @@ from pyrfn.files import replacing
 
 BINARY_MARK = b"\0B"
 INTEGER_VECTOR_MARK = b"\0B\4"
+PICKLE_MARK = b"\x80"
 MAX_KEY_BYTES = 1024
 SPECIFIER = re.compile(r"(?P<kind>ark|scp)(,(t|b|s|cs|o))*:(?P<source>.+)")
 ENTRY = re.compile(r"(?P<source>.+?)(:(?P<offset>\d+))?(\[(?P<ranges>(\d+:\d+|:)(,\d+:\d+)?)\])?")
@@ -37,8 +39,17 @@ def read_archive(specifier: str) -> Iterator[tuple[str, np.ndarray]]:
 
 
 def read_file(path: Path) -> Iterator[tuple[str, np.ndarray]]:
-    """Keys and arrays from a file named `*.ark`, or from an scp file of any other name."""
-    return _read_ark(scp_value(path)) if path.suffix == ".ark" else _read_scp(path)
+    """Keys and arrays from an ark, `.npy` or `.npz` file, or from an scp file of any name."""
+    head = b""
+    if path.is_file():
+        with path.open("rb") as file:
+            head = file.read(MAX_KEY_BYTES)
+    if head.startswith((NPY_MARK, NPZ_MARK)):
+        return read_numpy_file(path)
+    if head.startswith(PICKLE_MARK):
+        raise UserError(f"{path}: {PICKLE}")
+    is_ark = path.suffix == ".ark" or re.match(rb"\S+ (\0B| *\[)", head)
+    return _read_ark(scp_value(path)) if is_ark else _read_scp(path)
 
 
 def read_entry(entry: str, place: str) -> np.ndarray:
@@ -107,6 +118,8 @@ def _read_array(stream: IO[bytes], place: str) -> np.ndarray:
     start = stream.tell()
     mark = stream.read(3)
     stream.seek(start)
+    if mark == NPY_MARK[:3]:
+        return read_npy(stream, place)
     if mark == b"PKL":
         raise UserError(f"{place}: holds a pickle, which could run code; write it as a matrix")
     try:

@@ -1,6 +1,6 @@
 """Text files of millions of lines with a few words each, read and written a block at a time."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -18,6 +18,8 @@ MAX_BYTES = 2**33
 MAX_ROWS = 100_000_000
 CHARACTERS_AT_ONCE = 2**22
 ROWS_AT_ONCE = 2**16
+
+Layout = Callable[[Sequence[pa.StringArray], str], Sequence[int]]
 
 
 class Words(NamedTuple):
@@ -63,23 +65,24 @@ class Origin:
 
 
 def read_columns(
-    path: Path, widths: range, form: str, number_column: int | None = None
+    path: Path, widths: range, form: str, layout: Layout | None = None
 ) -> tuple[list[Words], NDArray[np.float64], Origin]:
-    """The columns of words, and the column of numbers if one is named. Any after that are dropped.
+    """The columns of words, and with a layout the column of numbers.
 
     Args:
         widths: how many words a line may have. All lines must have as many as the first.
         form: what a line should look like, for messages.
+        layout: from the first lines' columns and the file's name, the positions of the columns
+            to keep. The last is the one of numbers.
     """
     blanks: list[int] = []
     origin = Origin(str(path), blanks)
-    columns: list[list[pa.DictionaryArray]] = []
+    columns: dict[int, list[pa.DictionaryArray]] = {}
     numbers, rows, width = [np.empty(0)], 0, 0
     for lines in _split_lines(path, blanks):
         counts = pc.list_value_length(lines).to_numpy()
         if not rows:
             width = int(counts[0])
-            columns = [[] for _ in range(number_column or min(width, widths[-1]))]
         if width not in widths or (counts != width).any():
             row = int(np.argmax(counts != width)) if width in widths else 0
             unlike = f", where the first line has {width}" if width in widths else ""
@@ -87,14 +90,19 @@ def read_columns(
                 f"{origin.place(rows + row)}: has {counts[row]} columns{unlike}; "
                 f"write {form}, with blanks between"
             )
-        for index, blocks in enumerate(columns):
-            blocks.append(pc.list_element(lines, index).dictionary_encode())
-        if number_column is not None:
-            numbers.append(_numbers(pc.list_element(lines, number_column), origin, rows))
+        if not rows:
+            kept = list(range(width))
+            if layout:
+                *kept, scores = layout([pc.list_element(lines, at) for at in kept], str(path))
+            columns = {at: [] for at in kept}
+        for at, blocks in columns.items():
+            blocks.append(pc.list_element(lines, at).dictionary_encode())
+        if layout:
+            numbers.append(_numbers(pc.list_element(lines, scores), origin, rows))
         rows += len(lines)
     if not rows:
         raise UserError(f"{path}: is empty; write {form} on each line")
-    words = [Words.from_blocks(blocks) for blocks in columns]
+    words = [Words.from_blocks(blocks) for blocks in columns.values()]
     for column in words:
         # Two files joined with cat leave a byte-order mark inside.
         if odd := next((name for name in column.names if not name.isprintable()), None):

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from pyrfn.errors import UserError, some_of
 
-DECORATION = re.compile(r"^(test|enroll)/|\.(wav|flac|m4a)$")
+DECORATION = re.compile(r"^(test|enroll)/|\.(wav|flac|m4a|mp3|ogg|opus|sph)$")
 
 
 def bare(key: str) -> str:

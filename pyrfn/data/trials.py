@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from pyrfn.data.columns import Origin, Words, read_columns, write_columns
 from pyrfn.data.keys import positions
+from pyrfn.data.score_layouts import LABELS, TARGET, find_layout
 from pyrfn.errors import UserError
 
 TRIALS, ENROLMENT_MAP = "trials", "enroll.map"  # in a data directory
-TARGET, NONTARGET = {"target", "tgt", "1"}, {"nontarget", "non-target", "imp", "0"}
 TRIAL_FORMS = "'enrol test target|nontarget', 'enrol test 1|0' or '1|0 enrol test'"
 MAX_SCORE_COLUMNS = 16
 
@@ -106,9 +106,9 @@ class Scores(Pairs):
 
     @classmethod
     def read(cls, path: str | Path) -> Self:
-        """Lines of `enrol test score`. WeSpeaker's further columns are passed over."""
-        widths = range(3, MAX_SCORE_COLUMNS + 1)
-        (enrol, test), values, origin = read_columns(Path(path), widths, "'enrol test score'", 2)
+        """Lines of `enrol test score`, or in SpeechBrain's, WeSpeaker's or VoxSRC's layout."""
+        widths, form = range(3, MAX_SCORE_COLUMNS + 1), "'enrol test score'"
+        (enrol, test), values, origin = read_columns(Path(path), widths, form, find_layout)
         scores = cls(enrol, test, values, origin=origin)
         scores._refuse_repeats(values, "score for")
         return scores
@@ -142,7 +142,7 @@ class Scores(Pairs):
 
 
 def _is_label(word: str) -> bool:
-    return word.lower() in TARGET | NONTARGET
+    return word.lower() in LABELS
 
 
 def _label_column(columns: list[Words], origin: Origin) -> int:

@@ -82,6 +82,8 @@ class EmbeddingCohort(Cohort):
         sample = Scores.of((scores.enrol.at(n), scores.test.at(n), scores.values[n]) for n in rows)
         again = score(sample, self.embeddings, self.backend, self.enrolments).values
         if not (close := np.isclose(sample.values, again, rtol=1e-3, atol=1e-3)).all():
+            if np.allclose(sample.values, -again, rtol=1e-3, atol=1e-3):
+                raise UserError(f"{scores.origin.name}: its scores are negated; change their sign")
             at = int(close.argmin())
             raise UserError(
                 f"{scores.origin.place(rows[at])}: {sample.name(at)} scores "

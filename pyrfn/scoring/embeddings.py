@@ -1,6 +1,6 @@
-"""Embeddings by id, from any toolkit's Kaldi archives."""
+"""Embeddings by id, from any toolkit's Kaldi archives or NumPy files."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -12,10 +12,12 @@ from tqdm import tqdm
 from pyrfn.data.archives import SPECIFIER, read_archive, read_entry, read_file, writing_archive
 from pyrfn.data.datadir import utterances_by_speaker
 from pyrfn.data.keys import locate
+from pyrfn.data.numpy_files import SAVE
 from pyrfn.data.pipes import scp_value
-from pyrfn.errors import UserError
+from pyrfn.errors import UserError, some_of
 
 MAX_VALUES = 2**31  # 8 GB; a million embeddings of 512 are a quarter of that
+USUAL_NAMES = ("embeddings.ark", "embeddings.scp", "xvector.scp", "test.ark")  # in a folder
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,9 @@ class Embeddings:
         found: dict[str, np.ndarray] = {}
         for key, entry in entries:
             array = np.asarray(entry, dtype=np.float32)
-            array = array[0] if array.ndim == 2 and len(array) == 1 else array
+            array = np.atleast_1d(array.squeeze())  # SpeechBrain's are 1 × 1 × size
+            if array.ndim > 2:
+                raise UserError(f"{source}: '{key}' has {_size(array)} values; give a vector")
             if key in found:
                 raise UserError(f"{source}: holds '{key}' twice; keep one")
             first_key, first = next(iter(found.items()), (key, array))
@@ -54,9 +58,9 @@ class Embeddings:
 
     @classmethod
     def read(cls, source: str | Path) -> Self:
-        """An `.ark` file, an scp file, or a specifier such as `ark:gunzip -c x.gz |`."""
+        """An ark, scp, npz or npy file, a folder, or a specifier: `ark:gunzip -c x.gz |`."""
         is_specifier = isinstance(source, str) and SPECIFIER.fullmatch(source)
-        entries = read_archive(str(source)) if is_specifier else read_file(Path(source))
+        entries = read_archive(str(source)) if is_specifier else _entries(Path(source))
         return cls.of(tqdm(entries, "reading embeddings", delay=5, mininterval=2), str(source))
 
     def write(self, ark: str | Path) -> None:
@@ -66,6 +70,9 @@ class Embeddings:
                 archive.write(key, value)
 
     def rows(self, keys: Sequence[str]) -> NDArray[np.int64]:
+        numbered = self.source.endswith((".npy", ".npz")) and self.keys[:2] == ["0", "1"]
+        if numbered and not "".join(keys).isdecimal():
+            raise UserError(f"{self.source}: has no ids for its rows, only numbers; {SAVE}")
         return locate(keys, self.keys, f"{self.source}: has no embedding")
 
     def mean(self) -> NDArray[np.float64]:
@@ -95,6 +102,23 @@ def read_mean(source: str) -> NDArray[np.float64]:
     if source.endswith(".vec"):
         return Embeddings.of([("mean", read_entry(scp_value(Path(source)), source))], source).mean()
     return Embeddings.read(source).mean()
+
+
+def _entries(path: Path) -> Iterator[tuple[str, np.ndarray]]:
+    """A folder stands for its one archive, or else for its `<id>.npy` files."""
+    if not path.is_dir():
+        return read_file(path)
+    usual = [path / name for name in USUAL_NAMES if (path / name).exists()]
+    scps, arks, npzs = (sorted(path.glob(f"[!.]*.{kind}")) for kind in ("scp", "ark", "npz"))
+    # An ark comes before its scp, which names a path that moving the folder would change.
+    if files := usual[:1] or (arks if len(arks) == 1 else scps or arks or npzs):
+        if len(files) > 1:
+            raise UserError(f"{path}: holds {some_of(one.name for one in files)}; name one of them")
+        return read_file(files[0])
+    return (
+        (str(file.relative_to(path).with_suffix("")), read_entry(scp_value(file), str(file)))
+        for file in sorted(path.rglob("[!.]*.npy"))
+    )
 
 
 def _size(array: np.ndarray) -> str:

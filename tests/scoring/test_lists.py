@@ -59,6 +59,55 @@ def test_a_score_must_be_a_finite_number(tmp_path, word):
         Scores.read(saved(tmp_path, f"a x 1\na y {word}\n"))
 
 
+@pytest.mark.parametrize("ids", ["a b x y", "11 12 21 22", "a b 21 22", "11 12 x y"])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{e} {t} {score}",
+        "{e} {t} {digit} {score}",
+        "{e} {t} {word} {score}",
+        "{e} {t} {score} {digit}",
+        "{e} {t} {score} {word} 21.5 19.5",
+        "{e} {t} a {score}",
+        "{score} {e} {t}",
+        "{score} {e} {t} {digit}",
+        "{score} {digit} {e} {t}",
+        "{digit} {e} {t} {score}",
+    ],
+)
+def test_every_layout_of_a_score_file_gives_the_same_scores(tmp_path, line, ids):
+    a, b, x, y = ids.split()
+    scored = [(a, x, 1, 0.9), (a, y, 0, 0.8), (b, y, 1, 0.2), (b, x, 0, -0.1)]
+    lines = [
+        line.format(e=e, t=t, digit=digit, word=["nontarget", "target"][digit], score=score)
+        for e, t, digit, score in scored
+    ]
+    scores = Scores.read(saved(tmp_path, "\n".join(lines)))
+    assert scores.for_pairs(Trials.of(row[:3] for row in scored)).tolist() == [0.9, 0.8, 0.2, -0.1]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [("11 21 1\n11 22 0", [1, 0]), ("11 21 75\n11 22 3", [75, 3]), ("75 a x\n3 a y", [75, 3])],
+)
+def test_whole_numbers_as_scores(tmp_path, text, values):
+    assert Scores.read(saved(tmp_path, text)).values.tolist() == values
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a x 1 1\na y 0 1", "either could be the score"),
+        ("0.5 a x\nnan a y", "list:2: 'nan' is not a finite"),
+        ("11 21 target\n11 22 nontarget", "list:1: 'target' is not a finite"),
+        ("a x 1 0,9\na y 0 0,8", "list:1: '0,9' is not a finite"),
+    ],
+)
+def test_an_unclear_score_file_is_refused(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        Scores.read(saved(tmp_path, text))
+
+
 def test_wespeakers_scores_meet_cnceleb_and_voxceleb_ids(tmp_path):
     scores = Scores.read(saved(tmp_path, "e id1-b-1 -.5 nontarget\ne id1-a-1 +2e0 target\n"))
     for text in ("e test/id1-a-1.wav 1\ne test/id1-b-1.wav 0", "1 e id1/a/1.wav\n0 e id1/b/1.wav"):
