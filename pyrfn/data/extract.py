@@ -29,6 +29,7 @@ def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
     lengths: dict[int, dict[str, int]] = {store.config.sample_rate: {} for store in stores}
     digests = {}
     with ExitStack() as stack:
+        stack.enter_context(stores[0].writing())
         writers = [stack.enter_context(writing_archive(s.part(job, jobs, "ark"))) for s in stores]
         decoded = tqdm(read_utterances(share), data.path.name, len(share), mininterval=5)
         for utterance, audio in decoded:
@@ -38,9 +39,9 @@ def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
                 samples = resampled[store.config.sample_rate]
                 lengths[store.config.sample_rate][utterance.id] = len(samples)
                 writer.write(utterance.id, samples if store.waveforms else frontend(samples))
-    for store in stores:
-        write_table(store.part(job, jobs, "samples"), lengths[store.config.sample_rate])
-        write_table(store.part(job, jobs, "digests"), digests)
+        for store in stores:
+            write_table(store.part(job, jobs, "samples"), lengths[store.config.sample_rate])
+            write_table(store.part(job, jobs, "digests"), digests)
 
 
 def features_of(data: DataDir, config: FeatureConfig) -> Iterator[tuple[str, Tensor]]:

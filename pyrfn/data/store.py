@@ -4,9 +4,11 @@ Each lies in `<data dir>/archives/<kind>_<fingerprint of the settings>/`, so tha
 same front end share one, and runs with different ones never collide.
 """
 
+import fcntl
 import os
 import shlex
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Generic, TypeVar
 
 from filelock import FileLock
 
+from pyrfn.data.archives import read_entry
 from pyrfn.data.cepstra import CepstraConfig
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import DataDir
@@ -24,6 +27,7 @@ from pyrfn.files import digest, read_record, write_record
 
 FORMAT_VERSION = 1
 LISTS = {"feats.scp": "scp", "utt2num_samples": "samples", "utt2digest": "digests"}  # and parts
+PUBLISHED = ("feats.scp", "utt2num_frames", "utt2dur")
 
 Config = TypeVar("Config", FeatureConfig, CepstraConfig)
 
@@ -49,12 +53,12 @@ class Store(Generic[Config]):
             return False
         saved = read_record(record, FORMAT_VERSION)
         present = all((self.path / name).exists() for name in saved["files"])
-        return present and saved["source"] == self._source
+        return present and saved["source"] == self._source and self._is_whole(saved.get("sizes"))
 
     def require_current(self) -> None:
         if not self.is_current():
             raise UserError(
-                f"{self.data.path}: its features are missing or older than its audio; "
+                f"{self.data.path}: its features are missing, cut short or older than its audio; "
                 "run the recipe from --stage 2"
             )
 
@@ -72,9 +76,22 @@ class Store(Generic[Config]):
     def part(self, job: int, jobs: int, suffix: str) -> Path:
         return self.path / f"part{job}of{jobs}.{suffix}"
 
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """Held by whatever writes. While nothing does, temporary files are a killed job's."""
+        self.path.mkdir(parents=True, exist_ok=True)
+        with (self.path.parent / ".writers").open("a+") as lock:
+            with suppress(BlockingIOError):
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                for pattern in ("archives/*/.*.tmp", *(f".{name}.*.tmp" for name in PUBLISHED)):
+                    for file in self.data.path.glob(pattern):
+                        file.unlink(missing_ok=True)
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            yield
+
     def merge(self, jobs: int) -> None:
         """Join the jobs' lists, and mark the store as current."""
-        with FileLock(self.path / ".lock"):
+        with self.writing(), FileLock(self.path / ".lock"):
             if self.is_current():
                 return
             files: list[str] = [self.part(job, jobs, "ark").name for job in range(1, jobs + 1)]
@@ -88,6 +105,7 @@ class Store(Generic[Config]):
                 "settings": settings if self.waveforms else self.config.model_dump(),
                 "source": self._source,
                 "files": [*files, *LISTS],
+                "sizes": {name: (self.path / name).stat().st_size for name in [*files, *LISTS]},
             }
             write_record(self.path / "store.json", FORMAT_VERSION, record)
             for part in self.path.glob("part*"):
@@ -97,11 +115,26 @@ class Store(Generic[Config]):
     def publish(self: "Store[FeatureConfig]") -> None:
         """Make these the data directory's own `feats.scp`, for Kaldi's tools."""
         lengths, config = self.lengths(), self.config
-        write_table(self.data.path / "feats.scp", self.entries())
         frames = {key: config.frames(n) for key, n in lengths.items()}
-        write_table(self.data.path / "utt2num_frames", frames)
         seconds = {key: n / config.sample_rate for key, n in lengths.items()}
-        write_table(self.data.path / "utt2dur", seconds)
+        with self.writing():
+            for name, table in zip(PUBLISHED, (self.entries(), frames, seconds), strict=True):
+                write_table(self.data.path / name, table)
+
+    def _is_whole(self, sizes: dict[str, int] | None) -> bool:
+        if sizes:
+            return all((self.path / name).stat().st_size == size for name, size in sizes.items())
+        # An older record has no sizes, so read the lists and each archive's last entry.
+        last: dict[str, int] = {}
+        try:
+            if any(len(read_table(self.path / name)) != len(self.data.ids) for name in LISTS):
+                return False
+            for entry in self.entries().values():
+                ark, offset = entry.rsplit(":", 1)
+                last[ark] = max(last.get(ark, 0), int(offset))
+            return all(read_entry(f"{ark}:{offset}", ark).size for ark, offset in last.items())
+        except ValueError:
+            return False
 
     @cached_property
     def _source(self) -> str:
