@@ -1,5 +1,6 @@
 """The one exception that commands print without a traceback, and helpers for its wording."""
 
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -10,6 +11,11 @@ class UserError(ValueError):
 
 class Undecodable(UserError):
     """Why a recording cannot be read. Whoever knows the file's name adds it."""
+
+
+def warn(message: str | None) -> None:
+    if message:
+        print(f"pyrfn: warning: {message}", file=sys.stderr)
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

@@ -36,6 +36,7 @@ app = typer.Typer(
 for command in (
     new_recipe.new_recipe, use.predict, use.verify, use.export, evaluate.evaluate, evaluate.embed,
     analyse.diagnose, analyse.probe_images, score.score, score.train_plda, metrics.metrics,
+    score.score_trials,
 ):  # fmt: skip
     app.command()(command)
 app.add_typer(normalize.app, name="normalize")

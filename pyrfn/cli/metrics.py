@@ -7,10 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from pyrfn.errors import UserError
+from pyrfn.errors import UserError, warn
 from pyrfn.files import check_output, write_record
 
-FORMAT_VERSION = 1
 COLUMNS = {
     "eer": ("EER (%)", ".2f"),
     "min_dcf": ("minDCF", ".4f"),
@@ -50,8 +49,9 @@ def metrics(
     out: Annotated[Path | None, typer.Option(help="Also write the JSON here.")] = None,
 ) -> None:
     """Measure any system's scores: EER, minimum and actual DCF, Cllr and minCllr."""
+    from pyrfn.data.spellings import checked_names
     from pyrfn.data.tables import read_table
-    from pyrfn.scoring import Assessment, Costs, Scores, Trials, bootstrap_eer
+    from pyrfn.scoring import Assessment, Costs, Scores, Trials, bootstrap_eer, records
 
     for output in filter(None, [out, plot]):
         check_output(output, scores, trials, utt2domain, utt2spk)
@@ -61,26 +61,30 @@ def metrics(
     pairs = Trials.read(trials)
     assessment = Assessment(Scores.read(scores).for_pairs(pairs), pairs, costs)
 
-    record = assessment.overall() | {"costs": vars(costs)}
-    notes = [f"The DCF is {costs.description()}. actDCF and Cllr need calibrated scores."]
-    if utt2domain:
-        domains, left_out = assessment.by_domain(read_table(utt2domain), min_targets)
-        record |= {"domains": domains, "left_out": left_out, "min_targets": min_targets}
-    if bootstrap:
-        speakers = read_table(utt2spk) if utt2spk else None
-        drawn = bootstrap_eer(assessment.values, pairs, speakers, bootstrap)
-        record |= {"eer_interval": drawn.interval(), "speakers": drawn.speakers}
+    domains = checked_names(read_table(utt2domain)) if utt2domain else None
+    speakers = read_table(utt2spk) if utt2spk else None
+    drawn = bootstrap_eer(assessment.values, pairs, speakers, bootstrap) if bootstrap else None
+    record = records.metrics_record(assessment, domains, min_targets, drawn)
     if plot:
         from pyrfn.report.detection import write_plot
 
         write_plot(plot, assessment.curves(), f"{scores}: EER {record['eer']:.2f}%")
     if out:
-        write_record(out, FORMAT_VERSION, record)
+        write_record(out, records.VERSION, record)
     if as_json:
-        print(json.dumps({"format_version": FORMAT_VERSION, **record}, indent=2))
+        print(json.dumps({"format_version": records.VERSION, **record}, indent=2))
     else:
-        rows = [*record.get("domains", {}).items(), ("overall", record)]
-        print(detection_table(rows), *notes, *detection_notes(record), sep="\n")
+        print_metrics(record)
+    warn(records.doubt_about(assessment, str(scores)))
+
+
+def print_metrics(record: Mapping[str, Any]) -> None:
+    from pyrfn.scoring import Costs
+
+    print(detection_table([*record.get("domains", {}).items(), ("overall", record)]))
+    costs = Costs(**record["costs"]).description()
+    note = f"The DCF is {costs}. actDCF and Cllr need calibrated scores."
+    print(note, *detection_notes(record), sep="\n")
 
 
 def detection_table(rows: Sequence[tuple[str, Mapping[str, Any]]]) -> str:

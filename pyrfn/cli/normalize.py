@@ -1,6 +1,5 @@
 """`pyrfn normalize`: score normalisation, calibration and fusion."""
 
-import sys
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -8,7 +7,7 @@ import typer
 
 from pyrfn.cli import score as scoring_options
 from pyrfn.cli.rnorm import rnorm
-from pyrfn.errors import UserError
+from pyrfn.errors import UserError, warn
 from pyrfn.files import check_output
 
 app = typer.Typer(help="Normalise, calibrate or fuse any system's scores.", no_args_is_help=True)
@@ -54,8 +53,9 @@ def _with_cohort(
     ] = None,
 ) -> None:
     from pyrfn.data.tables import read_table
-    from pyrfn.scoring import EmbeddingCohort, Embeddings, ScoreCohort, Scores, normalize
+    from pyrfn.scoring import ScoreCohort, Scores, normalize
     from pyrfn.scoring.cohorts import Cohort
+    from pyrfn.scoring.sources import Sources
 
     method: Any = context.info_name
     score_files = [enrol_cohort, cohort_test, cohort_cohort]
@@ -72,18 +72,14 @@ def _with_cohort(
         )
 
     raw = Scores.read(scores)
-    utt2spk = read_table(cohort_utt2spk) if cohort_utt2spk else None
     impostors: Cohort
     if embeddings and cohort:
-        backend = scoring_options.read_backend(mean, crops, plda)
-        tests, enrolments = scoring_options.read_sides(embeddings, enrol_embeddings, enrol_map)
-        members = Embeddings.read(cohort)
-        members = members if utt2spk is None else members.by_speaker(utt2spk)
-        impostors = EmbeddingCohort(members, tests, backend, enrolments)
+        sources = Sources(embeddings, mean, crops, plda, enrol_map, enrol_embeddings)
+        impostors = sources.cohort(cohort, cohort_utt2spk)
         impostors.require_source_of(raw)
     else:
         z, t, own = (Scores.read(path) if path else None for path in score_files)
-        impostors = ScoreCohort(z, t, own, utt2spk)
+        impostors = ScoreCohort(z, t, own, read_table(cohort_utt2spk) if cohort_utt2spk else None)
     normalize(method, raw, impostors, top or 300).write(out)
     print(f"{out}: {len(raw):,} scores")
 
@@ -116,8 +112,7 @@ def calibrate(
     terms = [f"{weight:+.5g} × {path}" for weight, path in zip(fitted.weights, scores, strict=True)]
     print(f"{out} = {' '.join(terms)} {fitted.offset:+.5g}")
     if Assessment(fitted.combine(development, trials), trials).detection.eer() == 0:
-        print(
-            "pyrfn: warning: the development scores never err, so the ratios are overconfident; "
-            "give more or harder development trials",
-            file=sys.stderr,
+        warn(
+            "the development scores never err, so the ratios are overconfident; "
+            "give more or harder development trials"
         )

@@ -1,12 +1,11 @@
 """`pyrfn normalize rnorm`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pyrfn.errors import UserError, some_of
+from pyrfn.errors import UserError, some_of, warn
 from pyrfn.files import check_output
 
 
@@ -52,6 +51,7 @@ def rnorm(
     """Regression normalisation. What is not given is chosen on the development scores."""
     from pyrfn.data.tables import read_table
     from pyrfn.scoring import RNorm, Scores, Trials
+    from pyrfn.scoring.records import sign_hint
 
     options = {
         "regressor": regressor, "ideal": ideal, "znorm": znorm, "standardise": standardise,
@@ -89,13 +89,10 @@ def rnorm(
         f"Cross-validated EER: {choice.raw_eer:.2f}% before, {choice.eer:.2f}% after "
         f"(candidates tried: {choice.candidates})"
     )
+    warn(sign_hint(choice.raw_eer, str(dev_scores or load)))
     if not choice.predicts_gain:
-        _warn("cross-validation predicts no gain; keep the scores as they were")
+        warn("cross-validation predicts no gain; keep the scores as they were")
     if model.unheard:
-        _warn(f"no development probe of {some_of(model.unheard)}: only calibrated, not regressed")
+        warn(f"no development probe of {some_of(model.unheard)}: only calibrated, not regressed")
     if reused := model.count_development_probes(raw):
-        _warn(f"{reused:,} of the probes are development probes; leave them out of any metric")
-
-
-def _warn(message: str) -> None:
-    print(f"pyrfn: warning: {message}", file=sys.stderr)
+        warn(f"{reused:,} of the probes are development probes; leave them out of any metric")

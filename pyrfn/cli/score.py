@@ -1,18 +1,15 @@
-"""`pyrfn score` and `pyrfn train-plda`."""
+"""`pyrfn score`, `pyrfn score-trials` and `pyrfn train-plda`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from pyrfn.errors import UserError
+from pyrfn.cli.metrics import print_metrics
+from pyrfn.errors import warn
 from pyrfn.files import check_output
 
-if TYPE_CHECKING:
-    from pyrfn.scoring import Embeddings
-    from pyrfn.scoring.backends import Backend
-
-ARCHIVE = "An scp or .ark file, or a specifier such as 'ark:gunzip -c x.gz |'."
+ARCHIVE = "An scp, ark, npz or npy file, a folder, or a specifier such as 'ark:gunzip -c x.gz |'."
 
 Mean = Annotated[
     str | None,
@@ -45,13 +42,32 @@ def score(
 ) -> None:
     """Score a trial list from any toolkit's embeddings, by default with the cosine."""
     from pyrfn import scoring
+    from pyrfn.scoring.sources import Sources
 
     check_output(out, embeddings, trials, mean, plda, enrol_map, enrol_embeddings)
-    backend = read_backend(mean, crops, plda)
     pairs = scoring.Trials.read(trials)
-    tests, enrolments = read_sides(embeddings, enrol_embeddings, enrol_map)
-    scoring.score(pairs, tests, backend, enrolments).write(out)
+    sources = Sources(embeddings, mean, crops, plda, enrol_map, enrol_embeddings)
+    scoring.score(pairs, *sources.read()).write(out)
     print(f"{out}: {len(pairs):,} scores")
+
+
+def score_trials(
+    embeddings: Annotated[str, typer.Argument(help=ARCHIVE)], trials: Path, out_dir: Path,
+    train_embeddings: str | None = None, train_utt2spk: Path | None = None,
+    backend: str | None = None, norm: str | None = None, top: str | None = None,
+    enrol_map: EnrolMap = None, utt2domain: Path | None = None,
+) -> None:  # fmt: skip
+    """Score, normalise and measure in one go. steps/score.sh --help describes the options."""
+    from pyrfn.report.detection import write_plot
+    from pyrfn.scoring.records import sign_hint
+    from pyrfn.scoring.step import ScoringStep
+
+    step = ScoringStep(embeddings, trials, train_embeddings, train_utt2spk, enrol_map, utt2domain)
+    metrics, curves, results = step.run(out_dir, backend=backend, norm=norm, top=top)
+    write_plot(out_dir / "det.png", curves, f"{out_dir / 'scores'}: EER {metrics['eer']:.2f}%")
+    print(f"{out_dir / 'scores'}: {results['scoring']}. Enrolment: {results['enrolment']}.")
+    print_metrics(metrics)
+    warn(sign_hint(metrics["eer"], str(trials)))
 
 
 def train_plda(
@@ -68,29 +84,3 @@ def train_plda(
     model = Plda.fit(Embeddings.read(embeddings), read_table(utt2spk), lda_dim)
     model.save(out)
     print(f"{out}: PLDA in {len(model.between)} dimensions")
-
-
-def read_backend(mean: str | None, crops: bool, plda: Path | None) -> "Backend":
-    from pyrfn.scoring import Cosine, CropDistance, Plda
-    from pyrfn.scoring.embeddings import read_mean
-
-    if plda:
-        if mean or crops:
-            raise UserError("--plda has its own mean and scores vectors; drop --mean and --crops")
-        return Plda.load(plda)
-    centre = read_mean(mean) if mean else None
-    return CropDistance(centre) if crops else Cosine(centre)
-
-
-def read_sides(
-    embeddings: str, enrol_embeddings: str | None, enrol_map: Path | None
-) -> tuple["Embeddings", "Embeddings"]:
-    """The embeddings of the test side and of the enrolment side."""
-    from pyrfn.scoring import Embeddings
-    from pyrfn.scoring.protocol import read_enrolment_map
-
-    tests = Embeddings.read(embeddings)
-    enrolments = Embeddings.read(enrol_embeddings) if enrol_embeddings else tests
-    if enrol_map:
-        enrolments = enrolments.averaged(read_enrolment_map(enrol_map), str(enrol_map))
-    return tests, enrolments

@@ -24,7 +24,7 @@ class ScoringConfig(Settings):
     crops: int = Field(10, ge=1, le=100)
     crop_seconds: float = Field(4, gt=0, le=60)
     lda_dim: int = Field(128, ge=1)
-    norm: Literal["none"] | Norm = "none"
+    norm: Literal["none", Norm] = "none"
     top: int = Field(300, ge=2)
     utterances_per_speaker: int = Field(50, ge=1)
     enrolment: Literal["joined", "averaged"] = "joined"

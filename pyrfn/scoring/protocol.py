@@ -1,6 +1,6 @@
-"""A data directory's verification test: its trials, scored and measured as a run's settings say."""
+"""The scoring chain: back end, normalisation and metrics, as a run's settings say."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,13 +17,28 @@ from pyrfn.scoring.config import ScoringConfig
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.normalisation import normalize
 from pyrfn.scoring.plda import Plda
+from pyrfn.scoring.records import metrics_record, results_record
 
 
 class Background(NamedTuple):
     """The training speakers, for the mean, PLDA and the cohort."""
 
     embeddings: Embeddings
-    utt2spk: dict[str, str]
+    utt2spk: dict[str, str] | None  # without it, each embedding is a member of the cohort
+
+
+class Chain(NamedTuple):
+    backend: Backend
+    raw: Scores
+    scores: Scores  # normalised
+
+
+class Measured(NamedTuple):
+    """The content of `metrics.json` and `curves.json`, and the figures of `results.json`."""
+
+    metrics: dict[str, Any]
+    curves: dict[str, Any]
+    results: dict[str, Any]
 
 
 def read_enrolment_map(path: Path) -> dict[str, list[str]]:
@@ -31,7 +46,7 @@ def read_enrolment_map(path: Path) -> dict[str, list[str]]:
 
 
 class Protocol:
-    """Making one checks the lists against the directory, before any embedding is computed."""
+    """A data directory's test. Making one checks its lists, before any embedding is computed."""
 
     def __init__(self, data: DataDir, config: ScoringConfig) -> None:
         self.data, self.config = data, config
@@ -63,28 +78,9 @@ class Protocol:
         self, scores: Scores, seen_domains: Collection[str]
     ) -> tuple[dict[str, Any], dict[str, Any]]:
         """The figures of `results.json`, and the content of `curves.json`."""
-        config, domains = self.config, domains_of(self.data)
-        assessment = Assessment(scores.for_pairs(self.trials), self.trials, config.costs)
-        overall = assessment.overall()
-        groups = {"overall": overall, **assessment.by_novelty(domains, seen_domains)}
-        by_domain, left_out = assessment.by_domain(domains, config.min_targets)
-        bootstrap = bootstrap_eer(assessment.values, self.trials)
-
-        def breakdown(key: str) -> dict[str, Any]:
-            pooled = {name: figures[key] for name, figures in groups.items()}
-            return pooled | {"domains": {name: one[key] for name, one in by_domain.items()}}
-
-        results = {
-            **breakdown("eer"),
-            "eer_interval": bootstrap.interval(),
-            **{key: breakdown(key) for key in overall if key != "eer"},
-            "left_out": left_out,
-            "min_targets": config.min_targets,
-            "costs": vars(config.costs),
-            "enrolment": config.enrolment,
-            "scoring": config.description(),
-        }
-        return results, assessment.curves() | bootstrap.record()
+        domains = domains_of(self.data, seen_domains)
+        measured = measure(self.config, scores, self.trials, domains, seen_domains)
+        return measured.results, measured.curves
 
 
 def score_as_configured(
@@ -94,19 +90,47 @@ def score_as_configured(
     background: Background | None,
     enrolments: Embeddings | None = None,
 ) -> Scores:
+    return run_chain(config, trials, embeddings, background, enrolments).scores
+
+
+def run_chain(
+    config: ScoringConfig,
+    trials: Trials,
+    embeddings: Embeddings,
+    background: Background | None,
+    enrolments: Embeddings | None,
+) -> Chain:
     backend = _backend(config, background)
-    scores = score(trials, embeddings, backend, enrolments)
+    raw = score(trials, embeddings, backend, enrolments)
     if config.norm == "none":
-        return scores
+        return Chain(backend, raw, raw)
     assert background
-    members = background.embeddings.by_speaker(background.utt2spk)
+    members, utt2spk = background
+    members = members if utt2spk is None else members.by_speaker(utt2spk)
     cohort = EmbeddingCohort(members, embeddings, backend, enrolments)
-    return normalize(config.norm, scores, cohort, config.top)
+    return Chain(backend, raw, normalize(config.norm, raw, cohort, config.top))
+
+
+def measure(
+    config: ScoringConfig,
+    scores: Scores,
+    trials: Trials,
+    domains: Mapping[str, str] | None,
+    seen_domains: Collection[str] | None,
+) -> Measured:
+    assessment = Assessment(scores.for_pairs(trials), trials, config.costs)
+    bootstrap = bootstrap_eer(assessment.values, trials)
+    metrics = metrics_record(assessment, domains, config.min_targets, bootstrap)
+    by_novelty = {}
+    if domains and seen_domains is not None:
+        by_novelty = assessment.by_novelty(domains, seen_domains)
+    curves = assessment.curves() | bootstrap.record()
+    return Measured(metrics, curves, results_record(metrics, by_novelty, config))
 
 
 def _backend(config: ScoringConfig, background: Background | None) -> Backend:
     if config.backend == "plda":
-        assert background
-        return Plda.fit(*background, config.lda_dim)
+        assert background and background.utt2spk is not None
+        return Plda.fit(background.embeddings, background.utt2spk, config.lda_dim)
     mean = background.embeddings.mean() if background and config.subtract_mean else None
     return Cosine(mean) if config.backend == "cosine" else CropDistance(mean)

@@ -71,6 +71,18 @@ def test_a_reversed_list_gets_the_same_lines(folder):
     assert one == other[::-1]
 
 
+def test_speechbrains_scores_and_their_negation(tmp_path):
+    (tmp_path / "trials").write_text("1 a x\n0 a y\n1 b y\n0 b x\n")
+    (tmp_path / "scores").write_text("a x 1 0.9\na y 0 0.8\nb y 1 0.2\nb x 0 0.1\n")
+    (tmp_path / "negated").write_text("-.9 a x\n-.1 a y\n-.8 b y\n-.2 b x\n")
+    plain, negated = (
+        run(tmp_path, f"metrics {one} trials --json") for one in ("scores", "negated")
+    )
+    assert (json.loads(plain.stdout)["eer"], plain.stderr) == (50, "")
+    assert json.loads(negated.stdout)["eer"] == 100 and "change their sign" in negated.stderr
+    assert "is this a trial list?" in run(tmp_path, "metrics trials trials").stderr
+
+
 def test_a_model_is_the_mean_of_its_utterances(folder):
     (folder / "map").write_text("model s00-0 s00-1\n")
     (folder / "pair").write_text("model s01-0\n")

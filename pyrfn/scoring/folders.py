@@ -1,0 +1,50 @@
+"""A folder of embeddings, which may also say how the run that made them is scored."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyrfn.data.tables import write_table
+from pyrfn.files import read_record, write_record
+from pyrfn.scoring.config import ScoringConfig
+from pyrfn.scoring.embeddings import Embeddings
+from pyrfn.scoring.protocol import Background
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True)
+class EmbeddingFolder:
+    """`embeddings.ark`, with these optional files. A run's `embeddings/` is one too."""
+
+    path: Path
+
+    @property
+    def train(self) -> Path:
+        return self.path / "train.ark"
+
+    @property
+    def train_utt2spk(self) -> Path:
+        return self.path / "train.utt2spk"
+
+    @property
+    def record(self) -> Path:
+        return self.path / "embeddings.json"
+
+    def write(
+        self,
+        embeddings: Embeddings,
+        config: ScoringConfig,
+        background: Background | None,
+        facts: Mapping[str, Any],
+    ) -> None:
+        """`facts` are for results.json: `seen_domains`, `parameters`, `macs`, `corpus`."""
+        embeddings.write(self.path / "embeddings.ark")
+        if background:
+            background.embeddings.write(self.train)
+            write_table(self.train_utt2spk, background.utt2spk or {})
+        write_record(self.record, FORMAT_VERSION, {"scoring": config.model_dump(), **facts})
+
+    def read_record(self) -> dict[str, Any]:
+        return read_record(self.record, FORMAT_VERSION) if self.record.exists() else {}

@@ -1,0 +1,107 @@
+"""`steps/score.sh`: stored embeddings and a trial list, through the protocol, to result files."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pyrfn.data.keys import positions
+from pyrfn.data.spellings import checked_names
+from pyrfn.data.tables import read_table
+from pyrfn.data.trials import ENROLMENT_MAP, Trials
+from pyrfn.errors import UserError
+from pyrfn.files import check_output, write_record
+from pyrfn.scoring import records
+from pyrfn.scoring.config import ScoringConfig
+from pyrfn.scoring.embeddings import Embeddings
+from pyrfn.scoring.folders import EmbeddingFolder
+from pyrfn.scoring.plda import Plda
+from pyrfn.scoring.protocol import Background, Measured, measure, read_enrolment_map, run_chain
+from pyrfn.settings import Layer
+
+OUTPUTS = ("scores", "scores.raw", "plda.safetensors", "metrics.json", "curves.json", "det.png")
+
+
+@dataclass
+class ScoringStep:
+    """Where `embeddings` is a folder, a file left out is looked for there or beside the trials."""
+
+    embeddings: str
+    trials: Path
+    train_embeddings: str | None = None
+    train_utt2spk: Path | None = None
+    enrol_map: Path | None = None
+    utt2domain: Path | None = None
+
+    def run(self, out: Path, **settings: str | None) -> Measured:
+        """`settings` override the scoring settings that the folder has stored."""
+        if (out / "model.safetensors").exists():
+            raise UserError(f"{out}: would overwrite a run's own results; name another folder")
+        for name in (*OUTPUTS, "results.json"):
+            check_output(out / name, *vars(self).values())
+        trials = Trials.read(self.trials)
+        _ = trials.is_target  # refuses a list that lacks either kind
+        embeddings, facts = Embeddings.read(self.embeddings), {}
+        if Path(self.embeddings).is_dir():
+            facts = self._complete(EmbeddingFolder(Path(self.embeddings)), trials, embeddings)
+        config = self._config(facts.pop("scoring", {}), settings)
+        seen = facts.get("seen_domains")
+        domains = self.utt2domain and checked_names(read_table(self.utt2domain), seen or ())
+        enrolments = None
+        if self.enrol_map:
+            groups = read_enrolment_map(self.enrol_map)
+            enrolments = embeddings.averaged(groups, str(self.enrol_map))
+
+        chain = run_chain(config, trials, embeddings, self._background(config), enrolments)
+        measured = measure(config, chain.scores, trials, domains, seen)
+
+        chain.scores.write(out / "scores")
+        if config.norm != "none":
+            chain.raw.write(out / "scores.raw")
+        if isinstance(chain.backend, Plda):
+            chain.backend.save(out / "plda.safetensors")
+        unknown = {"seen_domains": [], "parameters": None, "macs": None}
+        results = {"metric": "eer", **measured.results, "utterances": len(embeddings.keys)}
+        write_record(out / "metrics.json", records.VERSION, measured.metrics)
+        write_record(out / "curves.json", records.VERSION, measured.curves)
+        write_record(out / "results.json", records.VERSION, results | unknown | facts)
+        return measured
+
+    def _complete(
+        self, folder: EmbeddingFolder, trials: Trials, embeddings: Embeddings
+    ) -> dict[str, Any]:
+        """Fill in the files that were not given, and return the folder's record."""
+        record, lists = folder.read_record(), self.trials.parent
+        if not self.train_embeddings and folder.train_utt2spk.exists():
+            self.train_embeddings = str(folder.train)
+            self.train_utt2spk = self.train_utt2spk or folder.train_utt2spk
+        self.utt2domain = self.utt2domain or _existing(lists / "utt2domain")
+        averages = record.get("scoring", {}).get("enrolment") == "averaged"
+        if averages or (positions(trials.enrol.names, embeddings.keys) < 0).any():
+            self.enrol_map = self.enrol_map or _existing(lists / ENROLMENT_MAP)
+        return record
+
+    def _config(self, stored: dict[str, Any], settings: dict[str, str | None]) -> ScoringConfig:
+        layer = Layer(stored, {(): self.embeddings})
+        for name, value in settings.items():
+            if value is not None:
+                layer |= Layer({name: value}, {(name,): f"--{name}"})
+        config, has_background = layer.validate(ScoringConfig), bool(self.train_embeddings)
+        if config.backend == "plda" and not (has_background and self.train_utt2spk):
+            raise UserError("--backend plda needs --train-embeddings and --train-utt2spk")
+        if config.norm != "none" and not has_background:
+            raise UserError(f"--norm {config.norm} needs --train-embeddings")
+        as_given = {
+            "subtract_mean": config.subtract_mean and has_background,
+            "enrolment": "averaged" if self.enrol_map else "joined",
+        }
+        return config.model_copy(update=as_given)
+
+    def _background(self, config: ScoringConfig) -> Background | None:
+        if not (self.train_embeddings and config.reads_training_set):
+            return None
+        speakers = read_table(self.train_utt2spk) if self.train_utt2spk else None
+        return Background(Embeddings.read(self.train_embeddings), speakers)
+
+
+def _existing(path: Path) -> Path | None:
+    return path if path.exists() else None
