@@ -13,6 +13,7 @@ from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError
 
 FRAMES_AT_ONCE = 2000  # a long recording's full spectrogram is many times the size of its features
+CACHED_VALUES = 200_000
 
 
 class Frontend(nn.Module):
@@ -30,6 +31,7 @@ class Frontend(nn.Module):
         self.register_buffer("window", taper(config.window_samples), persistent=False)
         self.register_buffer("filters", _mel_filters(config), persistent=False)
         self.register_buffer("cosines", cosines, persistent=False)
+        self.heard = int(self.filters.any(1).nonzero().max()) + 1  # no filter takes a higher bin
 
     def forward(self, waveforms: Tensor) -> Tensor:
         """(N, samples) at the configured rate and a full scale of ±1 → (N, 1, bins, frames)."""
@@ -39,18 +41,25 @@ class Frontend(nn.Module):
         lacking = cast(int, torch.sym_max(shortest - waveforms.shape[1], 0))  # max, for export
         padded = pad(waveforms, (margin, margin + lacking))
         frames = padded.unfold(1, config.window_samples, config.hop_samples)  # (N, T, window)
-        parts = [frames] if torch.compiler.is_exporting() else frames.split(FRAMES_AT_ONCE, 1)
-        features = torch.cat([self._mel(part) for part in parts], 1)
+        features = self._mel(frames) if torch.compiler.is_exporting() else self._in_parts(frames)
         if config.kind != "mel":
             features = (features + config.log_offset).log()
         if config.kind == "mfcc":
             features = features @ self.cosines
         return features.transpose(1, 2).unsqueeze(1).contiguous()
 
+    def _in_parts(self, frames: Tensor) -> Tensor:
+        """On the CPU, a few clips at a time, so that their spectra stay in the cache."""
+        clips = CACHED_VALUES // (frames.shape[1] * self.config.fft_size) + 1
+        groups = frames.split(clips) if frames.is_cpu else [frames]
+        parts = ([self._mel(part) for part in one.split(FRAMES_AT_ONCE, 1)] for one in groups)
+        return torch.cat([torch.cat(own, 1) for own in parts])
+
     def _mel(self, frames: Tensor) -> Tensor:
         spectrum = torch.fft.rfft(frames * self.window, n=self.config.fft_size)
-        energy = spectrum.real.square() + spectrum.imag.square()
-        return energy.pow(self.config.power / 2) @ self.filters
+        squares = torch.view_as_real(spectrum)[..., : self.heard, :].square()
+        energy = squares[..., 0] + squares[..., 1]
+        return energy.pow(self.config.power / 2) @ self.filters[: self.heard]
 
 
 def _mel_filters(config: FeatureConfig) -> Tensor:

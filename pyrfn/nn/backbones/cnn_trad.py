@@ -1,17 +1,18 @@
 """cnn-trad-fpool3, the keyword spotter: two convolutions, then dense layers."""
 
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 from torch import Tensor, nn
 
 from pyrfn.errors import UserError
 from pyrfn.nn.backbones.base import Backbone, InputShape
+from pyrfn.nn.cpu import compiler, keyword
+from pyrfn.nn.cpu.keyword import FIRST_KERNEL, HIDDEN, MAPS, SECOND_KERNEL, margins
 from pyrfn.nn.layout import ChannelsLastOnCpu
 
 KEYWORD_SHAPE = InputShape(40, 98)
-FIRST_KERNEL, SECOND_KERNEL = (8, 20), (4, 10)  # frequency × time
-MAPS, HIDDEN, LOW_RANK = 64, 128, 32
+LOW_RANK = 32
 MAX_DENSE_WEIGHTS = 2**28
 
 
@@ -62,19 +63,59 @@ class CnnTradFpool3(Backbone):
         head = _dense(HIDDEN, num_outputs, bias=not is_benchmark)
         super().__init__(nn.Identity(), stages, nn.Sequential(_Flatten(), *dense), head)
         self.min_frames = self.max_frames = frames
+        self._shape = (1, bins, frames)
+        self._as_built = _structure(self._trunk()) if is_benchmark else None
+
+    def embed(self, features: Tensor) -> Tensor:
+        kernels = self._kernels_for(features)
+        if kernels is None:
+            return super().embed(features)
+        x = self.sites[0](features).float()
+        rate = self._dropout_rates().pop()
+        bins, frames = self._shape[1:]
+        sizes = (len(x) * MAPS * bins * frames, len(x) * MAPS * (bins // 2) * (frames // 2))
+        first, second = (kept_bits(size, rate) for size in sizes)
+        weights = [weight for part in self._trunk() for weight in part.parameters()]
+        hidden = keyword.trunk(kernels, x, weights, (first, second), 1 / (1 - rate))
+        return cast(nn.Sequential, self.pool)[2:](hidden)
+
+    def _trunk(self) -> list[nn.Module]:
+        """The layers that the compiled kernels stand for."""
+        return [self.stem, self.stages, *self.sites[1:], *list(self.pool.children())[:2]]
+
+    def _dropout_rates(self) -> set[float]:
+        layers = self.stages.modules()
+        return {one.p * one.training for one in layers if isinstance(one, Dropout)}
+
+    def _kernels_for(self, features: Tensor) -> keyword.Kernels | None:
+        """None if a method has added or swapped a layer, or one has a hook that would not be run."""
+        fits = (
+            compiler.wanted_for(features)
+            and self.training
+            and features.shape[1:] == self._shape
+            and _structure(self._trunk()) == self._as_built
+            and self._dropout_rates() in ({0}, {0.5})
+            and not any(map(_has_hooks, [self.pool, *_layers(self._trunk())]))
+        )
+        return keyword.kernels_for(*self._shape[1:]) if fits else None
+
+
+def kept_bits(count: int, rate: float) -> Tensor:
+    """Bytes with a bit for each value that dropout keeps, at a rate of 0 or 0.5."""
+    words = torch.empty(count // 64 + 1, dtype=torch.int64)  # the CPU draws 64 bits at a time
+    return (words.random_(-(2**63), None) if rate else words.fill_(-1)).view(torch.uint8)
 
 
 class Dropout(nn.Dropout):
-    """At p = 0.5, a random bit decides for each value: the CPU draws 64 of them at a time."""
+    """At p = 0.5, a random bit decides for each value."""
 
     def forward(self, x: Tensor) -> Tensor:
         if not (self.training and self.p == 0.5 and x.is_cpu):
             return super().forward(x)
-        words = torch.empty(x.numel() // 64 + 1, dtype=torch.int64).random_(-(2**63), None)
-        bits = torch.stack([words.view(torch.uint8) >> shift for shift in range(8)]) & 1
-        mask = torch.empty_like(x)  # in x's layout, which an independent draw need not respect
-        mask.as_strided((x.numel(),), (1,)).copy_(bits.flatten()[: x.numel()] * 2)
-        return x * mask
+        factors = 2 * (torch.arange(256)[:, None] >> torch.arange(8) & 1).to(x.dtype)
+        mask = factors.index_select(0, kept_bits(x.numel(), self.p).int())
+        # In x's layout, which an independent draw need not respect.
+        return x * mask.as_strided(x.shape, torch.empty_like(x, device="meta").stride())
 
 
 class _Flatten(nn.Module):
@@ -88,10 +129,8 @@ def _convolution(in_channels: int, kernel: tuple[int, int], padded: bool) -> lis
     conv = nn.Conv2d(in_channels, MAPS, kernel)
     nn.init.trunc_normal_(conv.weight, std=0.01, a=-0.02, b=0.02)
     nn.init.zeros_(conv.get_parameter("bias"))
-    # TensorFlow's "same" puts the odd zero at the end.
     height, width = kernel
-    margins = ((width - 1) // 2, width // 2, (height - 1) // 2, height // 2)
-    padding = nn.ZeroPad2d(margins) if padded else nn.Identity()
+    padding = nn.ZeroPad2d((*margins(width), *margins(height))) if padded else nn.Identity()
     return [padding, ChannelsLastOnCpu(), conv, nn.ReLU(inplace=True)]
 
 
@@ -101,3 +140,23 @@ def _dense(inputs: int, outputs: int, bias: bool = True) -> nn.Linear:
     if bias:
         nn.init.zeros_(layer.bias)
     return layer
+
+
+def _layers(parts: list[nn.Module]) -> list[nn.Module]:
+    return [layer for part in parts for layer in part.modules()]
+
+
+def _structure(parts: list[nn.Module]) -> list[object]:
+    """Each layer's type and settings, and the names, shapes and types of its weights."""
+    return [
+        (
+            type(layer),
+            "" if isinstance(layer, Dropout) else layer.extra_repr(),
+            [(name, one.shape, one.dtype) for name, one in layer.named_parameters(recurse=False)],
+        )
+        for layer in _layers(parts)
+    ]
+
+
+def _has_hooks(layer: nn.Module) -> bool:
+    return bool(layer._forward_hooks or layer._forward_pre_hooks or layer._backward_hooks)
