@@ -88,9 +88,11 @@ def read_columns(
             unlike = f", where the first line has {width}" if width in widths else ""
             raise UserError(
                 f"{origin.place(rows + row)}: has {counts[row]} columns{unlike}; "
-                f"write {form}, with blanks between"
+                f"write {form}, with blanks between, no commas and no heading"
             )
         if not rows:
+            if any(word.startswith('"') for word in lines[0].as_py()):
+                raise UserError(f"{origin.place(0)}: has quotes; save the file without them")
             kept = list(range(width))
             if layout:
                 *kept, scores = layout([pc.list_element(lines, at) for at in kept], str(path))

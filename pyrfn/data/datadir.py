@@ -138,9 +138,11 @@ def is_dummy(domain: str) -> bool:
 
 def require_keys(table: Table, wanted: Table) -> None:
     if missing := [key for key in wanted if key not in table]:
+        # Fixing the directory would drop every utterance whose id is quoted.
+        remedy = "remove the quotes round its ids" if f'"{missing[0]}"' in table else FIX
         raise UserError(
             f"{table.path}: has no line for {some_of(missing)} "
-            f"(see {wanted.place(missing[0])}); {FIX}"
+            f"(see {wanted.place(missing[0])}); {remedy}"
         )
 
 

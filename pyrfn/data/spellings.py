@@ -19,6 +19,7 @@ def checked_names(table: Table, known: Iterable[str] = ()) -> dict[str, str]:
     Args:
         known: names from training, which the table must not spell in another way.
     """
+    _refuse_further_columns(table)
     names = {key: " ".join(value.split()) for key, value in table.items()}
     first_keys = {name: key for key, name in reversed(names.items())}
     known = set(known)
@@ -41,10 +42,25 @@ def checked_names(table: Table, known: Iterable[str] = ()) -> dict[str, str]:
     return names
 
 
+def _refuse_further_columns(table: Table) -> None:
+    """A spreadsheet's column of notes, after a tab, would divide a class."""
+    if not any("\t" in value for value in table.values()):
+        return
+    first_keys: dict[str, str] = {}
+    for key, value in table.items():
+        other = first_keys.setdefault(value.partition("\t")[0], key)
+        if value.split() != table[other].split():
+            odd = key if "\t" in value else other
+            raise UserError(
+                f"{table.place(odd)}: {table[odd]!r} holds a tab; remove the further column "
+                "or, if this is one name, write it with a space"
+            )
+
+
 def plain(name: str) -> str:
     """The same for two spellings of a name: `Dog bark` and `dog_bark`, or `1`, `01` and `1.0`."""
     visible = "".join(letter for letter in name if unicodedata.category(letter) != "Cf")
-    bare = unicodedata.normalize("NFKC", visible).casefold().rstrip(",;").strip("\"' ")
+    bare = unicodedata.normalize("NFKC", visible).casefold().rstrip(",;.").strip("\"' ")
     if NUMBER.fullmatch(bare):
         number = Decimal(bare.replace(",", "."))
         return "{}/{}".format(*number.as_integer_ratio()) if len(bare) < 100 else bare

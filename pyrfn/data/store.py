@@ -7,7 +7,7 @@ same front end share one, and runs with different ones never collide.
 import fcntl
 import os
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -117,8 +117,9 @@ class Store(Generic[Config]):
         lengths, config = self.lengths(), self.config
         frames = {key: config.frames(n) for key, n in lengths.items()}
         seconds = {key: n / config.sample_rate for key, n in lengths.items()}
+        tables: list[Mapping[str, object]] = [self.entries(), frames, seconds]
         with self.writing():
-            for name, table in zip(PUBLISHED, (self.entries(), frames, seconds), strict=True):
+            for name, table in zip(PUBLISHED, tables, strict=True):
                 write_table(self.data.path / name, table)
 
     def _is_whole(self, sizes: dict[str, int] | None) -> bool:

@@ -29,7 +29,8 @@ def read_table(path: Path, *, allow_repeats: bool = False, allow_empty: bool = F
         if not key.isprintable() or "\0" in value:
             raise UserError(f"{path}:{number}: {key!r} holds an invisible character; remove it")
         if not value and not allow_empty:
-            raise UserError(f"{path}:{number}: '{key}' has no value; write 'key value'")
+            hint = ", with a blank between, not a comma or semicolon" if {*key} & {*",;"} else ""
+            raise UserError(f"{path}:{number}: '{key}' has no value; write 'key value'{hint}")
         if key in table and (table[key] != value or not allow_repeats):
             remedy = "run utils/fix_data_dir.sh" if table[key] == value else "keep one of the two"
             raise UserError(

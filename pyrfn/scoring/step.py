@@ -45,8 +45,9 @@ class ScoringStep:
             facts = self._complete(EmbeddingFolder(Path(self.embeddings)), trials, embeddings)
         config = self._config(facts.pop("scoring", {}), settings)
         seen = facts.get("seen_domains")
-        domains = self.utt2domain and checked_names(read_table(self.utt2domain), seen or ())
-        enrolments = None
+        domains = enrolments = None
+        if self.utt2domain:
+            domains = checked_names(read_table(self.utt2domain), seen or ())
         if self.enrol_map:
             groups = read_enrolment_map(self.enrol_map)
             enrolments = embeddings.averaged(groups, str(self.enrol_map))
@@ -59,7 +60,7 @@ class ScoringStep:
             chain.raw.write(out / "scores.raw")
         if isinstance(chain.backend, Plda):
             chain.backend.save(out / "plda.safetensors")
-        unknown = {"seen_domains": [], "parameters": None, "macs": None}
+        unknown: dict[str, Any] = {"seen_domains": [], "parameters": None, "macs": None}
         results = {"metric": "eer", **measured.results, "utterances": len(embeddings.keys)}
         write_record(out / "metrics.json", records.VERSION, measured.metrics)
         write_record(out / "curves.json", records.VERSION, measured.curves)

@@ -55,6 +55,9 @@ def test_lists_as_editors_save_them_read_the_same(tmp_path, saved):
 @pytest.mark.parametrize(
     ("files", "message"),
     [
+        ({"utt2label": "a-1\tx\nb-1\tx\tchecked\n"}, "utt2label:2: .* holds a tab"),
+        ({"utt2label": "a-1,x\nb-1,x\n"}, "utt2label:1: .* not a comma"),
+        ({"utt2label": '"a-1" "x"\n"b-1" "x"\n'}, "remove the quotes"),
         ({"utt2label": "b-1 x\na-1 x\n"}, "utt2label:2: not sorted"),
         ({"utt2label": "a-1 x\n"}, r"utt2label: has no line for b-1 \(see .*utt2spk:2\)"),
         ({"utt2label": "a-1 x\na-1 y\nb-1 x\n"}, "utt2label:2: 'a-1' is also on line 1; keep one"),
@@ -143,6 +146,7 @@ def test_combine_refuses_one_id_with_two_meanings(tmp_path):
         ("dog bark", "dog_bark"),
         ("dog", '"dog"'),
         ("dog", "dog,"),
+        ("dog", "dog."),
         ("dog", "dog\u200b"),
         ("caf\u00e9", "cafe\u0301"),
         *(("dog", missing) for missing in ("#N/A", "#REF!", "#DIV/0!", "NaN", "<NA>")),

@@ -42,6 +42,7 @@ def test_every_form_of_a_list_gives_the_same_trials(tmp_path, text):
         ("a x target\na y maybe\n", "list:2: 'maybe' is not a label"),
         ("a x 1\na y\n", "list:2: has 2 columns, where the first line has 3"),
         ("a,x,1\n", "list:1: has 1 columns"),
+        ('"a" "x" 1\n', "list:1: has quotes"),
         ("1 x 0\n0 y 1\n", "first column or the last"),
         ("\n", "is empty"),
         (b"a x 1\n\xe9 y 0\n", "list:2: not UTF-8"),
