@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from pyrfn.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from pyrfn.corpora.base import Corpus
     from pyrfn.methods.base import Method
@@ -13,7 +15,6 @@ if TYPE_CHECKING:
     from pyrfn.nn.rfn import RFN
     from pyrfn.training.predictor import Predictor
 
-__version__ = "0.1.0"
 __all__ = [
     "RFN",
     "Backbone",

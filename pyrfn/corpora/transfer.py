@@ -8,8 +8,8 @@ from pathlib import Path
 import requests
 from tqdm import tqdm
 
-from pyrfn import __version__
 from pyrfn.errors import UserError
+from pyrfn.version import __version__
 
 HEADERS = {
     "User-Agent": f"pyrfn/{__version__}",  # Zenodo has blocked the default one
