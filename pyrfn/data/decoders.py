@@ -50,7 +50,13 @@ class _Nameless:
 
     def __init__(self, stream: Any) -> None:
         self.read, self.readinto, self.fileno = stream.read, stream.readinto, stream.fileno
-        self.seek, self.tell = stream.seek, stream.tell
+        self._seek, self.tell = stream.seek, stream.tell
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        try:
+            return self._seek(offset, whence)
+        except OSError:  # a false size; raised inside a C callback, it would print a traceback
+            return -1
 
 
 class _Sequential(SoundFile):

@@ -51,7 +51,7 @@ def _opened(stream: Any, container: str | None) -> Iterator[tuple[Any, Any]]:
     stream.seek(0)
     try:
         file = av.open(stream, "r", container, container_options=OPTIONS, metadata_errors="ignore")
-    except (av.FFmpegError, OSError):  # OSError: a false size makes it seek before the start
+    except av.FFmpegError:
         raise Undecodable(
             "it is cut short, damaged or in no known format; "
             "replace it, or convert it to WAV with a pipe in wav.scp"
@@ -63,7 +63,7 @@ def _opened(stream: Any, container: str | None) -> Iterator[tuple[Any, Any]]:
             raise Undecodable("its sound is in an unknown coding; convert it to WAV")
         try:
             yield file, track
-        except (av.FFmpegError, OSError):
+        except (av.FFmpegError, IndexError):  # the second is for a track that appears midway
             raise Undecodable("it is cut short or damaged; replace or remove it") from None
 
 

@@ -264,3 +264,16 @@ def test_compressed_audio_past_the_limits_is_refused(read, monkeypatch):
     monkeypatch.setattr(decoders, "MAX_DECODED_BYTES", 1000)
     with pytest.raises(UserError, match="past the limit"):
         read(by_ffmpeg(NOISE, "ipod", "aac"))
+
+
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("kind", ["WAV", "AIFF", "AU", "W64", "CAF", "NIST", "FLAC", "OGG"])
+def test_a_file_cut_inside_its_header_gives_samples_or_one_error(tmp_path, kind):
+    data = by_libsndfile(NOISE[:500], kind)
+    for size in range(0, 130, 3):
+        (tmp_path / "clip").write_bytes(data[:size])
+        try:
+            samples = read_audio(tmp_path / "clip").samples
+            assert np.array_equal(samples, NOISE[: len(samples)])
+        except UserError as error:
+            assert "clip" in str(error)
