@@ -53,6 +53,9 @@ class Corpus:
     options: ClassVar[tuple[str, ...]] = ("ir_dir",)  # those that `prepare` reads
     notice: ClassVar[str] = ""  # the size and licence, printed before `get`
     size: ClassVar[Size | None] = None
+    # A published corpus has settings of its own, so none are derived from it. Its split is not the
+    # user's to mend, so a leak is stated in the report; in any other corpus, a leak is an error.
+    published: ClassVar[bool] = False
 
     def __init_subclass__(cls) -> None:
         # Neither is inherited, or a subclass would write over its parent's folders.

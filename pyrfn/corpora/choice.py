@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from pyrfn.corpora.preparation import check_options, flag, prepared_options
+from pyrfn.corpora.common import LAST_CORPUS, prepared_options
+from pyrfn.corpora.preparation import check_options, flag
 from pyrfn.corpora.registry import CORPORA, find_corpus
+from pyrfn.corpora.sources import changed_source
 from pyrfn.errors import UserError
 from pyrfn.files import read_text
 from pyrfn.plugins import is_import_path
-
-LAST_CORPUS = "last_corpus"
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,8 @@ def _reason_to_prepare(
     for option, value in options.items():
         if not _same(value, before.get(option, "")):
             return f"was prepared with another {flag(option)}"
+    if changed := changed_source(corpus_dir, before.get("corpus_dir", "")):
+        return f"was prepared before {changed} changed"
     return ""
 
 

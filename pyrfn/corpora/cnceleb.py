@@ -18,6 +18,7 @@ from pyrfn.corpora.common import (
 )
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.corpora.download import fetch_archives
+from pyrfn.corpora.left_out import LeftOut
 from pyrfn.data.columns import Words
 from pyrfn.data.keys import bare
 from pyrfn.data.tables import read_table, write_table
@@ -37,6 +38,7 @@ UNPACK = "unpack the whole archive"
 
 class CnCeleb(Corpus):
     recipes = ("sv",)
+    published = True
     notice = NOTICE
     # The seconds follow from the corpus's mean length, which is near 7.8 s.
     size = Size(
@@ -73,7 +75,11 @@ def prepare(
     listed |= {key: path for members in pieces.values() for key, path in members.items()}
     files = find_audio(listed.values(), UNPACK)
     tested = [_clip(key, files[path]) for key, path in listed.items()]
-    training = _training_clips(root, {clip.label for clip in tested})
+    left_out = LeftOut()
+    training = _training_clips(root, {clip.label for clip in tested}, left_out)
+    used = set(files.values())
+    untried = (file for file in audio_files(root / "eval", LeftOut()) if file not in used)
+    left_out.add("evaluation files in no trial", (file.relative_to(root) for file in untried))
     responses = response_files(ir_dir, corpus_dir / "generated")
 
     write_clips(corpus_dir / "train", training, labels="speakers")
@@ -86,6 +92,7 @@ def prepare(
     else:
         (corpus_dir / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
     write_spare_responses(corpus_dir, responses, used=[])
+    left_out.write(corpus_dir)
 
     speakers = len({clip.label for clip in training})
     CorpusInfo(
@@ -107,18 +114,19 @@ def _find_root(source: Path) -> Path:
     return root
 
 
-def _training_clips(root: Path, tested: set[str]) -> list[Clip]:
+def _training_clips(root: Path, tested: set[str], left_out: LeftOut) -> list[Clip]:
     """Only the speakers of `dev.lst`: `data/` holds the evaluation speakers too."""
     path, folders = root / "dev/dev.lst", {f.name: f for f in (root / "data").iterdir()}
     clips: dict[str, list[Clip]] = {}
     for number, speaker in numbered_lines(path):
         if speaker in tested:
             raise UserError(f"{path}:{number}: {speaker} is an evaluation speaker; remove the line")
-        if speaker not in folders or not (files := audio_files(folders[speaker])):
+        if speaker not in folders or not (files := audio_files(folders[speaker], left_out)):
             raise UserError(
                 f"{path}:{number}: data/ has no audio of {speaker!r}; {UNPACK}, or remove the line"
             )
         clips[speaker] = [_clip(f"{speaker}-{file.stem}", file) for file in files]
+    left_out.add("what data/ holds beside the listed speakers", folders.keys() - {*clips, *tested})
     return [clip for own in clips.values() for clip in own]
 
 

@@ -4,13 +4,16 @@ Every enrolled speaker is tried against every test clip. No verified speaker is 
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
 
 from pyrfn.corpora.base import Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import ENROLMENT_DOMAIN, Clip, CorpusInfo, write_clips
+from pyrfn.corpora.decoding import check_files
 from pyrfn.corpora.devices import response_files, write_spare_responses
+from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.speech_commands import (
     BYTES,
     NOTICES,
@@ -36,6 +39,7 @@ class CommandSpeakers(Corpus):
     name = "speech_commands"
     key = "command-speakers"
     recipes = ("sv",)
+    published = True
     options = ("background_dir", "ir_dir")
     notice = NOTICES["0.01"]
     size = Size(
@@ -56,7 +60,8 @@ def prepare(
     source: Path, corpus_dir: Path, background: Path | None = None, ir_dir: Path | None = None
 ) -> None:
     source = source.resolve()
-    candidates, others = candidates_and_others(source, background)
+    left_out = LeftOut()
+    candidates, others = candidates_and_others(source, background, left_out)
     verified = _verified_speakers([*map(by_speaker, candidates)], source)
     training = [by_speaker(clip) for clip in others if clip.speaker not in verified]
     if not training:
@@ -64,24 +69,39 @@ def prepare(
             f"{background or source}: has no speakers to train on besides the verified ones; "
             "give --background-dir a folder of other speakers"
         )
+    tested = [clip for own in verified.values() for clip in own]
+    add_unused(left_out, [*candidates, *others], [*tested, *training])
     responses = response_files(ir_dir, corpus_dir / "generated")
 
+    try:
+        trials = _write_test(corpus_dir, verified)
+    except UserError:  # joining the enrolments stops at the first damaged file
+        check_files(clip.path for clip in [*tested, *training])
+        raise
     write_clips(corpus_dir / "train", training, labels="speakers")
-    trials = _write_test(corpus_dir, verified)
     write_spare_responses(corpus_dir, responses, used=[])
+    left_out.write(corpus_dir)
     speakers = len({clip.label for clip in training})
     sizes = f"{speakers:,} training and {len(verified)} verified speakers, {trials:,} trials"
     CorpusInfo(f"Speech Commands, {sizes}").write(corpus_dir)
 
 
-def candidates_and_others(source: Path, background: Path | None) -> tuple[list[Clip], list[Clip]]:
+def candidates_and_others(
+    source: Path, background: Path | None, left_out: LeftOut | None = None
+) -> tuple[list[Clip], list[Clip]]:
     """Clips to verify and to train on. Without a `background`, the test split and the rest."""
-    clips = find_clips(source, keywords=[])
+    clips = find_clips(source, [], left_out)
     if background:
-        return list(clips.values()), list(find_clips(background.resolve(), keywords=[]).values())
+        return list(clips.values()), list(find_clips(background.resolve(), [], left_out).values())
     splits = assign_splits(source, clips)
     tested = {name for name in clips if splits.get(name) == "test"}
     return [clips[name] for name in tested], [clips[name] for name in clips.keys() - tested]
+
+
+def add_unused(left_out: LeftOut, clips: Iterable[Clip], used: Iterable[Clip]) -> None:
+    spare = {clip.path for clip in clips} - {clip.path for clip in used}
+    reason = "clips of speakers with too few, past a speaker's share, or of a tested speaker"
+    left_out.add(reason, (Path(*path.parts[-2:]) for path in spare))
 
 
 def by_speaker(clip: Clip) -> Clip:

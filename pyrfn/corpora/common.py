@@ -1,20 +1,22 @@
-"""What the corpora share: finding their audio, writing what they become."""
+"""What the corpora share: the clips that they list, and the files that they become."""
 
-import glob
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from pyrfn.corpora.search import audio_files as audio_files
+from pyrfn.corpora.search import find_audio as find_audio
+from pyrfn.data.audio import AUDIO_SUFFIXES as AUDIO_SUFFIXES
 from pyrfn.data.datadir import DataDir, is_dummy, write_data_dir
 from pyrfn.data.pipes import scp_value
 from pyrfn.errors import UserError, some_of
-from pyrfn.files import read_record, write_record
+from pyrfn.files import read_record, read_text, write_record
 
 FORMAT_VERSION = 1
-AUDIO_SUFFIXES = (".wav", ".flac", ".ogg", ".opus", ".mp3", ".sph", ".aiff", ".aif")
 DERIVED_SETTINGS = "derived.yaml"  # in data/<corpus>/, where settings follow from the data
+LAST_CORPUS = "last_corpus"  # in data/
 ENROLMENT_DOMAIN = "enrolment"  # never reported, since a trial has its test utterance's domain
 MAX_DOMAINS_SHOWN = 12
 
@@ -46,27 +48,10 @@ class Clip(NamedTuple):
     speaker: str | None = None
 
 
-def find_audio(listed: Iterable[Path], remedy: str) -> dict[Path, Path]:
-    """Where each listed file really is: corpora often ship FLAC while their lists say `.wav`."""
-    found, missing = {}, []
-    for path in listed:
-        candidates = (path, *(path.with_suffix(suffix) for suffix in AUDIO_SUFFIXES))
-        if actual := next(filter(Path.is_file, candidates), None):
-            found[path] = actual
-        else:
-            missing.append(path)
-    if missing:
-        raise UserError(f"{len(missing)} listed clips are absent: {some_of(missing, 2)}; {remedy}")
-    return found
-
-
-def audio_files(folder: Path) -> list[Path]:
-    """All audio below a folder, without hidden files such as macOS's `._name.wav`."""
-    if not folder.is_dir():
-        raise UserError(f"{folder}: no such folder")
-    # glob, unlike Path.rglob, skips hidden names and follows linked folders.
-    paths = (folder / name for name in glob.iglob("**", root_dir=folder, recursive=True))  # noqa: PTH207
-    return sorted(p for p in paths if p.suffix.lower() in AUDIO_SUFFIXES and not p.is_dir())
+def prepared_options(data: Path) -> dict[str, str]:
+    """What `data/<corpus>/options/` says it was prepared with: a file for each option."""
+    files = (data / "options").glob("[!.]*")
+    return {file.name: read_text(file).removesuffix("\n") for file in files}
 
 
 def write_clips(

@@ -24,6 +24,7 @@ class DemoScenes(Corpus):
     name = "demo"
     key = "demo-scenes"
     recipes = ("asc",)
+    published = True
     size = Size(0, 30 * MB, {"train": SetSize(200, 200), "test": SetSize(270, 270)}, classes=10)
 
     def get(self, folder: Path, mirror: str) -> None:

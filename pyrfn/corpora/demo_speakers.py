@@ -42,6 +42,7 @@ class DemoSpeakers(Corpus):
     name = "demo"
     key = "demo-speakers"
     recipes = ("sv",)
+    published = True
     size = Size(
         0,
         32 * MB,

@@ -33,6 +33,7 @@ class DemoWords(Corpus):
     name = "demo"
     key = "demo-words"
     recipes = ("kws",)
+    published = True
     options = ("keywords", "ir_dir")
     size = Size(
         0,

@@ -58,9 +58,7 @@ def with_derived(corpus_dir: Path, layers: Sequence[Layer]) -> list[Layer]:
     is_stock = train.get("learning_rate") == str(STOCK_RATE) and "batch_size" not in train
     if is_stock and "learning_rate" in rate:
         lowered = {"train": {"learning_rate": rate["learning_rate"]}}
-        keys = ("train", "learning_rate")
-        places = {(): str(path), keys: derived.place(*keys)}
-        result.append(Layer(lowered, places))
+        result.append(Layer(lowered, {(): derived.place("train", "learning_rate")}))
     _name_replaced(result, files[-1])
     return result
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfn.corpora.common import audio_files, write_unlabelled
+from pyrfn.corpora.decoding import check_files
 from pyrfn.data.audio import Audio, Samples, read_audio, write_audio
 from pyrfn.errors import UserError
 
@@ -37,7 +38,8 @@ def response_files(ir_dir: Path | None, scratch: Path) -> list[Path]:
     if ir_dir is None:
         return _generate(scratch)
     if not (files := audio_files(ir_dir)):
-        raise UserError(f"{ir_dir}: holds no WAV or FLAC impulse responses")
+        raise UserError(f"{ir_dir}: holds no audio, so no impulse responses")
+    check_files(files)
     return files
 
 

@@ -11,9 +11,12 @@ from tqdm import tqdm
 
 from pyrfn.corpora import devices
 from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
-from pyrfn.corpora.common import Clip, CorpusInfo, find_audio, write_clips
+from pyrfn.corpora.common import Clip, CorpusInfo, audio_files, find_audio, write_clips
+from pyrfn.corpora.decoding import check_files
 from pyrfn.corpora.download import fetch_archives
+from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.sheets import read_rows
+from pyrfn.corpora.spelling import check_is_value, check_spellings
 from pyrfn.data.audio import Audio, read_audio, write_audio
 from pyrfn.errors import UserError
 from pyrfn.files import write_file
@@ -27,6 +30,7 @@ CLIP_NAME = re.compile(r"\d-\d+-[A-Z]+-\d+")
 
 class Esc10(Corpus):
     recipes = ("asc",)
+    published = True
     notice = NOTICE
     size = Size(
         600 * MB, 880 * MB, {"train": SetSize(320, 1_600), "test": SetSize(720, 3_600)}, classes=10
@@ -55,8 +59,13 @@ def download(folder: Path, url: str = URL) -> None:
 def prepare(
     source: Path, corpus_dir: Path, ir_dir: Path | None = None, *, mild: bool = False
 ) -> None:
-    listed = _read_list(source / UNPACKED if (source / UNPACKED).is_dir() else source)
+    root = source / UNPACKED if (source / UNPACKED).is_dir() else source
+    listed, left_out = _read_list(root), LeftOut()
     found = find_audio(listed, "get ESC-50's whole audio/ folder")
+    used = set(found.values())
+    others = (file.name for file in audio_files(root / "audio", left_out) if file not in used)
+    left_out.add("clips that are not of ESC-10", others)
+    check_files(used)
     files = devices.response_files(ir_dir, corpus_dir / "generated")
     simulated = devices.simulate_devices(files, mild=mild)
 
@@ -79,6 +88,7 @@ def prepare(
     devices.write_spare_responses(corpus_dir, files, list(simulated.values()))
     lines = [f"{n} {d.gain_db:+.1f} dB {d.response_file.name}\n" for n, d in simulated.items()]
     write_file(corpus_dir / "devices.txt", "".join(lines))
+    left_out.write(corpus_dir)
     kind = "randomly drawn" if mild else "strongly coloured"
     origin = "generated filters" if ir_dir is None else "microphone responses"
     CorpusInfo(f"ESC-10 through {kind} {origin}").write(corpus_dir)
@@ -89,7 +99,7 @@ def _read_list(root: Path) -> dict[Path, tuple[str, str]]:
     meta = root / "meta" / "esc50.csv"
     if not meta.is_file():
         raise UserError(f"{meta}: no such file; --corpus-dir must hold ESC-50's audio/ and meta/")
-    listed = {}
+    listed, classes = {}, []
     for place, row in read_rows(meta, ["filename", "fold", "category", "esc10"]):
         filename, fold, category, in_esc10 = row
         path = root / "audio" / filename
@@ -102,4 +112,7 @@ def _read_list(root: Path) -> dict[Path, tuple[str, str]]:
             )
         if in_esc10.lower() == "true":
             listed[path] = (fold, category)
+            check_is_value("class", category, place)
+            classes.append((category, place))
+    check_spellings("class", classes)
     return listed

@@ -2,45 +2,38 @@
 
 import math
 import shutil
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
+from typing import ClassVar
 
 import numpy as np
-import soundfile
-from tqdm import tqdm
 
 from pyrfn.corpora.base import Corpus, Request
-from pyrfn.corpora.common import CorpusInfo
+from pyrfn.corpora.common import CorpusInfo, prepared_options
+from pyrfn.corpora.decoding import Decoder, Sound, fault_list
 from pyrfn.corpora.derived import write_derived
 from pyrfn.corpora.devices import response_files, write_spare_responses
-from pyrfn.corpora.listing import Entry, list_folder, list_kaldi
-from pyrfn.corpora.splitting import split_entries
-from pyrfn.data.audio import MAX_SECONDS, read_utterances
-from pyrfn.data.columns import Words
-from pyrfn.data.datadir import Tables, write_data_dir
-from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Trials
+from pyrfn.corpora.listing import Entry, Reading, list_folder, list_kaldi
+from pyrfn.corpora.listing.times import NOT_TIMES
+from pyrfn.corpora.own_trials import OwnTrials, generated_trials
+from pyrfn.corpora.splitting import given_splits, split_entries
+from pyrfn.data.audio import MAX_SECONDS, duration
+from pyrfn.data.datadir import DataDir, Tables, Utterance, write_data_dir
+from pyrfn.data.pipes import is_pipe
+from pyrfn.data.tables import write_table
+from pyrfn.data.trials import ENROLMENT_MAP, TRIALS
 from pyrfn.errors import UserError, some_of
-from pyrfn.files import digest, write_file
 
-MAX_CLIPS = 2_000_000
-MAX_MODELS, MAX_PROBES = 250, 10_000
+SETS = ("train", "validation", "test")
 MOST_SHOWN = 30
 
 
 class Folder(Corpus):
-    options = ("unseen_domains", "ir_dir")
-
-    def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(
-            source, data, request.recipe, request.text("unseen_domains"), request.path("ir_dir")
-        )
-
-
-class Kaldi(Corpus):
-    options = ("unseen_domains", "ir_dir")
+    options: ClassVar[tuple[str, ...]] = ("unseen_domains", "columns", "path_pattern", "ir_dir")
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
         prepare(
@@ -49,8 +42,15 @@ class Kaldi(Corpus):
             request.recipe,
             request.text("unseen_domains"),
             request.path("ir_dir"),
-            kaldi=True,
+            kaldi=isinstance(self, Kaldi),
+            columns=request.text("columns"),
+            path_pattern=request.text("path_pattern"),
+            join_copies=True,
         )
+
+
+class Kaldi(Folder):
+    options = ("unseen_domains", "ir_dir")
 
 
 def prepare(
@@ -61,67 +61,111 @@ def prepare(
     ir_dir: Path | None = None,
     *,
     kaldi: bool = False,
+    columns: str = "",
+    path_pattern: str = "",
+    join_copies: bool = False,
 ) -> None:
-    """`unseen` names domains, with blanks or else with commas between."""
-    source, verifies = source.resolve(), task == "sv"
-    if source.is_relative_to(corpus_dir.resolve()):
-        raise UserError(f"{source}: lies where the recipe writes; move it, or give a --work-dir")
-    entries = (
-        list_kaldi(source, "utt2spk" if verifies else "utt2label") if kaldi else list_folder(source)
-    )
-    if len(entries) > MAX_CLIPS:
-        raise UserError(f"{source}: past the limit of {MAX_CLIPS:,} recordings")
-    if repeated := [
-        key for key, n in Counter(one.utterance.id for one in entries).items() if n > 1
-    ]:
-        raise UserError(f"{source}: {some_of(repeated)} is in two splits; keep each in one")
-    known = {one.domain for one in entries}
-    names = [unseen] if unseen in known else unseen.split("," if "," in unseen else None)
-    listed = len(entries)
-    entries = split_entries(entries, [name.strip() for name in names], by_label=verifies)
-    dropped = listed - len(entries)
-    entries = [piece for one in entries for piece in _pieces(one)]
-    seconds = _read_all(entries)
-    sets = {
-        s: own
-        for s in ("train", "validation", "test")
-        if (own := [e for e in entries if e.split == s])
-    }
-    own_list = source / "test" / TRIALS if kaldi else None
-    trials = _trials(sets, own_list) if verifies else None
+    """Write the data directories.
+
+    Args:
+        unseen: names domains, with blanks or else with commas between.
+        join_copies: clips with the same samples are kept on one side of a drawn split.
+    """
+    source, reading = source.resolve(), Reading(task, columns, path_pattern, unseen)
+    left_out, verifies = reading.left_out, reading.verifies
+    entries = _listed(source, corpus_dir, reading, kaldi)
+    own_trials = OwnTrials(reading.trials, entries) if reading.trials else None
+    if own_trials and not any(one.split for one in entries):
+        tried = {one.label for one in own_trials.used}
+        entries = [replace(e, split="test" if e.label in tried else "train") for e in entries]
+    names = _domain_names(unseen, {one.domain for one in entries})
+    given_splits(entries, names, verifies)  # refuses a wrong one before the audio is decoded
+
+    decoder = Decoder(corpus_dir)
+    entries, sounds = _decoded(entries, decoder)
+    if join_copies:
+        entries = [replace(one, sound=sounds[one.utterance].fingerprint) for one in entries]
+    kept = split_entries(entries, names, verifies, _earlier_splits(corpus_dir, entries))
+    dropped = {one.utterance.id for one in entries} - {one.utterance.id for one in kept}
+    left_out.add("clips in unseen domains whose groups are not in the test set", dropped)
+    sets = {name: own for name in SETS if (own := [one for one in kept if one.split == name])}
+    trials = None
+    if own_trials:
+        own_trials.check_tested(sets["test"], left_out)
+        trials = own_trials.trials
+    elif verifies:
+        trials = generated_trials(sets["train"], sets["test"], left_out)
     responses = response_files(ir_dir, corpus_dir / "generated")
 
     (corpus_dir / "corpus.json").unlink(missing_ok=True)
-    shutil.rmtree(corpus_dir / "validation", ignore_errors=True)
+    if "validation" not in sets:
+        shutil.rmtree(corpus_dir / "validation", ignore_errors=True)
     for name, members in sets.items():
         write_data_dir(corpus_dir / name, _tables(members, verifies))
         print(_counts(corpus_dir / name, members, "speaker" if verifies else "class"))
-    if dropped:
-        print(
-            f"Left out: {dropped:,} clips in unseen domains, whose groups are not in the test set"
-        )
+    (corpus_dir / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
     if trials:
         trials.write(corpus_dir / "test" / TRIALS)
-        print(f"{len(trials):,} trials, {trials.is_target.sum():,} of them targets")
-        (corpus_dir / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
-        if own_list and (enrolments := own_list.with_name(ENROLMENT_MAP)).exists():
-            write_file(corpus_dir / "test" / ENROLMENT_MAP, enrolments.read_bytes())
+        origin = f", from {own_trials.path}" if own_trials else ""
+        print(f"{len(trials):,} trials, {trials.is_target.sum():,} of them targets{origin}")
+    if own_trials and own_trials.models:
+        write_table(corpus_dir / "test" / ENROLMENT_MAP, own_trials.models)
+    left_out.write(corpus_dir)
+    decoder.save()
     write_spare_responses(corpus_dir, responses, used=[])
-    write_derived(corpus_dir, task, [seconds[one.utterance.id] for one in sets["train"]])
+    write_derived(corpus_dir, task, [sounds[one.utterance].seconds for one in sets["train"]])
     CorpusInfo(f"the recordings of {source.name}").write(corpus_dir)
+
+
+def _listed(source: Path, corpus_dir: Path, reading: Reading, kaldi: bool) -> list[Entry]:
+    if source.is_relative_to(corpus_dir.resolve()):
+        raise UserError(f"{source}: lies where the recipe writes; move it, or give a --work-dir")
+    labels = "utt2spk" if reading.verifies else "utt2label"
+    try:
+        entries = list_kaldi(source, labels, reading) if kaldi else list_folder(source, reading)
+    finally:
+        reading.left_out.show()  # what is left out may be the cause of an error
+    counts = Counter(one.utterance.id for one in entries)
+    if repeated := [key for key, count in counts.items() if count > 1]:
+        raise UserError(f"{source}: {some_of(repeated)} is in two splits; keep each in one")
+    if {one.split for one in entries} == {"validation", "test"}:  # as in VoxCeleb and DCASE
+        print("No training set is given, so the development set is trained on")
+        return [one if one.split == "test" else replace(one, split="train") for one in entries]
+    return entries
+
+
+def _domain_names(typed: str, known: set[str]) -> list[str]:
+    names = [typed] if typed in known else typed.split("," if "," in typed else None)
+    return [name.strip() for name in names]
+
+
+def _decoded(entries: list[Entry], decoder: Decoder) -> tuple[list[Entry], dict[Utterance, Sound]]:
+    """With long files cut up. Every file that cannot be read is named at once."""
+    sounds, faults = decoder.decode(one.utterance for one in entries)
+    whole, pieces = [], []
+    for one in entries:
+        fits = one.utterance in sounds and sounds[one.utterance].seconds <= MAX_SECONDS
+        if not fits and (own := _pieces(one)):
+            faults.pop(one.utterance, None)
+            pieces += own
+        else:
+            whole.append(one)
+    more, more_faults = decoder.decode(one.utterance for one in pieces)
+    if faults := faults | more_faults:
+        timed = any((one.start or one.end) and "segments:" not in one.place for one in faults)
+        hint = f"\nThe list's times are read as seconds; {NOT_TIMES}" * timed
+        raise UserError(fault_list(faults.values()) + hint)
+    return whole + pieces, sounds | more
 
 
 def _pieces(entry: Entry) -> list[Entry]:
     """A whole file past the limit on an utterance becomes several, in one group."""
-    utterance = entry.utterance
-    try:
-        seconds = (
-            0 if utterance.start or utterance.end else soundfile.info(utterance.source).duration
-        )
-    except soundfile.LibsndfileError:
-        return [entry]  # a pipe, or a fault that reading it will name
+    utterance, seconds = entry.utterance, 0.0
+    if not (utterance.start or utterance.end or is_pipe(utterance.source)):
+        with suppress(UserError):  # decoding has named the fault
+            seconds = duration(Path(utterance.source))
     if seconds <= MAX_SECONDS:
-        return [entry]
+        return []
     edges = np.linspace(0, seconds, math.ceil(2 * seconds / MAX_SECONDS) + 1).round(3).tolist()
     return [
         replace(
@@ -132,21 +176,27 @@ def _pieces(entry: Entry) -> list[Entry]:
     ]
 
 
-def _read_all(entries: Sequence[Entry]) -> dict[str, float]:
-    """Each one's seconds. Every file that cannot be read is named at once."""
-    by_source = defaultdict(list)
-    for one in entries:
-        by_source[one.utterance.source].append(one.utterance)
-    seconds, faults = {}, []
-    for utterances in tqdm(by_source.values(), "checking the audio", delay=3, mininterval=2):
-        try:
-            for utterance, audio in read_utterances(utterances):
-                seconds[utterance.id] = len(audio.samples) / audio.rate
-        except UserError as error:
-            faults.append(str(error))
-    if faults:
-        raise UserError("\n  ".join([f"{len(faults):,} of the files cannot be read:", *faults]))
-    return seconds
+def _earlier_splits(corpus_dir: Path, entries: Sequence[Entry]) -> dict[str, str]:
+    """Where an earlier preparation put each utterance, known by its file or else by its id."""
+    splits: dict[object, str] = {}
+    trained: set[str] = set()
+    unseen = prepared_options(corpus_dir).get("unseen_domains")
+    for name in ("train", "test"):
+        with suppress(UserError):  # there is none, or it was never finished
+            data = DataDir(corpus_dir / name)
+            domains = data.column("utt2domain")  # as written, even with a slip since mended
+            known = set(domains.values())
+            trained = trained or known
+            # Clips of a domain that was held out were not drawn for the test set.
+            held_out = known - trained if unseen is None else _domain_names(unseen, known)
+            for one in data.utterances:
+                if domains[one.id] not in held_out:
+                    splits[one.id] = splits[one.source, one.start] = name
+    found = (
+        (one.id, splits.get((one.source, one.start)) or splits.get(one.id))
+        for one in (entry.utterance for entry in entries)
+    )
+    return {key: split for key, split in found if split}
 
 
 def _tables(entries: Sequence[Entry], verifies: bool) -> Tables:
@@ -170,31 +220,6 @@ def _tables(entries: Sequence[Entry], verifies: bool) -> Tables:
         for name, value in values.items():
             tables.setdefault(name, {})[one.utterance.id] = value
     return tables
-
-
-def _trials(sets: dict[str, list[Entry]], own_list: Path | None) -> Trials:
-    """The user's list; or one clip of each speaker, from a seen domain, against the rest."""
-    if own_list and own_list.exists():
-        return Trials.read(own_list)
-    seen, models = {one.domain for one in sets["train"]}, dict[str, Entry]()
-    for one in sorted(sets["test"], key=lambda e: (e.domain not in seen, digest(e.utterance.id))):
-        if len(models) < MAX_MODELS:
-            models.setdefault(one.label, one)
-    enrolled = {(one.label, one.group) for one in models.values()}
-    others = (one for one in sets["test"] if (one.label, one.group) not in enrolled)
-    probes = sorted(others, key=lambda one: digest(one.utterance.id))[:MAX_PROBES]
-    is_target = (
-        np.equal.outer(list(models), [one.label for one in probes]) if probes else np.zeros(0, bool)
-    )
-    if not is_target.any():
-        raise UserError("a test speaker needs two recordings, in different groups; give more")
-    enrol, test = (Words.of([e.utterance.id for e in side]) for side in (models.values(), probes))
-    rows, columns = np.indices(is_target.shape).reshape(2, -1)
-    return Trials(
-        Words(enrol.names, enrol.codes[rows]),
-        Words(test.names, test.codes[columns]),
-        is_target.ravel(),
-    )
 
 
 def _counts(folder: Path, entries: Sequence[Entry], noun: str) -> str:

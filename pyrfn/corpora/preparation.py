@@ -1,27 +1,87 @@
 """Stage 1 of any corpus: its own `prepare`, and what is done for all before and after."""
 
-from collections.abc import Mapping
+import inspect
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from pyrfn.corpora import sounds
 from pyrfn.corpora.base import Corpus, Request
-from pyrfn.corpora.common import CorpusInfo
+from pyrfn.corpora.common import CorpusInfo, prepared_options
+from pyrfn.corpora.decoding import Decoder, fault_list
+from pyrfn.corpora.derived import write_derived
+from pyrfn.corpora.leaks import LEAKS, SETS, compare
+from pyrfn.corpora.own import Folder
 from pyrfn.corpora.registry import CORPORA, corpora_of
+from pyrfn.corpora.search import check_names
+from pyrfn.corpora.sources import stamp_sources, write_sources
+from pyrfn.data.datadir import DataDir, Utterance
 from pyrfn.errors import UserError
-from pyrfn.files import read_text, write_file
+from pyrfn.files import write_file
 
 SOUNDS = {"noise_dir": "noise", "reverb_dir": "reverb"}  # options that every corpus takes
 
 
 def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:
     check_options(corpus, request.recipe, request.options)
+    check_names([source.resolve(), data.resolve(), *request.options.values()])
+    # Taken first, so that a file edited meanwhile counts as changed.
+    stamps = stamp_sources(_sources(corpus, source, request))
     corpus.prepare(source, data, request)
+
+    # corpus.json marks a finished preparation, so it is away until the checks have passed.
+    info = CorpusInfo.read(data) or CorpusInfo(corpus.name)
+    for name in ("corpus.json", LEAKS):
+        (data / name).unlink(missing_ok=True)
     for option, name in SOUNDS.items():
         if folder := request.path(option):
             sounds.prepare(folder, data / name)
-    if not (data / "corpus.json").exists():
-        CorpusInfo(corpus.name).write(data)
+    _check(corpus, data, request, info)
     _remember(corpus, data, request)
+    write_sources(data, stamps)
+    info.write(data)
+
+
+def _sources(corpus: Corpus, source: Path, request: Request) -> list[Path]:
+    folders = [request.path(name) for name in request.options if name.endswith("_dir")]
+    code = [] if type(corpus) in CORPORA else [Path(inspect.getfile(type(corpus)))]
+    return list(dict.fromkeys([source, *filter(None, folders), *code]))
+
+
+def _check(corpus: Corpus, data: Path, request: Request, info: CorpusInfo) -> None:
+    """Name every damaged file, and look for leaks."""
+    folders = {name: DataDir(data / name) for name in SETS if (data / name / "wav.scp").exists()}
+    needed = (
+        ("background", "enrol", "dev", "test") if request.recipe == "rnorm" else ("train", "test")
+    )
+    if absent := [name for name in needed if name not in folders]:
+        raise UserError(f"{type(corpus).__name__}.prepare must write {data / absent[0]}")
+    # Another recipe may have left its own directories here.
+    wanted = needed if request.recipe == "rnorm" else (*needed, "validation")
+    folders = {name: folder for name, folder in folders.items() if name in wanted}
+    decoder = Decoder(data)
+    decoded, faults = decoder.decode(one for own in folders.values() for one in own.utterances)
+    decoder.save()
+    if faults and not (corpus.published and _is_lists_only(faults, decoded)):
+        raise UserError(fault_list(faults.values()))
+
+    apart = request.recipe in ("sv", "rnorm") or info.training_speakers is not None
+    check = compare(folders, decoded, speakers=apart)
+    check.write(data)
+    if check.leaks and not corpus.published:
+        raise UserError(
+            f"the splits leak: {'; '.join(map(str, check.leaks))}. Keep each in one split; "
+            f"{data / LEAKS} lists them all"
+        )
+    print(check.sentence())
+    if not (corpus.published or isinstance(corpus, Folder) or request.recipe == "rnorm"):
+        lengths = [decoded[one].seconds for one in folders["train"].utterances]
+        write_derived(data, request.recipe, lengths)
+
+
+def _is_lists_only(faults: Collection[Utterance], decoded: Collection[Utterance]) -> bool:
+    """A copy whose files are mostly empty has no audio to speak of, but its runs can be planned."""
+    empty = (Path(one.source).is_file() and not Path(one.source).stat().st_size for one in faults)
+    return len(faults) > len(decoded) and all(empty)
 
 
 def check_options(corpus: Corpus, recipe: str, options: Mapping[str, str]) -> None:
@@ -33,12 +93,6 @@ def check_options(corpus: Corpus, recipe: str, options: Mapping[str, str]) -> No
             if option == "unseen_domains":
                 advice += "; here, set data.held_out_domains"
             raise UserError(f"--corpus {corpus.name} takes no {flag(option)}; {advice}")
-
-
-def prepared_options(data: Path) -> dict[str, str]:
-    """What `data/<corpus>/options/` says it was prepared with: a file for each option."""
-    files = (data / "options").glob("[!.]*")
-    return {file.name: read_text(file).removesuffix("\n") for file in files}
 
 
 def flag(option: str) -> str:

@@ -10,11 +10,13 @@ from pathlib import Path
 import numpy as np
 
 from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
-from pyrfn.corpora.command_speakers import by_speaker, candidates_and_others
+from pyrfn.corpora.command_speakers import add_unused, by_speaker, candidates_and_others
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips
 from pyrfn.corpora.demo_speakers import GENRES, draw_voice, utterance
 from pyrfn.corpora.demo_words import RATE
+from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.speech_commands import BYTES, NOTICES, URL, download, sha1
+from pyrfn.corpora.spelling import check_is_value, check_spellings
 from pyrfn.data.audio import Audio, write_audio
 from pyrfn.data.datadir import DataDir, Tables, restrict, utterances_by_speaker, write_data_dir
 from pyrfn.errors import UserError
@@ -30,6 +32,7 @@ class DemoProbes(Corpus):
     name = "demo"
     key = "demo-probes"
     recipes = ("rnorm",)
+    published = True
     options = ()
     size = Size(
         0,
@@ -55,6 +58,7 @@ class CommandProbes(Corpus):
     name = "speech_commands"
     key = "command-probes"
     recipes = ("rnorm",)
+    published = True
     options = ("background_dir",)
     notice = NOTICES["0.01"]
     size = Size(
@@ -89,7 +93,8 @@ def prepare_commands(
     source: Path, corpus_dir: Path, background: Path | None = None, name: str = "Speech Commands"
 ) -> None:
     """Speakers with too few clips to be clients are the open set, half in `dev`, half in `test`."""
-    candidates, others = candidates_and_others(source.resolve(), background)
+    left_out = LeftOut()
+    candidates, others = candidates_and_others(source.resolve(), background, left_out)
     speakers = defaultdict(list)
     for clip in sorted(map(by_speaker, candidates), key=lambda clip: sha1(clip.id)):
         speakers[clip.label].append(clip)
@@ -115,6 +120,8 @@ def prepare_commands(
     sets["test"] += clips(strangers[1::2], 0, MAX_TEST_CLIPS)
     for key, members in sets.items():
         write_clips(corpus_dir / key, members, labels="speakers")
+    add_unused(left_out, [*candidates, *others], (c for own in sets.values() for c in own))
+    left_out.write(corpus_dir)
     CorpusInfo(name).write(corpus_dir)
 
 
@@ -143,7 +150,9 @@ def prepare_kaldi(source: Path, corpus_dir: Path, background: Path | None = None
     if probes == ["probes"] and ((source / "dev").exists() or (source / "test").exists()):
         raise UserError(f"{source}: holds probes/ beside dev/ or test/; keep one or the other")
     folders |= {name: source / name for name in probes}
-    sets = {}
+    sets, left_out, names = {}, LeftOut(), defaultdict(list)
+    inner = (file.parent for file in source.glob("*/wav.scp"))
+    left_out.add("data directories with no role", (f for f in inner if f not in folders.values()))
     for name, folder in folders.items():
         if folder.resolve().is_relative_to(corpus_dir.resolve()):
             raise UserError(f"{folder}: lies where the recipe writes; give another --work-dir")
@@ -158,6 +167,18 @@ def prepare_kaldi(source: Path, corpus_dir: Path, background: Path | None = None
             data.column(SESSIONS)
         kept = ("wav.scp", "segments", "utt2spk", "utt2domain", SESSIONS)
         sets[name] = {key: dict(data.table(key)) for key in kept if key in data.names}
+        unread = (file for file in folder.glob("[!.]*") if file.name not in (*kept, "spk2utt"))
+        left_out.add("files that are not read", (file for file in unread if file.is_file()))
+        for noun, table in [
+            ("speaker", "utt2spk"),
+            ("domain", "utt2domain"),
+            ("session", SESSIONS),
+        ]:
+            for key, value in sets[name].get(table, {}).items():
+                check_is_value(noun, value, place := data.table(table).place(key))
+                names[noun].append((value, place))
+    for noun, named in names.items():
+        check_spellings(noun, named)
     if whole := sets.pop("probes", None):
         development = _development_half(whole, set(sets["enrol"]["utt2spk"].values()))
         sets["dev"] = restrict(whole, development)
@@ -171,6 +192,7 @@ def prepare_kaldi(source: Path, corpus_dir: Path, background: Path | None = None
         print(
             f"{corpus_dir / name}: {len(tables['utt2spk']):,} utterances of {speakers:,} speakers"
         )
+    left_out.write(corpus_dir)
     CorpusInfo(f"the data directories of {source.resolve().name}").write(corpus_dir)
 
 

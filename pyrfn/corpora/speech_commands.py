@@ -7,6 +7,7 @@
 import hashlib
 import math
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -24,6 +25,9 @@ from pyrfn.corpora.common import (
 )
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.corpora.download import fetch_archives
+from pyrfn.corpora.left_out import LeftOut
+from pyrfn.corpora.search import add_not_audio, sort_files
+from pyrfn.corpora.spelling import check_spellings
 from pyrfn.data.audio import Audio, write_audio
 from pyrfn.errors import UserError, some_of, suggest
 from pyrfn.files import numbered_lines
@@ -53,6 +57,7 @@ RATE = 16000
 class SpeechCommands(Corpus):
     name = "speech_commands"
     recipes = ("kws",)
+    published = True
     options = ("keywords", "ir_dir")
     notice = NOTICES["0.01"]
     size = Size(
@@ -111,14 +116,18 @@ def prepare(
 ) -> None:
     """Write the data directories. A `description` marks another corpus in this layout."""
     source = source.resolve()
-    clips = find_clips(source, keywords)
+    left_out = LeftOut()
+    clips = find_clips(source, keywords, left_out)
     splits = _split(source, clips)
     responses = response_files(ir_dir, corpus_dir / "generated")
 
     write_audio(_silence_file(corpus_dir), Audio(np.zeros(RATE, np.float32), RATE))
     write_clips(corpus_dir / "pool", splits["train"], announce=False)
     for name, members in splits.items():
-        write_clips(corpus_dir / name, _balanced(members, name, corpus_dir))
+        write_clips(corpus_dir / name, kept := _balanced(members, name, corpus_dir))
+        spare = {clip.id for clip in members} - {clip.id for clip in kept}
+        left_out.add(f"other words past the share of {UNKNOWN}", spare)
+    left_out.write(corpus_dir)
     _write_noise(source / NOISE_FOLDER, corpus_dir / "noise")
     write_spare_responses(corpus_dir, responses, used=[])
     speakers = len({clip.domain for clip in splits["train"]})
@@ -159,11 +168,21 @@ def split_by_hash(speaker: str) -> str:
     return "validation" if percent < 10 else "test" if percent < 20 else "train"
 
 
-def find_clips(source: Path, keywords: Sequence[str]) -> dict[str, Clip]:
+def find_clips(
+    source: Path, keywords: Sequence[str], left_out: LeftOut | None = None
+) -> dict[str, Clip]:
     """Every spoken clip, by `word/stem`: the lists say .wav where a copy may hold FLAC."""
-    folders = [path for path in sorted(source.iterdir()) if path.is_dir()]
-    files = {f.name: audio_files(f) for f in folders if not f.name.startswith(("_", "."))}
-    clips = {}
+    left_out, files = left_out or LeftOut(), defaultdict(list)
+    audio, others = sort_files(source, left_out)
+    add_not_audio(left_out, source, (file for file in others if file.name not in LISTS.values()))
+    for file in audio:
+        folder, *rest = file.relative_to(source).parts
+        if rest and not folder.startswith("_"):
+            files[folder].append(file)
+        elif folder != NOISE_FOLDER:
+            left_out.add("audio outside the words' folders", [file.relative_to(source)])
+    check_spellings("word", ((word, str(source / word)) for word in files))
+    clips: dict[str, Clip] = {}
     for word, paths in files.items():
         for path in paths:
             if path.parent.name != word or not (parts := CLIP_NAME.fullmatch(path.stem)):
@@ -173,10 +192,12 @@ def find_clips(source: Path, keywords: Sequence[str]) -> dict[str, Clip]:
                 )
             key = f"{parts['speaker']}-{'_'.join(word.split())}-{parts['take']}"
             label, speaker = word if word in keywords else UNKNOWN, parts["speaker"]
+            if twin := clips.get(f"{word}/{path.stem}"):
+                left_out.add("clips that are there in another format", [twin.path])
             clips[f"{word}/{path.stem}"] = Clip(key, path, label, speaker, key, speaker)
     if not clips:
         raise UserError(f"{source}: holds no clips; --corpus-dir must have a folder for each word")
-    words = [word for word in files if files[word]]
+    words = list(files)
     if absent := [word for word in keywords if word not in words]:
         raise UserError(f"{source}: has no clips of '{absent[0]}'; {suggest(absent[0], words)}")
     return clips
@@ -251,7 +272,7 @@ def _balanced(clips: Sequence[Clip], split: str, corpus_dir: Path) -> list[Clip]
 
 
 def _write_noise(folder: Path, data_dir: Path) -> None:
-    if folder.is_dir() and (files := audio_files(folder)):
+    if folder.is_dir() and (files := audio_files(folder, LeftOut())):
         write_unlabelled(data_dir, files)
     else:
         print(

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 
 from pyrfn.corpora.base import GB, Corpus, Request, SetSize, Size
-from pyrfn.corpora.common import Clip, CorpusInfo, find_audio, write_clips
+from pyrfn.corpora.common import Clip, CorpusInfo, audio_files, find_audio, write_clips
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.corpora.download import fetch_archives
+from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.sheets import read_rows
 from pyrfn.errors import UserError, some_of
 
@@ -43,6 +44,7 @@ MD5 = {
 class Tau2020(Corpus):
     aliases = ("dcase2021",)
     recipes = ("asc",)
+    published = True
     notice = NOTICE
     size = Size(
         30 * GB,
@@ -64,11 +66,17 @@ def download(folder: Path, url: str = URL) -> None:
 
 
 def prepare(source: Path, corpus_dir: Path, ir_dir: Path | None = None) -> None:
-    train, test = read_split(source / NAME if (source / NAME).is_dir() else source)
+    root = source / NAME if (source / NAME).is_dir() else source
+    train, test = read_split(root)
     responses = response_files(ir_dir, corpus_dir / "generated")
     write_clips(corpus_dir / "train", train)
     write_clips(corpus_dir / "test", test)
     write_spare_responses(corpus_dir, responses, used=[])
+    left_out, listed = LeftOut(), {clip.path for clip in train + test}
+    if (audio := root / "audio").is_dir():
+        unlisted = (file.name for file in audio_files(audio, left_out) if file not in listed)
+        left_out.add("clips in neither list", unlisted)
+    left_out.write(corpus_dir)
     official = (len(train), len(test)) in OFFICIAL_SIZES
     description = DESCRIPTION if official else f"a part of {DESCRIPTION}"
     CorpusInfo(description, official, small_copy=len(train) < SMALL_BELOW).write(corpus_dir)

@@ -84,7 +84,7 @@ def test_a_sheet_as_it_is_saved_keeps_groups_together(folder, tmp_path, delimite
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("file,class\na.wav,x", "must name the columns"),
+        ("clip,sound\na.wav,x", "must name the columns"),
         ("path,label\na.wav,dog, big", "list.csv:2: has more cells"),
         ('path,label\na.wav,"dog\nb.wav,cat', "list.csv:2: its label runs over several lines"),
         ("path,label\na.wav,Dog\nb.wav,dog", "list.csv:3: the label 'dog' is 'Dog' elsewhere"),
