@@ -6,6 +6,7 @@ from torch import Tensor, nn
 
 from pyrfn.errors import UserError
 from pyrfn.nn.backbones.base import Backbone, GlobalMean, InputShape
+from pyrfn.nn.cpu.chain import Chain, residual_block
 from pyrfn.nn.layout import ChannelsLastOnCpu
 
 SMALLEST_INPUT = 17  # the stem and three pools leave one position of it
@@ -21,7 +22,7 @@ class CPResNet(Backbone):
     def __init__(self, num_outputs: int, input_shape: InputShape, *, width: int = 64) -> None:
         if input_shape.bins < SMALLEST_INPUT:
             raise UserError(f"CP-ResNet needs at least {SMALLEST_INPUT} frequency bins")
-        stem = nn.Sequential(
+        stem = Chain(
             ChannelsLastOnCpu(),
             nn.Conv2d(1, width, 5, stride=2, padding=1, bias=False),
             nn.BatchNorm2d(width),
@@ -57,7 +58,7 @@ class Block(nn.Module):
             self.shortcut = _conv_norm(in_channels, channels, 1, std=math.sqrt(2 / channels))
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.residual(x).add_(self.shortcut(x)).relu_()
+        return residual_block(self.residual, x, self.shortcut(x))
 
 
 def _pointwise_stage(in_channels: int) -> nn.Sequential:
@@ -68,4 +69,4 @@ def _pointwise_stage(in_channels: int) -> nn.Sequential:
 def _conv_norm(in_channels: int, channels: int, kernel: int, std: float) -> nn.Sequential:
     conv = nn.Conv2d(in_channels, channels, kernel, padding=kernel // 2, bias=False)
     nn.init.normal_(conv.weight, std=std)
-    return nn.Sequential(conv, nn.BatchNorm2d(channels))
+    return Chain(conv, nn.BatchNorm2d(channels))

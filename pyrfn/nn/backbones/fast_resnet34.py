@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from pyrfn.nn.backbones.base import Backbone, InputShape
+from pyrfn.nn.cpu.chain import Chain, residual_block
 from pyrfn.nn.layout import ChannelsLastOnCpu
 
 SPEAKER_SHAPE = InputShape(40, 202)
@@ -19,7 +20,7 @@ class FastResNet34(Backbone):
     def __init__(self, num_outputs: int, input_shape: InputShape = SPEAKER_SHAPE) -> None:
         width = STAGES[0][1]
         first = _conv(1, width, 7, stride=(2, 1))
-        stem = nn.Sequential(ChannelsLastOnCpu(), first, nn.BatchNorm2d(width), nn.ReLU())
+        stem = Chain(ChannelsLastOnCpu(), first, nn.BatchNorm2d(width), nn.ReLU())
         stages = []
         for blocks, channels, stride in STAGES:
             rest = (Block(channels, channels, 1) for _ in range(blocks - 1))
@@ -47,14 +48,10 @@ class Block(nn.Module):
         self.shortcut: nn.Module = nn.Identity()
         if in_channels != channels:
             projection = _conv(in_channels, channels, 1, (stride, stride))
-            self.shortcut = nn.Sequential(projection, nn.BatchNorm2d(channels))
+            self.shortcut = Chain(projection, nn.BatchNorm2d(channels))
 
     def forward(self, x: Tensor) -> Tensor:
-        residual = self.residual(x)
-        # The gradient of `mean` would be a whole map, in the other layout.
-        means = residual.sum((2, 3)) / (residual.shape[2] * residual.shape[3])
-        gates = self.excitation(means)[..., None, None]
-        return self.shortcut(x).addcmul(residual, gates).relu_()
+        return residual_block(self.residual, x, self.shortcut(x), self.excitation)
 
 
 class SelfAttentivePool(nn.Module):

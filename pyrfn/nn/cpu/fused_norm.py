@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
 from pyrfn.nn.cpu.eager import Block
-from pyrfn.nn.cpu.layers import passes_for, trains_on_cpu
+from pyrfn.nn.cpu.layers import has_hooks, passes_for, trains_on_cpu
 from pyrfn.nn.subspectral import SubSpectralNorm
 
 # On a map of fewer values, the work on the tables takes longer than the passes that it saves.
@@ -30,7 +30,7 @@ def can_fuse(x: Tensor, norm: nn.Module, conv: nn.Module | None = None) -> bool:
         and norm.momentum is not None
         and x.shape[2] % norm.bands == 0
         and x.numel() > max(FEWEST_TO_FUSE, norm.num_features)
-        and not any(m._forward_hooks or m._forward_pre_hooks or m._backward_hooks for m in layers)
+        and not any(map(has_hooks, layers))
     )
 
 
@@ -52,7 +52,7 @@ def norm_relu(
     count = x.numel() // norm.num_features
     mean = sums.sum(4, keepdim=True).double().sum(0) / count  # (C, S, 1, 1)
     variance = (squares.double().sum(0).view_as(mean) / count - mean.square()).clamp(min=0)
-    _track(norm, mean.detach(), variance.detach() * count / (count - 1))
+    track(norm, mean.detach(), variance.detach() * count / (count - 1))
     scale = norm.weight.view_as(mean) * (variance + norm.eps).rsqrt()
     scale, shift = scale.to(x.dtype), (norm.bias.view_as(mean) - mean * scale).to(x.dtype)
     if broadcast is not None:
@@ -61,9 +61,10 @@ def norm_relu(
     return _Rectify.apply(link, handed_on, taps, z, scale, shift.expand_as(sums)).to(own_type)
 
 
-def _track(norm: SubSpectralNorm, mean: Tensor, variance: Tensor) -> None:
-    assert norm.momentum is not None
+def track(norm: nn.BatchNorm2d, mean: Tensor, variance: Tensor) -> None:
+    assert norm.momentum is not None and norm.num_batches_tracked is not None
     for running, new in [(norm.running_mean, mean), (norm.running_var, variance)]:
+        assert running is not None
         running.lerp_(new.flatten().to(running.dtype), norm.momentum)
     norm.num_batches_tracked.add_(1)
 

@@ -18,6 +18,12 @@ def trains_on_cpu(module: nn.Module, x: Tensor) -> bool:
     return module.training and x.is_cpu and x.dim() == 4 and not torch.compiler.is_compiling()
 
 
+def has_hooks(module: nn.Module) -> bool:
+    """Whether a fast path that does the module's work, without calling it, would skip a hook."""
+    forward = module._forward_hooks or module._forward_pre_hooks
+    return bool(forward or module._backward_hooks or module._backward_pre_hooks)
+
+
 def passes_for(x: Tensor) -> ModuleType:
     return native if native.takes(x) else eager
 
