@@ -117,13 +117,19 @@ def test_silence_stays_finite_and_nan_is_not_hidden(in_c):
 
 
 @pytest.mark.parametrize("name", plain.NETWORKS)
-def test_bfloat16_stays_near_float32(name):
-    network, _ = twins(build_backbone(name, 5, "vanilla", (40, 98)), plain.NETWORKS[name](5))
-    x = torch.randn(4, 1, 40, 98)
-    with torch.autocast("cpu", torch.bfloat16):
-        mixed = network(x).float()
-    exact = network(x)
-    assert (mixed - exact).norm() < 0.25 * exact.norm()
+def test_each_part_in_bfloat16_stays_near_float64(name):
+    """Each part is given its exact input, so that it cannot magnify the rounding of the last."""
+    network, _ = twins(build_backbone(name, 5, "rfn", (40, 98)), plain.NETWORKS[name](5))
+    parts = [network.sites[0], network.stem]
+    for stage, site in zip(network.stages, network.sites[1:], strict=True):
+        parts += [stage, site]
+    ending = [network.pool, network.head]
+    x = torch.randn(2, 1, 40, 98).double()
+    for part in parts + (ending[::-1] if network.head_before_pool else ending):
+        with torch.autocast("cpu", torch.bfloat16), compiled_kernels():
+            mixed = part(x.float())
+        x = part.double()(x)
+        assert (mixed - x).norm() < 0.015 * x.norm()  # two steps of bfloat16, which has 8 bits
 
 
 def test_a_hook_on_a_fused_layer_still_runs():
