@@ -103,13 +103,14 @@ def prepare(
     for name, members in sets.items():
         write_data_dir(corpus_dir / name, _tables(members, verifies))
         print(_counts(corpus_dir / name, members, "speaker" if verifies else "class"))
-    (corpus_dir / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
     if trials:
         trials.write(corpus_dir / "test" / TRIALS)
         origin = f", from {own_trials.path}" if own_trials else ""
         print(f"{len(trials):,} trials, {trials.is_target.sum():,} of them targets{origin}")
     if own_trials and own_trials.models:
         write_table(corpus_dir / "test" / ENROLMENT_MAP, own_trials.models)
+    else:
+        (corpus_dir / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
     left_out.write(corpus_dir)
     decoder.save()
     write_spare_responses(corpus_dir, responses, used=[])

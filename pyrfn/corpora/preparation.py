@@ -28,14 +28,16 @@ def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:
     stamps = stamp_sources(_sources(corpus, source, request))
     corpus.prepare(source, data, request)
 
-    # corpus.json marks a finished preparation, so it is away until the checks have passed.
     info = CorpusInfo.read(data) or CorpusInfo(corpus.name)
-    for name in ("corpus.json", LEAKS):
-        (data / name).unlink(missing_ok=True)
-    for option, name in SOUNDS.items():
-        if folder := request.path(option):
-            sounds.prepare(folder, data / name)
-    _check(corpus, data, request, info)
+    try:
+        for option, name in SOUNDS.items():
+            if folder := request.path(option):
+                sounds.prepare(folder, data / name)
+        _check(corpus, data, request, info)
+    except BaseException:
+        # It marks a finished preparation. Removing it beforehand would mislead a running recipe.
+        (data / "corpus.json").unlink(missing_ok=True)
+        raise
     _remember(corpus, data, request)
     write_sources(data, stamps)
     info.write(data)

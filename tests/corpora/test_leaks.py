@@ -217,3 +217,12 @@ def test_a_users_trials_in_eval_are_used_with_their_models(mine):
     mine.prepare("sv", "kaldi")
     assert (mine.data / "test/trials").read_text().splitlines() == trials
     assert (mine.data / "test/enroll.map").read_text() == "c eval0\n"
+
+
+def test_a_copy_with_lists_and_empty_files_can_be_planned_and_is_not_vouched_for(mine):
+    for name, clip in [("train", "bus-lyon-1-1-a"), ("evaluate", "bus-lyon-2-1-s4")]:
+        rows = ["filename\tscene_label", f"audio/{clip}.wav\tbus"]
+        mine.write(f"evaluation_setup/fold1_{name}.csv", *rows)
+        mine.write(f"audio/{clip}.wav")
+    mine.prepare(corpus="tau2020")
+    assert leak_sentence(mine.data).endswith("2 files could not be read, and were not compared.")
