@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import pytest
@@ -11,23 +12,6 @@ from pyrfn.errors import UserError
 from pyrfn.settings import Layer, read_config
 from tests.helpers import ROOT, shell, write_files
 
-PLUGIN = """
-import numpy as np
-from pyrfn import Corpus
-from pyrfn.corpora.common import Clip, write_clips
-from pyrfn.data.audio import Audio, write_audio
-
-class Hums(Corpus):
-    def get(self, folder, mirror):
-        for n in range(8):
-            write_audio(folder / f"{n}.wav", Audio(np.sin(np.arange(8000) / (n + 2)), 16000))
-
-    def prepare(self, source, data, request):
-        clips = [Clip(f"u{n}", source / f"{n}.wav", "ab"[n % 2], "all", f"u{n}") for n in range(8)]
-        write_clips(data / "train", clips[:6])
-        write_clips(data / "test", clips[6:])
-"""
-
 
 def test_every_corpus_has_settings_in_each_of_its_recipes(tmp_path):
     for corpus in CORPORA:
@@ -37,16 +21,21 @@ def test_every_corpus_has_settings_in_each_of_its_recipes(tmp_path):
             assert conf.stem == corpus.name
 
 
-def test_a_users_class_is_prepared_and_later_used_without_importing_it(egs, tmp_path, monkeypatch):
-    write_files(tmp_path / "code", **{"mine.py": PLUGIN})
-    monkeypatch.setenv("PYTHONPATH", f"{ROOT}:{tmp_path / 'code'}")
-    shell("./run.sh", "--corpus", "mine:Hums", "--stop-stage", "1", cwd=egs / "asc")
+def test_the_manuals_class_is_prepared_and_later_used_without_importing_it(egs, mine, monkeypatch):
+    section = (ROOT / "docs/corpora.md").read_text().partition("## Adding a corpus")[2]
+    code, command = re.findall(r"^```\w+\n(.*?)^```", section, re.MULTILINE | re.DOTALL)
+    (egs / "asc/mine.py").write_text(code)
+    mine.add("{}/{}.phone.{}.wav", ["oslo", "rome"], ["owl", "wren"], range(2))
+    monkeypatch.setenv("BIRDS", str(mine.root))
+    assert "share no identical audio" in shell("bash", "-ec", command, cwd=egs / "asc").stdout
     data = egs / "asc/data"
-    assert default_config(egs / "asc/conf", data / "hums").name == "folder.yaml"
-    chosen = choose("", "asc", data, 2, {"ir_dir": ""}, dry_run=False)
-    assert (chosen.name, chosen.stage) == ("hums", 2)
-    with pytest.raises(UserError, match="name its class: --corpus mine:Hums"):
-        choose("", "asc", data, 2, {"ir_dir": "/elsewhere"}, dry_run=False)
+    assert default_config(egs / "asc/conf", data / "birds").name == "folder.yaml"
+    assert "crop_seconds: 0.25" in (data / "birds/derived.yaml").read_text()
+    chosen = choose("", "asc", data, 2, {"corpus_dir": ""}, dry_run=False)
+    assert (chosen.name, chosen.stage) == ("birds", 2)
+    (egs / "asc/mine.py").write_text(code.replace("oslo", "rome"))
+    with pytest.raises(UserError, match="name its class: --corpus mine:Birds"):
+        choose("birds", "asc", data, 2, {"corpus_dir": ""}, dry_run=False)
 
 
 @pytest.mark.parametrize(
