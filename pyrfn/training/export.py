@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.export import Dim
 
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.errors import UserError
@@ -85,7 +84,7 @@ def export(model: Model, path: Path, seconds: float | None = None) -> dict[str, 
 
 
 def _trace(model: Model, samples: int, free_length: bool, output: str) -> Any:
-    axes = {0: Dim.DYNAMIC} | ({1: Dim.DYNAMIC} if free_length else {})
+    axes = {0: "batch"} | ({1: "samples"} if free_length else {})
     logging.disable(logging.WARNING)  # the exporter's notices are about its own workings
     try:
         with warnings.catch_warnings(action="ignore"):
@@ -104,11 +103,6 @@ def _trace(model: Model, samples: int, free_length: bool, output: str) -> Any:
     finally:
         logging.disable(logging.NOTSET)
     assert program
-    shape = program.model.graph.inputs[0].shape
-    assert shape
-    program.rename_axes(
-        {str(shape[n]): name for n, name in zip(axes, ["batch", "samples"], strict=False)}
-    )
     graph = program.model_proto
     for node in graph.graph.node:
         node.ClearField("metadata_props")  # stack traces, with the paths of this machine

@@ -109,6 +109,7 @@ def test_onnx_runtime_matches_at_other_batches_and_odd_lengths(backbone, tmp_pat
     made = exporting.export(model, tmp_path / "model.onnx")
     assert (made["samples"] == 8000) if backbone == "cnn_trad_fpool3" else (made["samples"] is None)
     session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    assert session.get_inputs()[0].shape == ["batch", made["samples"] or "samples"]
     for batch, length in [(5, 20_011), (1, 333)]:
         x = 0.1 * torch.randn(batch, made["samples"] or length)
         [found] = session.run(None, {"waveforms": x.numpy()})
