@@ -16,6 +16,7 @@ from pyrfn.data.store import Store
 from pyrfn.errors import UserError
 
 MAX_EXAMPLE_SECONDS = 60
+MAX_KEPT_SAMPLES = 2**25  # a set of up to 35 minutes at 16 kHz stays in memory once it is read
 
 
 class Batch(NamedTuple):
@@ -56,6 +57,8 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         self._entries = store.entries()
 
         config, lengths = store.config, store.lengths()
+        self._kept: dict[str, np.ndarray] = {}
+        self._keeps = sum(lengths[key] for key in ids) <= MAX_KEPT_SAMPLES
         self._padded_samples = config.samples(config.pad_to_seconds)
         typical = max(statistics.median_low(lengths[key] for key in ids), self._padded_samples)
         self.samples = typical if crop_seconds is None else max(config.samples(crop_seconds), 1)
@@ -159,7 +162,10 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         return ordered, torch.tensor([position[names[key]] for key in self.ids])
 
     def _example(self, key: str, chance: np.random.Generator) -> np.ndarray:
-        array = read_entry(self._entries[key], self._entries.place(key))
+        if (array := self._kept.get(key)) is None:
+            array = read_entry(self._entries[key], self._entries.place(key))
+            if self._keeps:
+                self._kept[key] = array
         length = self.samples if self.store.waveforms else self.frames
         if self.store.waveforms and len(array) < self._padded_samples:
             array = np.pad(array, (0, self._padded_samples - len(array)))

@@ -1,9 +1,13 @@
+import copy
+import shutil
+
 import pytest
 import torch
 from torch.nn import functional
 from torch.testing import assert_close
 
-from pyrfn import RFN, build_backbone
+from benchmarks import plain
+from pyrfn import RFN, build_backbone, compiled_kernels
 from pyrfn.errors import UserError
 from pyrfn.nn.backbones.cnn_trad import Dropout
 
@@ -59,3 +63,106 @@ def test_impossible_sizes_are_refused(shape, variant, fault):
         build_backbone(
             "cnn_trad_fpool3", 2, input_shape=shape, backbone_options={"variant": variant}
         )
+
+
+needs_compiler = pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
+
+
+def stirred(shape=(40, 98), method="vanilla", **options):
+    network = build_backbone("cnn_trad_fpool3", 12, method, shape, **{"sites": "input"} | options)
+    for parameter in network.parameters():
+        parameter.data += 0.003 * torch.randn_like(parameter)
+    return network
+
+
+def without_close_calls(network, x):
+    """Whether each clip has no ReLU or pool that rounding could decide either way.
+
+    One such choice moves the gradients by far more than rounding does, in stock layers too.
+    """
+    exact, maps = copy.deepcopy(network).double(), []
+    for layer in (exact.stages[0][2], exact.stages[0], exact.stages[1][3]):
+        layer.register_forward_hook(lambda _, __, output: maps.append(output.detach().clone()))
+    outcome(exact, x.double())
+    first, kept, second = maps
+    windows = functional.unfold(kept.flatten(0, 1)[:, None], 2, stride=2)
+    best, runner_up = windows.topk(2, dim=1).values.unbind(1)
+    leads = torch.where(best > 0, best - runner_up, torch.inf).view(len(x), -1)
+    margins = [leads / first.std(), *(one.abs().flatten(1) / one.std() for one in (first, second))]
+    return torch.cat(margins, 1).amin(1) > 1.5e-6
+
+
+def outcome(network, x, in_c=False, counted=None):
+    """The output and every gradient, with the same dropout each time."""
+    torch.manual_seed(1)
+    x = x.clone().requires_grad_()
+    with compiled_kernels(in_c):
+        y = network(x)
+    weights = torch.arange(y.numel()).view_as(y).to(y.dtype).cos()
+    if counted is not None:
+        assert counted.any()
+        weights *= counted[:, None]
+    return [y, *torch.autograd.grad(y, [x, *network.parameters()], weights)]
+
+
+def uses_kernels(network, x):
+    with compiled_kernels():
+        steps = [network(x).grad_fn]
+    for step in steps:
+        steps += [earlier for earlier, _ in step.next_functions if earlier]
+    return any("Trunk" in step.name() for step in steps)
+
+
+def assert_within(actual, expected, share):
+    for ours, theirs in zip(actual, expected, strict=True):
+        assert (ours - theirs).abs().max() <= share * theirs.abs().max()
+
+
+@needs_compiler
+def test_the_kernels_equal_the_plain_network_in_float64():
+    ours, theirs = stirred(method="rfn", backbone_options={"dropout": 0}), plain.cnn_trad_fpool3(12)
+    for own, other in zip(ours.parameters(), theirs.parameters(), strict=True):
+        other.data = own.data.clone()
+    x = 3 * torch.randn(6, 1, 40, 98) - 5
+    assert uses_kernels(ours, x)
+    counted = without_close_calls(ours, x)
+    expected = outcome(theirs.double().eval(), x.double(), counted=counted)
+    assert_within(outcome(ours, x, True, counted), expected, 1e-5)
+
+
+@needs_compiler
+@pytest.mark.parametrize(
+    ("shape", "clips"),
+    [
+        ((40, 98), 11),
+        pytest.param((13, 67), 1, marks=pytest.mark.slow),
+        pytest.param((2, 5), 135, marks=pytest.mark.slow),  # more clips than a kernel's share
+    ],
+)
+def test_the_kernels_equal_the_stock_layers_under_the_same_dropout(shape, clips):
+    network, x = stirred(shape), torch.randn(clips, 1, *shape)
+    assert uses_kernels(network, x)
+    counted = without_close_calls(network, x)
+    expected = outcome(copy.deepcopy(network).double(), x.double(), counted=counted)
+    assert_within(outcome(network, x, True, counted), expected, 1e-5)
+
+
+@needs_compiler
+def test_the_kernels_ignore_the_threads_and_keep_a_nan():
+    network, x, before = stirred(), torch.randn(4, 1, 40, 98), torch.get_num_threads()
+    alone = outcome(network, x, in_c=True)
+    torch.set_num_threads(3)
+    shared = outcome(network, x, in_c=True)
+    torch.set_num_threads(before)
+    assert_within(shared, alone, 1e-6)
+    x[1, 0, 5, 5] = torch.nan
+    assert outcome(network, x, in_c=True)[0].isnan().any(1).tolist() == [False, True, False, False]
+
+
+@needs_compiler
+def test_stock_layers_run_where_the_kernels_would_skip_something():
+    x, hooked, swapped = torch.randn(2, 1, 40, 98), stirred(), stirred()
+    hooked.stages[0].register_forward_hook(lambda *_: None)
+    swapped.stages[1][4] = torch.nn.GELU()
+    others = [stirred(method="rfn", sites="all"), stirred(backbone_options={"dropout": 0.3})]
+    assert not any(uses_kernels(one, x) for one in [hooked, swapped, stirred().eval(), *others])

@@ -88,7 +88,7 @@ class CnnTradFpool3(Backbone):
         return {one.p * one.training for one in layers if isinstance(one, Dropout)}
 
     def _kernels_for(self, features: Tensor) -> keyword.Kernels | None:
-        """None if a method has added or swapped a layer, or one has a hook that would not be run."""
+        """None if a method has added or swapped a layer, or one has a hook that would not run."""
         fits = (
             compiler.wanted_for(features)
             and self.training

@@ -267,7 +267,7 @@ void second_layer_gradient(const Job *job, const Group *grad, Spectrum *spectra)
 /* ---- The dense layer, at least three quarters of whose inputs are zero ---- */
 
 /* A block of the weights' columns is transposed into the cache, and so is y's. */
-enum { BLOCK = 256, SOME = 128 };
+enum { BLOCK = 128, SOME = 128 };
 #define BLOCKS(f) \
     for (long first = f * T * MAPS, end = first + T * MAPS, size; \
          size = MIN(BLOCK, end - first), first < end; first += BLOCK)
@@ -324,12 +324,11 @@ void dense_gradients(const Job *job, const float *y, const float *weight, const 
             EACH(n, clips) memcpy(values[n], y + corner + n * VALUES, size * sizeof(float));
             EACH(c, size) {
                 Term terms[SOME + 1];
-                long row = c / 2, ahead = first + c % 2 * BLOCK / 2;
-                EACH(line, 8) fetch(weight + row * VALUES + ahead + BLOCK + line * GROUP);
+                EACH(line, 8) fetch(weight + c * VALUES + first + BLOCK + line * GROUP);
                 long count = list_terms(&values[0][c], ROW, clips, HIDDEN, terms);
-                if (row < clips) EACH(line, 8) fetch(y + (start + row) * VALUES + ahead + BLOCK + line * GROUP);
+                if (c < clips) EACH(line, 8) fetch(y + (start + c) * VALUES + first + BLOCK + line * GROUP);
                 column_gradients(columns[c], grad + start * HIDDEN, terms, count, sums[c]);
-                EACH(line, 8) fetch(grad_weight + row * VALUES + ahead + line * GROUP);
+                EACH(line, 8) fetch(grad_weight + c * VALUES + first + line * GROUP);
                 EACH(n, count) values[(unsigned)terms[n].offset / HIDDEN][c] = terms[n].weight;
             }
             EACH(n, clips) EACH(group, GROUPS) EACH(place, size / MAPS) /* as (N, GROUPS, F, T) */

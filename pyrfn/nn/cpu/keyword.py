@@ -54,7 +54,7 @@ class Kernels:
         return torch.empty(clips, MAPS // GROUP, 2 * frequencies + 1, GROUP, dtype=torch.float32)
 
     def taps(self, weight: Tensor) -> Tensor:
-        """(outputs, inputs, 4, 10), transformed along time: (K·2, 4·(GROUPS, inputs, GROUP; gap))."""
+        """(outputs, inputs, 4, 10), transformed along time, in the layout that `mix` reads."""
         rows = weight.unflatten(0, (-1, GROUP)).permute(4, 3, 0, 2, 1).flatten(2)
         return self.second_waves @ pad(rows, (0, GROUP)).flatten(1)
 
@@ -169,7 +169,7 @@ def _waves(length: int, frequencies: int, places: Tensor) -> Tensor:
 
 
 def _kernel_waves(length: int, kernel: int) -> Tensor:
-    """(K·2, kernel), with the inverse transform's factors: a frequency stands for its mirror too."""
+    """(K·2, kernel), with the inverse transform's factors: a frequency counts for its mirror."""
     waves = _waves(length, length // 2 + 1, _offsets(kernel)) / length
     waves[1:-1] *= 2
     return waves.flatten(0, 1).float()
