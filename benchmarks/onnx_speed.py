@@ -15,9 +15,9 @@ from pathlib import Path
 import onnxruntime
 import torch
 
-from pyrfn.recipe.resolve import resolve, stack
 from pyrfn.report.text import markdown_table
 from pyrfn.settings import Layer, read_config
+from pyrfn.steps.settings import resolve, stack
 from pyrfn.training.export import export
 from pyrfn.training.model import Model
 

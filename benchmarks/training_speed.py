@@ -25,9 +25,9 @@ from pyrfn.corpora.common import Clip, write_clips, write_unlabelled
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.extract import extract
 from pyrfn.data.store import Store
-from pyrfn.recipe.resolve import resolve, stack
 from pyrfn.report.text import markdown_table
 from pyrfn.settings import Layer, read_config
+from pyrfn.steps.settings import resolve, stack
 from pyrfn.training.config import RunConfig
 
 ROOT = Path(__file__).parents[1]

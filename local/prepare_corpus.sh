@@ -21,6 +21,7 @@ prepare_corpus() {
   done <<<"$chosen"
   [[ ${dry_run:-false} == false && $stage -le 1 ]] || return 0
   _collect_options
+  check_room || exit
   with_lock "$work_dir/data/.$corpus.lock" _get_and_prepare "${typed:-$corpus}"
 }
 

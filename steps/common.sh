@@ -1,5 +1,11 @@
-# shellcheck shell=bash disable=SC2154  # the variables belong to the step that sources it
-# What every step shares. Source it after the defaults, with the step's arguments in "$@".
+# shellcheck shell=bash disable=SC2154,SC2034  # the variables are those of the step that sources it
+# What every step shares. Source it after the step's defaults, with its arguments in "$@".
+
+nj=1 cmd='' trust_code=false trust=''
+help_message+="
+  --nj N, --cmd LAUNCHER  share the work among N jobs where it can be shared, and start them with
+                          one of Kaldi's launchers, such as run.pl or slurm.pl
+  --trust-code true       let the files name your own classes"
 
 # shellcheck source=path.sh
 . "$(dirname "${BASH_SOURCE[0]}")/../path.sh"
@@ -7,16 +13,45 @@
 . "$PYRFN_ROOT/utils/parse_options.sh"
 # shellcheck source=utils/launch.sh
 . "$PYRFN_ROOT/utils/launch.sh"
+# shellcheck source=utils/with_lock.sh
+. "$PYRFN_ROOT/utils/with_lock.sh"
 
-if (($# != 1)); then
+die() {
+  echo "$0: $*" >&2
+  exit 1
+}
+
+usage() {
   echo "$help_message" >&2
   exit 1
-fi
-plan=$1
-read -ra calls <<<"pyrfn recipe ${family:-}" # egs/rnorm has a family of calls of its own
+}
 
-# Run `pyrfn recipe CALL PLAN JOB [ARGUMENT]` for JOB = 1..COUNT, through $cmd.
-# usage: launch_call CALL COUNT "LAUNCHER OPTIONS" [ARGUMENT]
-launch_call() {
-  launch "$cmd" "$2" "$3" "$plan/log/$1.JOB.log" "${calls[@]}" "$1" "$plan" JOB "${@:4}"
+[[ $nj =~ ^[1-9][0-9]{0,5}$ ]] || die "--nj takes a whole number from 1 up, not '$nj'"
+
+# Set $options to the named ones of the step's options, as pyrfn takes them.
+pass_on() {
+  local name
+  options=()
+  for name; do
+    case ${!name} in
+      '' | false) ;;
+      true) options+=("--${name//_/-}") ;;
+      *) options+=("--${name//_/-}=${!name}") ;;
+    esac
+  done
+}
+
+# End the step with one job: here and now, or through $cmd with its log in FOLDER/log.
+# usage: one_job NAME FOLDER GPUS COMMAND...
+one_job() {
+  local name=$1 log=$2/log/$1 needs=''
+  (($3 == 0)) || needs="--gpu $3"
+  shift 3
+  [[ -n $cmd ]] || exec "$@"
+  launch "$cmd" 1 "$needs" "$log.JOB.log" "$@"
+  echo "$0: $name is done; its log is $log.1.log"
+}
+
+gpus_for() {
+  if [[ $1 == cuda ]]; then echo 1; else echo 0; fi
 }

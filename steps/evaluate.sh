@@ -1,13 +1,14 @@
 #!/usr/bin/env bash
+# shellcheck disable=SC2034  # the options are read by name
 set -euo pipefail
-help_message="usage: steps/evaluate.sh [--nj N] [--cmd LAUNCHER] PLAN_DIR
-Tests the plan's trained runs that have no results yet."
-nj=1
-cmd=run.pl
+help_message="usage: steps/evaluate.sh [options] RUN_DIR DATA_DIR OUT_DIR
+Tests a finished run on DATA_DIR, and writes results.json with the predictions, or the embeddings and
+scores, into OUT_DIR.
+  --device cuda           test on a GPU"
+device=cpu
 # shellcheck source=steps/common.sh
 . "$(dirname "$0")/common.sh"
+(($# == 3)) || usage
 
-waiting=$(pyrfn recipe queue "$plan" evaluate)
-read -r runs needs <<<"$waiting"
-jobs=$((runs < nj ? runs : nj))
-launch_call evaluate "$jobs" "$needs" "$jobs"
+pass_on device trust_code trust
+one_job evaluate "$3" "$(gpus_for "$device")" pyrfn step evaluate "${options[@]}" -- "$@"

@@ -1,13 +1,15 @@
 #!/usr/bin/env bash
+# shellcheck disable=SC2034  # the options are read by name
 set -euo pipefail
-help_message="usage: steps/normalise_scores.sh [--nj N] [--cmd LAUNCHER] PLAN_DIR
-Normalises the raw scores as each unfinished row says, and measures the closed and the open set."
-nj=1
-cmd=run.pl
-family=rnorm
+help_message="usage: steps/normalise_scores.sh [options] CONFIG CORPUS_DIR SYSTEM_DIR OUT_DIR
+Normalises SYSTEM_DIR's scores, measures the closed and the open set, and writes the scores and
+results.json into OUT_DIR.
+  --method M              none, znorm, tnorm, snorm, asnorm, standardise or rnorm
+  --seed N, --set \"key=value ...\"   as for the system"
+method='' seed=0 set=''
 # shellcheck source=steps/common.sh
 . "$(dirname "$0")/common.sh"
+(($# == 4)) || usage
 
-waiting=$("${calls[@]}" count "$plan" rows)
-jobs=$((waiting < nj ? waiting : nj))
-launch_call normalise "$jobs" "--num-threads 1" "$jobs"
+pass_on method seed set
+one_job normalise "$4" 0 pyrfn step system "${options[@]}" --out-dir="$4" -- "${@:1:3}" normalise

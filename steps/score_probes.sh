@@ -1,16 +1,28 @@
 #!/usr/bin/env bash
+# shellcheck disable=SC2034  # the options are read by name
 set -euo pipefail
-help_message="usage: steps/score_probes.sh [--nj N] [--cmd LAUNCHER] PLAN_DIR
-Enrols the clients and the cohort, scores every probe against each, and writes the score files."
-nj=1
-cmd=run.pl
-family=rnorm
+help_message="usage: steps/score_probes.sh [options] CONFIG CORPUS_DIR SYSTEM_DIR
+Enrols the clients of CORPUS_DIR/enrol and a cohort, scores every probe of dev and test against each,
+and writes the score files and trial lists into SYSTEM_DIR.
+  --seed N, --set \"key=value ...\"
+  --sv-run DIR            with backbone=embeddings, the run of egs/sv that makes them
+  --device cuda           compute those on a GPU"
+seed=0 set='' sv_run='' device=cpu
 # shellcheck source=steps/common.sh
 . "$(dirname "$0")/common.sh"
+(($# == 3)) || usage
+cmd=${cmd:-run.pl} log=$3/log needs="--num-threads 1"
+[[ $device != cuda ]] || needs+=" --gpu 1"
 
-waiting=$("${calls[@]}" count "$plan" systems)
-((waiting > 0)) || exit 0
-jobs=$((waiting < nj ? waiting : nj))
-launch_call enrol "$jobs" "--num-threads 1" "$jobs"
-launch_call score "$nj" "--num-threads 1" "$nj"
-"${calls[@]}" merge-scores "$plan" "$nj"
+pass_on seed set sv_run device trust_code
+system=(pyrfn step system "${options[@]}" "$@")
+score() {
+  local waiting
+  waiting=$("${system[@]}" open-scores)
+  ((waiting)) || return 0
+  launch "$cmd" 1 "$needs" "$log/enrol.JOB.log" "${system[@]}" enrol
+  launch "$cmd" "$nj" "--num-threads 1" "$log/score.JOB.log" \
+    "${system[@]}" score --job JOB --jobs "$nj"
+  "${system[@]}" merge --jobs "$nj"
+}
+with_lock "$3/.lock" score

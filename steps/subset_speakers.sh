@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 set -euo pipefail
-help_message="usage: steps/subset_speakers.sh PLAN_DIR
-Writes data/<corpus>/train_spk<N> for each number of training speakers in the plan."
+help_message="usage: steps/subset_speakers.sh CORPUS_DIR N
+Writes CORPUS_DIR/train_spk<N>, which holds the clips of Speech Commands' first N training speakers."
 # shellcheck source=steps/common.sh
 . "$(dirname "$0")/common.sh"
+(($# == 2)) || usage
 
-pyrfn recipe speaker-subsets "$plan"
+exec pyrfn step subset-speakers -- "$@"

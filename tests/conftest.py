@@ -3,7 +3,6 @@ import gc
 import os
 import shutil
 import threading
-import time
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -20,17 +19,14 @@ gc.set_threshold(200_000)  # as in the `pyrfn` command
 
 
 def pytest_configure(config):
-    config.addinivalue_line("markers", "slow: runs whole recipes; these come last")
+    config.addinivalue_line(
+        "markers", "slow: takes many seconds; tests/run.sh --quick leaves it out"
+    )
 
 
 def pytest_collection_modifyitems(items):
-    items.sort(key=lambda item: item.get_closest_marker("slow") is not None)
-
-
-def pytest_runtest_setup(item):
-    deadline = float(os.environ.get("PYRFN_SLOW_TESTS_UNTIL", "inf"))
-    if item.get_closest_marker("slow") and time.time() > deadline:
-        pytest.skip("no time is left for a slow test: run tests/run.sh -m slow")
+    """The slow ones first, so that no worker is left alone with one at the end."""
+    items.sort(key=lambda item: item.get_closest_marker("slow") is None)
 
 
 @pytest.fixture(autouse=True)

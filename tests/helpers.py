@@ -1,18 +1,25 @@
 """Small corpora and commands for the tests."""
 
+import csv
+import io
 import subprocess
 import sys
+from contextlib import chdir, redirect_stderr, redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import soundfile
 
+from pyrfn.cli.main import app, main
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips, write_unlabelled
-from pyrfn.recipe import features, jobs, waiting
+from pyrfn.recipe import lists
 from pyrfn.recipe.experiments import assign_runs
 from pyrfn.recipe.options import Options
 from pyrfn.recipe.planner import make_plan
+from pyrfn.runs import Run
 from pyrfn.scoring import Embeddings, ScoreMatrix, Trials
+from pyrfn.steps import features
 from pyrfn.training.loop import Trainer, open_training_set
 
 ROOT = Path(__file__).parents[1]
@@ -102,10 +109,35 @@ def plan_for(work_dir, **options):
 
 
 def extract_features(plan, nj=1):
-    count = features.count_jobs(plan, nj)
-    for job in range(1, count + 1):
-        features.extract_job(plan, job, count)
-    features.merge(plan, count)
+    for stores in plan.stores().values():
+        count = features.count_jobs(stores, nj)
+        for job in range(1, count + 1):
+            features.extract_job(stores, job, count)
+        features.merge(stores, count)
+    lists.check_data(plan)
+
+
+def call(*arguments):
+    """A `pyrfn` command in this process, where an error is an exception."""
+    app(list(map(str, arguments)), standalone_mode=False)
+
+
+def listed(plan_dir, name, force=False):
+    lists.write_list(plan_dir, name, force=force)
+    with (plan_dir / f"{name}.tsv").open() as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+
+
+def training_words(line):
+    options = ["--seed", line["SEED"], "--trust", line["CLASSES"]]
+    return ["train", *options, line["CONFIG"], line["TRAIN_DIR"], line["RUN_DIR"]]
+
+
+def queued_training(work_dir, **options):
+    """The words that train a plan's first run, and that run."""
+    extract_features(plan := plan_for(work_dir, **options))
+    line = listed(plan.write(), "untrained")[0]
+    return training_words(line), Run(Path(line["RUN_DIR"]))
 
 
 def trainer_for(work_dir, **options):
@@ -121,13 +153,14 @@ def first_batch(trainer):
 
 def run_stages(work_dir, nj=1, force=False, **options):
     """Stages 2 to 4 in this process. Returns the plan and its runs."""
-    plan, folder = plan_for(work_dir, **options), work_dir / "plan"
-    plan.write(folder)
+    plan = plan_for(work_dir, **options)
+    folder = plan.write(work_dir / "plan")
     extract_features(plan, nj)
-    for job in range(1, waiting.queue(folder, "train", force=force) + 1):
-        jobs.train_job(folder, job)
-    waiting.queue(folder, "evaluate")
-    jobs.evaluate_job(folder, 1, 1)
+    for line in listed(folder, "untrained", force):
+        call(*training_words(line))
+    for line in listed(folder, "untested"):
+        options = ["--device", line["DEVICE"], "--trust", line["CLASSES"]]
+        call("step", "evaluate", *options, line["RUN_DIR"], line["TEST_DIR"], line["RUN_DIR"])
     return plan, [planned.run for planned in assign_runs(plan, claim=False)]
 
 
@@ -144,5 +177,19 @@ def shell(*command, cwd=None, env=None, status=0):
 PYRFN = [sys.executable, "-c", "from pyrfn.cli.main import main; main()"]
 
 
-def pyrfn(*arguments, **options):
-    return shell(*PYRFN, *arguments, **options)
+def pyrfn(*arguments, cwd=None, env=None, status=0):
+    """As `shell`, for the `pyrfn` command. Unless it needs an environment of its own, it runs in
+    this process, which has imported torch already."""
+    if env:
+        return shell(*PYRFN, *arguments, cwd=cwd, env=env, status=status)
+    words, out, errors, code = ["pyrfn", *map(str, arguments)], io.StringIO(), io.StringIO(), 0
+    with chdir(cwd or "."), redirect_stdout(out), redirect_stderr(errors), patch("sys.argv", words):
+        try:
+            main()
+        except SystemExit as ending:
+            code = ending.code or 0
+    if isinstance(code, str):
+        print(code, file=errors)
+        code = 1
+    assert code == status, out.getvalue() + errors.getvalue()
+    return subprocess.CompletedProcess(words, code, out.getvalue(), errors.getvalue())

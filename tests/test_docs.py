@@ -6,7 +6,7 @@ import pytest
 from pydantic import BaseModel
 
 from pyrfn.methods.registry import METHODS
-from pyrfn.recipe.rnorm.config import RowConfig
+from pyrfn.steps.rnorm.config import RowConfig
 from pyrfn.training.config import RunConfig
 from tests.helpers import ROOT, plan_for, shell
 

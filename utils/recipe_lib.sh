@@ -1,6 +1,9 @@
 # shellcheck shell=bash disable=SC2154  # the variables are the options of the run.sh that sources it
 # What every run.sh shares, so that each can read as its stages alone.
 
+# shellcheck source=utils/launch.sh
+. "$(dirname "${BASH_SOURCE[0]}")/launch.sh"
+
 die() {
   echo "$0: $*" >&2
   exit 1
@@ -8,7 +11,7 @@ die() {
 
 # Whether stage $1 is to run. If so, announce it as $2.
 stage_runs() {
-  ((stage <= $1 && $1 <= stop_stage)) && echo "$(date +%T) Stage $1: $2" >&2
+  ((stage <= $1 && $1 <= stop_stage)) && _a_stage_ran=true && echo "$(date +%T) Stage $1: $2" >&2
 }
 
 # The command as it was typed, for the report.
@@ -28,15 +31,20 @@ typed_command() {
 
 # Check the common options, install pyrfn if need be, and move to the recipe's folder.
 start_recipe() {
-  local name
+  local name cards
   (($# == 0)) || die "unexpected argument '$1'; put a list in quotes: --method \"vanilla rfn\""
-  [[ -n $nj ]] || nj=$(getconf _NPROCESSORS_ONLN | awk '{ print ($1 < 4 ? $1 : 4) }')
-  [[ -n $ngpu ]] || ngpu=$(nvidia-smi -L 2>/dev/null | grep -c -m 1 '^GPU' || true)
+  cards=$(nvidia-smi -L 2>/dev/null | grep -c '^GPU' || true)
+  [[ -z ${CUDA_VISIBLE_DEVICES+set} ]] || cards=$((cards ? $(wc -w <<<"${CUDA_VISIBLE_DEVICES//,/ }") : 0))
+  [[ -n $ngpu ]] || ngpu=$((cards > 0))
+  if [[ -z $nj ]]; then
+    nj=$(getconf _NPROCESSORS_ONLN | awk '{ print ($1 < 4 ? $1 : 4) }')
+    [[ ! $ngpu =~ ^[1-9][0-9]{0,5}$ ]] || nj=$((cards / ngpu > nj ? cards / ngpu : nj))
+    _nj_is_default=true
+  fi
   for name in stage stop_stage nj ngpu; do
     [[ ${!name} =~ ^(0|[1-9][0-9]{0,5})$ ]] || die "--${name/_/-} takes a whole number, not '${!name}'"
   done
   ((stage <= stop_stage)) || die "nothing lies between --stage $stage and --stop-stage $stop_stage"
-  ((stage <= 5)) || [[ $stage == 6 && -n ${figure:-} ]] || die "the last stage is 5, or 6 with --figure"
   [[ -z ${images:-} || $figure == 1 ]] || die "--images is for --figure 1"
   [[ -z ${images:-} || -f $images ]] || die "--images $images: no such file"
   [[ -z ${lambdas:-} || $figure == 3 || ${choose_lambda:-} == true ]] ||
@@ -52,25 +60,75 @@ start_recipe() {
   cd "$(dirname "$0")" || exit 1
   work_dir=${work_dir:-$PWD}
   utils/setup_env.sh
+  trap _finish EXIT
 }
 
-# Set $plan to a folder that lists the runs asked for. A dry run prints them and ends here.
-# usage: make_plan [FAMILY] [OPTION...]     for `pyrfn recipe [FAMILY] plan`
+# A failed run does not stop the others, so the recipe's error comes last.
+_finish() {
+  local status=$?
+  ((status == 0)) || exit "$status"
+  [[ $dry_run == true || -n $_a_stage_ran || $stage -le 5 ]] ||
+    die "this command has no stage from $stage on; stage 6 needs --figure"
+  [[ -z $_a_job_failed ]] || exit 1
+}
+
+# The options that choose the runs, for `pyrfn table plan`.
+_plan() {
+  local name options=(--command "$_command") here=false
+  for name in recipe backbone method seeds epochs table config set num_speakers init_from sv_run \
+    figure figure_stage lambdas ngpu nj trust_code dry_run; do
+    [[ -z ${!name:-} ]] || options+=("--${name//_/-}" "${!name}")
+  done
+  [[ ${cuda_cmd:-} != *run.pl* ]] || here=true
+  pyrfn table plan conf "$work_dir" "$corpus" "${options[@]}" --local "$here" "$@"
+}
+
+# Whether stage 0 would download the corpus.
+_downloads() {
+  [[ -z $corpus_dir && $corpus != demo && ! -f $work_dir/data/$corpus/corpus.json ]]
+}
+
+# Before a download, refuse wrong options and a disk that is too small for the whole command.
+check_room() {
+  ! _downloads || ((stop_stage < 2)) || _plan --download true
+}
+
+# Set $plan to a folder that holds the settings of each row asked for. A dry run ends here.
 make_plan() {
-  [[ $dry_run == true || $stop_stage -ge 2 ]] || exit 0
-  local call=(pyrfn recipe plan --figure "${figure:-}" --figure-stage "${figure_stage:-1}"
-    --lambdas "${lambdas:-}" --init-from "${init_from:-}")
-  [[ ${1:--} == -* ]] || { call=(pyrfn recipe "$1" plan) && shift; }
-  plan=$("${call[@]}" "$@" conf "$work_dir" "$corpus" --backbone "$backbone" --method "$method" \
-    --seeds "$seeds" --epochs "$epochs" --table "$table" --config "$config" --set "$set" \
-    --ngpu "$ngpu" --trust-code "$trust_code" \
-    --dry-run "$dry_run" --command "$_command")
+  local download=false
   if [[ $dry_run == true ]]; then
-    echo "$plan"
-    exit 0
+    ! _downloads || download=true
+    _plan --download "$download"
+    exit
   fi
+  ((stop_stage >= 2)) || exit 0
+  plan=$(_plan "$@")
   # A method may need features of its own, and those that exist are not computed again.
   ((stage != 3)) || stage=2
+}
+
+# Call a step for each line of one of the plan's lists, which is kept as $plan/LIST.tsv. A word that
+# names a column, such as RUN_DIR, takes that line's value. docs/recipes.md has the lists.
+# With --cmd each line is a job, and one that fails does not stop the recipe. Without, they run here.
+# usage: for_each LIST [--cmd LAUNCHER] COMMAND WORD...
+for_each() {
+  local list=$1 waiting count needs line again=false
+  shift
+  [[ $list != untrained ]] || again=$force
+  waiting=$(pyrfn table list --force "$again" -- "$plan" "$list") || exit
+  read -r count needs <<<"$waiting"
+  if [[ $1 != --cmd ]]; then
+    for ((line = 1; line <= count; line++)); do
+      utils/run_line.sh "$plan/$list.tsv" "$line" "$@" || exit
+    done
+    return
+  fi
+  # A queue has its own limits, and so has run.pl for GPUs, unless --nj asks for fewer jobs.
+  if [[ $2 == *run.pl* ]] && ! [[ -n $_nj_is_default && $needs == *--gpu* && $2 == *--jobs-per-gpu* ]]; then
+    needs+=" --max-jobs-run $nj"
+  fi
+  launch "$2" "$count" "$needs" "$plan/log/$(basename "$3" .sh).JOB.log" \
+    utils/run_line.sh "$plan/$list.tsv" JOB "${@:3}" || _a_job_failed=true
 }
 
 # With --choose-lambda true, train RFN with each λ and without each training domain in turn, and add
@@ -80,12 +138,14 @@ choose_relaxation() {
   [[ $dry_run == false ]] || die "--dry-run cannot know the λ that --choose-lambda would choose"
   local best
   echo "$(date +%T) Choosing λ" >&2
-  make_plan --choose-lambda --num-speakers "${num_speakers:-}"
-  steps/make_features.sh --nj "$nj" --cmd "$train_cmd" "$plan"
-  steps/train.sh --nj "$nj" --cmd "$cuda_cmd" --force "$force" "$plan"
-  steps/evaluate.sh --nj "$nj" --cmd "$cuda_cmd" "$plan"
-  best=$(pyrfn recipe choose-lambda "$plan")
+  make_plan --choose-lambda true
+  for_each features steps/make_features.sh --nj "$nj" --cmd "$train_cmd" \
+    --training TRAINING --trust CLASSES CONFIG DATA_DIR
+  for_each untrained --cmd "$cuda_cmd" steps/train.sh --seed SEED --trust CLASSES CONFIG TRAIN_DIR RUN_DIR
+  for_each untested --cmd "$cuda_cmd" steps/evaluate.sh --device DEVICE --trust CLASSES RUN_DIR TEST_DIR RUN_DIR
+  best=$(pyrfn table choose-lambda "$plan")
   set+=" methods.rfn.relaxation=$best"
 }
 
+_a_stage_ran='' _a_job_failed='' _nj_is_default=''
 _command=$(typed_command "$@")

@@ -28,14 +28,14 @@ help_message='usage: ./run.sh [options]
   --init-from RUN_DIR  fine-tune that run; other classes get a new head
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "backbone_options.variant=original"; see docs/configuration.md
-  --nj N               jobs at once (default: the cores, at most 4)
+  --nj N               jobs at once (default: the cores, at most 4, or one for each GPU)
   --ngpu N             GPUs for each run (default 1 if this machine has any)
   --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
   --force true         train finished runs again
-  --dry-run true       list the runs and stop
+  --dry-run true       list the runs and their cost, and stop
   --trust-code true    let YAML files name your own classes'
 
-stage=0 stop_stage=6
+stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
 init_from='' keywords='' num_speakers='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
@@ -56,35 +56,44 @@ start_recipe "$@"
 # speaker, and no speaker is in two splits.
 # shellcheck source=local/prepare_corpus.sh
 . local/prepare_corpus.sh
-prepare_corpus kws
+recipe=kws
+prepare_corpus "$recipe"
+data=$work_dir/data/$corpus
 
 # One run for each backbone, number of speakers, method and seed.
 choose_relaxation
-make_plan --num-speakers "$num_speakers"
+make_plan
+
+# Below, for_each calls a step for each line of a list of those runs, with that line's value in place
+# of each word in capitals. TRAIN_DIR is $data/train or train_spk<N>, TEST_DIR is $data/test, and
+# RUN_DIR is exp/<corpus>/<backbone>_<method>/seed<k>. Each step can also be called by hand.
 
 # Nested sets of training speakers, their decoded audio, and MFCCs.
 if stage_runs 2 features; then
-  steps/subset_speakers.sh "$plan"
-  steps/make_features.sh --nj "$nj" --cmd "$train_cmd" "$plan"
+  for_each subsets steps/subset_speakers.sh "$data" SPEAKERS
+  for_each features steps/make_features.sh --nj "$nj" --cmd "$train_cmd" \
+    --training TRAINING --trust CLASSES CONFIG DATA_DIR
 fi
 
 # Each batch is shifted, mixed with noise and turned into MFCCs anew. RFN goes at the input alone.
 # A run that fails does not stop the others: the report names it, and the recipe ends with an error.
-status=0
 if stage_runs 3 train; then
-  steps/train.sh --nj "$nj" --cmd "$cuda_cmd" --force "$force" "$plan" || status=1
+  for_each untrained --cmd "$cuda_cmd" \
+    steps/train.sh --seed SEED --trust CLASSES CONFIG TRAIN_DIR RUN_DIR
 fi
 
 # The final weights are tested on all test speakers, without dropout.
 if stage_runs 4 evaluate; then
-  steps/evaluate.sh --nj "$nj" --cmd "$cuda_cmd" "$plan" || status=1
+  for_each untested --cmd "$cuda_cmd" \
+    steps/evaluate.sh --device DEVICE --trust CLASSES RUN_DIR TEST_DIR RUN_DIR
 fi
 
 if stage_runs 5 report; then
-  steps/report.sh "$plan"
+  steps/report.sh --plan "$plan"
 fi
 
 if [[ -n $figure ]] && stage_runs 6 analysis; then
-  steps/analyse.sh --nj "$nj" --cmd "$cuda_cmd" --images "$images" "$plan"
+  for_each unanalysed --cmd "$cuda_cmd" steps/analyse.sh --figure "$figure" \
+    --figure-stage "$figure_stage" --device DEVICE --trust CLASSES RUN_DIR TEST_DIR
+  pyrfn table draw ${images:+--images "$images"} "$plan"
 fi
-exit $status

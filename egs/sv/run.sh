@@ -29,14 +29,14 @@ help_message='usage: ./run.sh [options]
   --init-from RUN_DIR  fine-tune that run; other classes get a new head
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "scoring.norm=asnorm"; see docs/configuration.md
-  --nj N               jobs at once (default: the cores, at most 4)
+  --nj N               jobs at once (default: the cores, at most 4, or one for each GPU)
   --ngpu N             GPUs for each run (default 1 if this machine has any)
   --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
   --force true         train finished runs again
-  --dry-run true       list the runs and stop
+  --dry-run true       list the runs and their cost, and stop
   --trust-code true    let YAML files name your own classes'
 
-stage=0 stop_stage=6
+stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
 init_from='' background_dir='' noise_dir='' reverb_dir='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
@@ -57,36 +57,44 @@ start_recipe "$@"
 # trained on, and data/<corpus>/test holds the trials.
 # shellcheck source=local/prepare_corpus.sh
 . local/prepare_corpus.sh
-prepare_corpus sv
+recipe=sv
+prepare_corpus "$recipe"
 
 # One run for each backbone, method and seed. A folder of sounds turns its augmentation on.
 set="${noise_dir:+augment.noise.probability=0.5} ${reverb_dir:+augment.reverb.probability=0.3} $set"
 make_plan
 
+# Below, for_each calls a step for each line of a list of those runs, with that line's value in place
+# of each word in capitals. TRAIN_DIR is data/<corpus>/train, TEST_DIR is data/<corpus>/test,
+# and RUN_DIR is exp/<corpus>/<backbone>_<method>/seed<k>. Each step can also be called by hand.
+
 # Log-Mel filter banks, and a check of the trials against the utterances.
 if stage_runs 2 features; then
-  steps/make_features.sh --nj "$nj" --cmd "$train_cmd" "$plan"
+  for_each features steps/make_features.sh --nj "$nj" --cmd "$train_cmd" \
+    --training TRAINING --trust CLASSES CONFIG DATA_DIR
 fi
 
 # AM-Softmax over the training speakers, on random crops, without the held-out genres. The baseline
 # subtracts each band's mean from its input; RFN takes the place of that, and follows every stage.
 # A run that fails does not stop the others: the report names it, and the recipe ends with an error.
-status=0
 if stage_runs 3 train; then
-  steps/train.sh --nj "$nj" --cmd "$cuda_cmd" --force "$force" "$plan" || status=1
+  for_each untrained --cmd "$cuda_cmd" \
+    steps/train.sh --seed SEED --trust CLASSES CONFIG TRAIN_DIR RUN_DIR
 fi
 
 # Embeddings, scores and metrics, each a file in the run's folder. Other scoring settings reuse the
 # trained model. For another toolkit's embeddings, steps/score.sh does the same.
 if stage_runs 4 evaluate; then
-  steps/evaluate.sh --nj "$nj" --cmd "$cuda_cmd" "$plan" || status=1
+  for_each untested --cmd "$cuda_cmd" \
+    steps/evaluate.sh --device DEVICE --trust CLASSES RUN_DIR TEST_DIR RUN_DIR
 fi
 
 if stage_runs 5 report; then
-  steps/report.sh "$plan"
+  steps/report.sh --plan "$plan"
 fi
 
 if [[ -n $figure ]] && stage_runs 6 analysis; then
-  steps/analyse.sh --nj "$nj" --cmd "$cuda_cmd" --images "$images" "$plan"
+  for_each unanalysed --cmd "$cuda_cmd" steps/analyse.sh --figure "$figure" \
+    --figure-stage "$figure_stage" --device DEVICE --trust CLASSES RUN_DIR TEST_DIR
+  pyrfn table draw ${images:+--images "$images"} "$plan"
 fi
-exit $status

@@ -49,8 +49,8 @@ def probe_images(
 ) -> None:
     """Figure 1's image panel: train ResNet-18, and probe its instance statistics."""
     from pyrfn.analysis.images import probe_images as run
-    from pyrfn.recipe.figures import FORMAT_VERSION
     from pyrfn.report.figures import write_paper_figure
+    from pyrfn.runs import ANALYSIS_VERSION
     from pyrfn.training.device import find_device
 
     name = folder.resolve().name
@@ -59,6 +59,6 @@ def probe_images(
         for seed in range(num_seeds)
         for record in run(folder, seed, epochs, size, weights, find_device(device))
     ]
-    write_record(stem.with_name(f"{stem.name}.json"), FORMAT_VERSION, {"records": records})
+    write_record(stem.with_name(f"{stem.name}.json"), ANALYSIS_VERSION, {"records": records})
     write_paper_figure(1, records, name, stem)
     print(f"Figure: {stem}.{{png,pdf,csv,json}}")

@@ -17,9 +17,10 @@ from pyrfn.cli import (
     metrics,
     new_recipe,
     normalize,
-    recipe,
-    rnorm_recipe,
     score,
+    step,
+    table,
+    train,
     use,
 )
 from pyrfn.errors import UserError
@@ -34,16 +35,16 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    new_recipe.new_recipe, use.predict, use.verify, use.export, evaluate.evaluate, evaluate.embed,
-    analyse.diagnose, analyse.probe_images, score.score, score.train_plda, metrics.metrics,
-    score.score_trials,
+    new_recipe.new_recipe, train.train, use.predict, use.verify, use.export, evaluate.evaluate,
+    evaluate.embed, analyse.diagnose, analyse.probe_images, score.score, score.train_plda,
+    metrics.metrics, score.score_trials,
 ):  # fmt: skip
     app.command()(command)
 app.add_typer(normalize.app, name="normalize")
 app.add_typer(data.app, name="data")
 app.add_typer(corpus.app, name="corpus")
-recipe.app.add_typer(rnorm_recipe.app, name="rnorm")
-app.add_typer(recipe.app, name="recipe", hidden=True)
+app.add_typer(step.app, name="step", hidden=True)
+app.add_typer(table.app, name="table", hidden=True)
 
 
 def _print_version(asked: bool) -> None:
@@ -71,6 +72,10 @@ def main() -> None:
     try:
         if sys.argv[1:2] == ["launch"] and sys.argv[2:]:  # Kaldi's options follow no parser's rules
             sys.exit(launch(sys.argv[2], sys.argv[3:]))
+        if sys.argv[1:2] == ["recipe"]:
+            from pyrfn.cli import released
+
+            return released.call(sys.argv[2:])
         app()
     except UserError as error:
         sys.exit(f"pyrfn: error: {error}")

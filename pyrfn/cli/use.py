@@ -80,9 +80,9 @@ def export(
     trust_code: TrustCode = False,
 ) -> None:
     """Write a run as ONNX, from waveform to logits or embedding, and check it."""
+    from pyrfn.runs import Run
     from pyrfn.training.export import export as write
     from pyrfn.training.model import Model
-    from pyrfn.training.run import Run
 
     check_output(out, Run(run_dir).model)
     model = Model.load(run_dir, trust_code=trust_code)

@@ -64,6 +64,10 @@ class SpeechCommands(Corpus):
         *BYTES["0.01"],
         {
             "train": SetSize(22_246, 22_246),
+            "train_spk50": SetSize(761, 761),
+            "train_spk100": SetSize(1_548, 1_548),
+            "train_spk200": SetSize(3_464, 3_464),
+            "train_spk1000": SetSize(17_062, 17_062),
             "validation": SetSize(3_093, 3_093),
             "test": SetSize(3_081, 3_081),
         },
@@ -149,7 +153,11 @@ def prepare(
 
 
 def write_speaker_subset(corpus_dir: Path, count: int) -> None:
-    """`train_spk<count>`: the first speakers met in the sorted paths, so that subsets nest."""
+    write_clips(corpus_dir / f"train_spk{count}", speaker_subset(corpus_dir, count))
+
+
+def speaker_subset(corpus_dir: Path, count: int) -> list[Clip]:
+    """The clips of the first speakers met in the sorted paths, so that subsets nest."""
     pool = read_clip_list(corpus_dir / "pool")
     pool.sort(key=lambda clip: (clip.path.parent.name, clip.path.stem))
     admitted = set(list(dict.fromkeys(clip.domain for clip in pool))[:count])
@@ -159,7 +167,7 @@ def write_speaker_subset(corpus_dir: Path, count: int) -> None:
             f"the first {count} training speakers have no clip of {some_of(absent)}; "
             "raise --num-speakers"
         )
-    write_clips(corpus_dir / f"train_spk{count}", members)
+    return members
 
 
 def split_by_hash(speaker: str) -> str:

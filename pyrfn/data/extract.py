@@ -31,7 +31,7 @@ def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
     with ExitStack() as stack:
         stack.enter_context(stores[0].writing())
         writers = [stack.enter_context(writing_archive(s.part(job, jobs, "ark"))) for s in stores]
-        decoded = tqdm(read_utterances(share), data.path.name, len(share), mininterval=5)
+        decoded = tqdm(read_utterances(share), data.path.name, len(share), mininterval=5, delay=5)
         for utterance, audio in decoded:
             digests[utterance.id] = audio.digest()
             resampled = {rate: audio.resampled(rate) for rate in lengths}

@@ -1,1 +1,1 @@
-"""What the stages of a recipe do: plan the runs, give them folders, gather their results."""
+"""From the options of a `run.sh` to the lists of runs that its steps work through."""

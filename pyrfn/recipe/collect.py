@@ -1,52 +1,55 @@
 """Gathering a plan's results for the report."""
 
-import json
-from operator import attrgetter
+from pyrfn.corpora.leaks import leak_sentence
+from pyrfn.files import numbered_lines
+from pyrfn.recipe.experiments import PlannedRun, assign_runs
+from pyrfn.recipe.plan import Plan
+from pyrfn.report.data import Report, Row
+from pyrfn.steps.report import baselines, publish, read_result
+from pyrfn.steps.rnorm.normalise import FAILURE
+from pyrfn.tasks import TASKS
 
-from pyrfn.files import numbered_lines, read_record
-from pyrfn.recipe.experiments import assign_runs
-from pyrfn.recipe.plan import Plan, PlannedRow
-from pyrfn.report.data import Outcome, Report, Row, RunResult
-from pyrfn.training.run import HISTORY_VERSION, RESULTS_VERSION, Run
+
+def report(plan: Plan) -> None:
+    publish(collect(plan), plan.report, plan.suffix, normalised=not plan.trains_networks)
 
 
 def collect(plan: Plan) -> Report:
-    rows = [
-        Row(
-            row.label, row.config.backbone, _baseline(plan.rows, row), row.paper,
-            row.config.data.num_speakers,
-        )
-        for row in plan.rows
-    ]  # fmt: skip
-    for index, seed, run in assign_runs(plan, claim=False):
-        if run.results.exists():
-            rows[index].runs[seed] = _read(run)
+    runs = assign_runs(plan, claim=False)
+    rows, groups = [], list[object]()
+    for row, (_, _, run, system) in zip(plan.rows, runs, strict=False):  # the first seed's runs
+        if system:
+            backbone, speakers = system.path.parent.name, None
+            groups.append(backbone)
         else:
-            rows[index].failures.append(f"{plan.shown(run.path)}: {_state(run)}")
+            backbone, speakers = row.network.backbone, row.network.data.num_speakers
+            groups.append((backbone, row.network.data, row.network.scoring))
+        folder = str(plan.shown(run.path.parent if plan.seeds[1:] else run.path))
+        rows.append(
+            Row(
+                row.label, backbone, 0, row.paper, speakers, folder=folder, test_set=row.sets[-1][0]
+            )
+        )
+    methods = [row.config.method for row in plan.rows]
+    for one, baseline in zip(rows, baselines(groups, methods), strict=True):
+        one.baseline = baseline
+    for planned in runs:
+        if planned.run.results.exists():
+            rows[planned.row].runs[planned.seed] = read_result(planned.run.path)
+        else:
+            rows[planned.row].failures.append(f"{plan.shown(planned.run.path)}: {_state(planned)}")
+    used = list(dict.fromkeys(name for row in plan.rows for name, _ in row.sets))
+    task = TASKS[plan.rows[0].config.task if plan.trains_networks else "verification"]
     return Report(
         plan.title, plan.columns, plan.corpus, plan.description, plan.command, plan.seeds, rows,
-        plan.domain_is_speaker, plan.rows[0].config.metric,
+        task.measure(), plan.domain_is_speaker, [leak_sentence(plan.corpus_dir, used)],
     )  # fmt: skip
 
 
-def _baseline(rows: list[PlannedRow], row: PlannedRow) -> int:
-    """Among the rows with this one's backbone, data and scoring: vanilla, or else the first."""
-    shared = attrgetter("config.backbone", "config.data", "config.scoring")
-    peers = [index for index, other in enumerate(rows) if shared(other) == shared(row)]
-    return next((index for index in peers if rows[index].config.method == "vanilla"), peers[0])
-
-
-def _read(run: Run) -> RunResult:
-    results = read_record(run.results, RESULTS_VERSION)
-    losses = [epoch["loss"] for epoch in read_record(run.history, HISTORY_VERSION)["epochs"]]
-    if results["metric"] == "eer":
-        return RunResult(results, [], losses, read_record(run.curves, RESULTS_VERSION))
-    predictions = (json.loads(line) for _, line in numbered_lines(run.predictions))
-    outcomes = [Outcome(one["recording"], one["label"], one["predicted"]) for one in predictions]
-    return RunResult(results, outcomes, losses)
-
-
-def _state(run: Run) -> str:
+def _state(planned: PlannedRun) -> str:
+    run = planned.run
+    if (failure := run.path / FAILURE).exists():
+        return failure.read_text()
     if run.model.exists():
         return "trained but not tested"
     if not run.log.exists():

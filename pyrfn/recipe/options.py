@@ -1,9 +1,12 @@
-"""The options of a `run.sh`, and the folder through which they reach its steps."""
+"""The options of a `run.sh`."""
 
-import tempfile
-import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+
+from pydantic import NonNegativeInt, TypeAdapter, ValidationError
+
+from pyrfn.errors import UserError
 
 
 @dataclass(frozen=True)
@@ -26,18 +29,31 @@ class Options:
     command: str = ""
     init_from: str = ""
     figure: str = ""
-    figure_stage: int = 1
+    figure_stage: NonNegativeInt = 1
     lambdas: str = ""
     choose_lambda: bool = False
+    sv_run: str = ""
+    recipe: str = ""  # asc, kws, sv or rnorm
+    dry_run: bool = False
+    nj: int = 1
+    local: bool = True  # the jobs run on this machine
+    download: bool = False  # the corpus is still to be got
+
+
+def parse_options(arguments: Sequence[str]) -> Options:
+    """`CONF_DIR WORK_DIR CORPUS`, with `--name value` pairs anywhere among them."""
+    given, positions = {}, iter(["conf_dir", "work_dir", "corpus"])
+    for word in (rest := iter(arguments)):
+        if word.startswith("--"):
+            given[word[2:].replace("-", "_")] = next(rest)
+        else:
+            given[next(positions)] = word
+    try:
+        return TypeAdapter(Options).validate_python(given)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        raise UserError(f"--{str(fault['loc'][0]).replace('_', '-')}: {fault['msg']}") from None
 
 
 def words(text: str) -> list[str]:
     return list(dict.fromkeys(text.replace(",", " ").split()))
-
-
-def new_plan_folder(exp_dir: Path) -> Path:
-    jobs = exp_dir / "jobs"
-    jobs.mkdir(parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=jobs))
-    folder.chmod(jobs.stat().st_mode)
-    return folder

@@ -76,7 +76,7 @@ def choose(plan: Plan) -> tuple[float, str]:
     figures: dict[float, dict[str, float]] = defaultdict(dict)
     for planned, row in zip(plan.rows, rows, strict=True):
         accuracy = statistics.mean(run.results["overall"] for run in row.runs.values())
-        figures[relaxation_of(planned.config)][row.label] = accuracy
+        figures[relaxation_of(planned.network)][row.label] = accuracy
     means = {value: statistics.mean(own.values()) for value, own in figures.items()}
     best = max(means, key=lambda value: (means[value], -abs(value - 0.5)))
 

@@ -2,30 +2,31 @@
 
 import shutil
 from pathlib import Path
-from typing import Any
 
 from filelock import FileLock
 
 from pyrfn.files import digest, replacing
-from pyrfn.recipe.experiments import PlannedRun, experiment_records, find_experiments
+from pyrfn.recipe.experiments import PlannedRun, find_experiments, stored_experiments
 from pyrfn.recipe.plan import Plan
-from pyrfn.training.run import Run
+from pyrfn.runs import Run
+from pyrfn.steps.identity import Record, training_part
 
 
 class Twins:
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, plan: Plan, records: list[Record]) -> None:
         self._plan = plan
-        self._records = experiment_records(plan)
+        self._records = records
+        self._stored = stored_experiments(plan.exp_dir)
         self._folders: dict[int, list[Path]] = {}
 
     def training_of(self, planned: PlannedRun) -> str:
         """Equal for twins."""
-        return digest([_training(self._records[planned.row]), planned.seed])
+        return digest([training_part(self._records[planned.row]), planned.seed])
 
     def trained(self, planned: PlannedRun) -> Run | None:
         """The twin that finished last, so that a forced training is the one that is shared."""
         if planned.row not in self._folders:
-            found = find_experiments(self._plan.exp_dir, self._records[planned.row], _training)
+            found = find_experiments(self._stored, self._records[planned.row], training_part)
             self._folders[planned.row] = list(found)
         runs = (Run(folder / planned.run.path.name) for folder in self._folders[planned.row])
         finished = [run for run in runs if run.model.exists()]
@@ -37,7 +38,7 @@ class Twins:
         from pyrfn.training.tensor_files import load_tensors, save_tensors
 
         run = planned.run
-        config = self._plan.rows[planned.row].config.model_copy(update={"seed": planned.seed})
+        config = self._plan.rows[planned.row].network.model_copy(update={"seed": planned.seed})
         run.path.mkdir(exist_ok=True)
         with FileLock(run.lock):
             config.write(run.config)
@@ -49,9 +50,3 @@ class Twins:
             record["config"] = config.model_dump()
             save_tensors(run.model, FORMAT_VERSION, weights, record)
             run.checkpoint.unlink(missing_ok=True)
-
-
-def _training(record: dict[str, Any]) -> dict[str, Any]:
-    """An experiment's record without what only testing reads."""
-    config = record["config"] | {"scoring": None, "data": record["config"]["data"] | {"test": None}}
-    return {"config": config, "data": record["data"] | {"test": None}}

@@ -1,5 +1,6 @@
 """What a report is made from."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -40,6 +41,29 @@ class Row:
     num_speakers: int | None = None  # in training, where the table varies it
     runs: dict[int, RunResult] = field(default_factory=dict)  # by seed
     failures: list[str] = field(default_factory=list)
+    folder: str = ""  # where its runs are
+    test_set: str = "test"
+
+
+Plot = tuple[str, str, Callable[..., Any]]  # a heading, an explanation, and what draws it
+
+
+class Measure(NamedTuple):
+    """A task's words and sections in a report."""
+
+    metric: str
+    noun: str  # as inside a sentence
+    heading: str
+    companion: str  # the key in results.json of a second figure, given beside it
+    companion_heading: str
+    units: str  # what the interval of a difference is over, besides the seeds
+    axis_top: float | None  # None fits the axis to the figures
+    gallery: Plot | None = None  # drawn for each row
+    overview: tuple[str, Plot] | None = None  # the end of its file's name, and a plot of all rows
+    lower_is_better: bool = False
+    baseline_shares: Sequence[str] = ()  # with its rows, besides the backbone and the data
+    facts: Callable[[dict[str, Any]], dict[str, str]] = lambda results: {}  # for the notes
+    csv_keys: Sequence[str] = ()  # of results.json
 
 
 @dataclass(frozen=True)
@@ -51,5 +75,6 @@ class Report:
     command: str
     seeds: list[int]
     rows: list[Row]
+    measure: Measure
     domain_is_speaker: bool = False
-    metric: str = "accuracy"
+    checks: Sequence[str] = ()  # sentences on what was checked of the data

@@ -81,7 +81,7 @@ def _record(summary: Summary, one: RowSummary) -> dict[str, object]:
     report, row, gain = summary.report, one.row, one.gain
     record: dict[str, object] = {
         "corpus": report.corpus,
-        "metric": report.metric,
+        "metric": report.measure.metric,
         "method": row.label,
         "backbone": row.backbone,
         "num_speakers": row.num_speakers,
@@ -95,13 +95,14 @@ def _record(summary: Summary, one: RowSummary) -> dict[str, object]:
         record[name], record[f"{name}_std"] = figure or (None, None)
     low, high = (gain and gain.bounds()) or (None, None)
     record |= {"delta": gain and gain.mean, "delta_low": low, "delta_high": high}
-    if summary.verifies:
-        results = next((run.results for run in row.runs.values()), {})
-        record |= {key: results.get(key) for key in ("scoring", "enrolment")}
+    results = next((run.results for run in row.runs.values()), {})
+    record |= {key: results.get(key) for key in summary.measure.csv_keys}
     return record | {
         "paper_overall": row.paper and row.paper.overall,
         "missing_runs": "; ".join(row.failures),
         "command": report.command,
         "format_version": FORMAT_VERSION,
         "paper_spreads": distance(one),
+        "folder": row.folder,
+        "test_set": row.test_set,
     }

@@ -3,6 +3,7 @@
 from tqdm import tqdm
 
 from pyrfn.report import plots
+from pyrfn.report.data import Plot
 from pyrfn.report.document import Gallery
 from pyrfn.report.page import data_url
 from pyrfn.report.style import styled
@@ -21,18 +22,10 @@ def galleries(summary: Summary) -> list[Gallery]:
         "One line a seed. Each method has its own loss, so heights do not compare across methods.",
         plots.learning_curves,
     )
-    confusions = (
-        "Confusion matrices",
-        "Percent of each true class, over all seeds and domains.",
-        plots.confusion_matrix,
-    )
-    histograms = (
-        "Scores",
-        "Percent of each kind of trial, for the first seed.",
-        plots.score_histograms,
-    )
-    kinds = [bars] if summary.domains and not summary.shows_spread else []
-    kinds += [losses, histograms if summary.verifies else confusions]
+    kinds: list[Plot] = [bars] if summary.domains and not summary.shows_spread else []
+    if any(run.losses for row in summary.report.rows for run in row.runs.values()):
+        kinds.append(losses)
+    kinds += filter(None, [summary.measure.gallery])
     finished, made = [one for one in summary.rows if one.row.runs], []
     with styled():
         for heading, explanation, draw in kinds:

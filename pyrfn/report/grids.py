@@ -17,8 +17,15 @@ def grids(summary: Summary) -> list[Grid]:
         (_by_domain, summary.shows_domains and summary.domains),
         (_overall, True),
         (_over_domains, summary.shows_spread and summary.domains),
+        (_folders, any(row.folder for row in summary.report.rows)),
     ]
     return [make(summary) for make, applies in wanted if applies]
+
+
+def _folders(summary: Summary) -> Grid:
+    rows = ([*_names(summary, row), row.folder] for row in summary.report.rows)
+    cells = [[*_heads(summary), "Folder"], *rows]
+    return Grid("Where each row's runs are", cells, len(cells[0]))
 
 
 def _by_speaker_count(summary: Summary) -> Grid:
@@ -34,7 +41,7 @@ def _by_speaker_count(summary: Summary) -> Grid:
         cells.append([row.label, row.backbone, *(ours(line.get(count)) for count in counts)])
         if theirs := {n: _paper_overall(one.row) for n, one in line.items() if one.row.paper}:
             cells.append([*_paper_names(row), *(theirs.get(count, ABSENT) for count in counts)])
-    return Grid(f"Accuracy (%) by number of training speakers on {summary.report.corpus}", cells)
+    return Grid(f"Accuracy (%) by number of training speakers on {summary.tested_on}", cells)
 
 
 def _by_domain(summary: Summary) -> Grid:
@@ -46,7 +53,7 @@ def _by_domain(summary: Summary) -> Grid:
         cells.append([label, row.backbone, *(fixed(means.get(name)) for name in names)])
         if row.paper and row.paper.domains:
             cells.append([*_paper_names(row), *(fixed(row.paper.domains.get(n)) for n in names)])
-    return Grid(f"{summary.measure.heading} (%) by domain on {summary.report.corpus}", cells)
+    return Grid(f"{summary.measure.heading} (%) by domain on {summary.tested_on}", cells)
 
 
 def _overall(summary: Summary) -> Grid:
@@ -65,7 +72,7 @@ def _overall(summary: Summary) -> Grid:
             theirs = {"seen": fixed(paper.seen), "unseen": fixed(paper.unseen)}
             figures = [theirs.get(group) or _paper_overall(row) for group in summary.groups]
             cells.append([*_paper_names(row), "", "", "", *figures, "", ""])
-    return Grid(f"{summary.measure.heading} (%) on {summary.report.corpus}", cells)
+    return Grid(f"{summary.measure.heading} (%) on {summary.tested_on}", cells)
 
 
 def _over_domains(summary: Summary) -> Grid:
@@ -74,11 +81,11 @@ def _over_domains(summary: Summary) -> Grid:
         if means := one.real_domain_means():
             label, *names = _names(summary, one.row)
             figures = [*map(fixed, np.percentile(means, list(PERCENTILES.values())))]
-            if summary.verifies:  # the worst is the highest
+            if summary.measure.lower_is_better:
                 figures[0], figures[-1] = figures[-1], figures[0]
             cells.append([label + _shortfall(summary, one.row), *names, *figures])
             most = max(most, len(means))
-    subject = f"the {most} test {summary.domain_noun} of {summary.report.corpus}"
+    subject = f"the {most} {summary.test_set} {summary.domain_noun} of {summary.report.corpus}"
     caption = f"Spread of {summary.measure.noun} (%) over {subject}, each averaged over the seeds"
     return Grid(caption, cells)
 

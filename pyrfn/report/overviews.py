@@ -21,16 +21,16 @@ def overviews(summary: Summary) -> list[Picture]:
     )
     boxes = (
         "spread",
-        f"Spread over the test {summary.domain_noun}",
+        f"Spread over the {summary.test_set} {summary.domain_noun}",
         "Boxes hold the middle half, and whiskers reach the worst and the best.",
         domain_boxes,
     )
-    det = ("det", "DET curves", "Over all trials, with one line a seed.", det_curves)
     wanted = [
         (curves, len(summary.speaker_counts) > 1 and summary.domains),
         (boxes, summary.shows_spread and summary.domains),
-        (det, summary.verifies and summary.groups),
     ]
+    if own := summary.measure.overview:
+        wanted.append(((own[0], *own[1]), summary.groups))
     with styled():
         return [Picture(*one[:3], one[3](summary)) for one, applies in wanted if applies]
 
@@ -82,6 +82,8 @@ def domain_boxes(summary: Summary) -> Figure:
         )
     axes.invert_yaxis()
     axes.set_xlim(-1, summary.measure.axis_top and summary.measure.axis_top + 1)
-    axes.set_xlabel(f"{summary.measure.heading} (%) on each of the test {summary.domain_noun}")
+    axes.set_xlabel(
+        f"{summary.measure.heading} (%) on each of the {summary.test_set} {summary.domain_noun}"
+    )
     axes.set_title(shortened(summary.corpus, 65), loc="left")
     return figure

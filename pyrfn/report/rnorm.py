@@ -38,6 +38,8 @@ def write_rnorm_report(report: Report, stem: Path) -> str:
         if finished := [row for row in rows if row.runs]:
             title = shortened(f"{name} on {report.corpus} ({report.description})", 90)
             pictures += _pictures(name, title, finished)
+    folders = [[row.label, row.folder] for row in report.rows]
+    grids.append(Grid("Where each row's runs are", [["Method", "Folder"], *folders]))
     failures = [failure for row in report.rows for failure in row.failures]
     corpus = f"{report.corpus} ({report.description})"
     document = Document(report.title, corpus, report.command, grids, _notes(report), failures)
@@ -113,12 +115,13 @@ def _notes(report: Report) -> list[str]:
         notes.append(f"Clients with no development probe, whom R-Norm only calibrates: {unheard}.")
     return [
         *notes,
+        *report.checks,
         "R-Norm uses more audio of the clients, so no figure compares with an official list's.",
     ]
 
 
 def _record(report: Report, row: Row) -> dict[str, object]:
-    record: dict[str, object] = {"corpus": report.corpus, "metric": report.metric}
+    record: dict[str, object] = {"corpus": report.corpus, "metric": report.measure.metric}
     record |= {"method": row.label, "backbone": row.backbone, "seeds": len(row.runs)}
     for name in FIGURES:
         record[name], record[f"{name}_std"] = _figure(row, name) or (None, None)
@@ -129,6 +132,7 @@ def _record(report: Report, row: Row) -> dict[str, object]:
         "missing_runs": "; ".join(row.failures),
         "command": report.command,
         "format_version": FORMAT_VERSION,
+        "folder": row.folder,
     }
 
 

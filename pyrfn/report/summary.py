@@ -1,20 +1,13 @@
 """A report's figures, and the notes that every format shows."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from pyrfn.data.datadir import is_dummy
 from pyrfn.errors import some_of
 from pyrfn.report.data import Report, Row
-from pyrfn.report.measures import MEASURES
 from pyrfn.report.statistics import Difference, Spread, difference, spread
-from pyrfn.scoring.metrics import Costs
 
 MAX_DOMAIN_COLUMNS = 16
-ENROLMENTS = {
-    "joined": "one file of joined audio",
-    "averaged": "the average of several files' embeddings",
-}
 GROUPS = ("seen", "unseen", "overall")
 
 
@@ -36,8 +29,8 @@ class RowSummary:
 class Summary:
     def __init__(self, report: Report) -> None:
         self.report = report
-        self.measure = MEASURES[report.metric]
-        self.verifies = report.metric == "eer"
+        self.measure = report.measure
+        self.test_set = " or ".join(dict.fromkeys(row.test_set for row in report.rows))
         companion = self.measure.companion
         self.rows = [_summarise(row, report.rows[row.baseline], companion) for row in report.rows]
         self.unseen = set().union(*(row.unseen_domains for row in self.rows))
@@ -55,6 +48,12 @@ class Summary:
     @property
     def corpus(self) -> str:
         return f"{self.report.corpus} ({self.report.description})"
+
+    @property
+    def tested_on(self) -> str:
+        """The corpus, and the data directory unless that is the usual one."""
+        corpus = self.report.corpus
+        return corpus if self.test_set == "test" else f"the {self.test_set} set of {corpus}"
 
     def series_of(self, row: Row) -> str:
         """A row's label, with its backbone where the table has several."""
@@ -85,7 +84,7 @@ class Summary:
             else f"One seed ({seeds[0]}), so the spread over seeds is unknown."
         ]
         if self.unseen and "seen" not in self.groups:
-            notes.append(f"None of the test {self.domain_noun} is in the training data.")
+            notes.append(f"None of the {self.test_set} {self.domain_noun} is in the training data.")
         elif self.unseen:
             marked = " (*)" if self.shows_domains else ""
             notes.append(f"Unseen in training{marked}: {some_of(sorted(self.unseen), 8)}.")
@@ -93,13 +92,12 @@ class Summary:
             noun, units = self.measure.noun, self.measure.units
             lone = f" (with one seed, {units} alone)" if any(g.seeds == 1 for g in gains) else ""
             same = "backbone" + " and speakers" * bool(self.speaker_counts)
-            same += " and scoring" * self.verifies
+            same += "".join(f" and {more}" for more in self.measure.baseline_shares)
             notes.append(
                 f"Δ is overall {noun} above the baseline with the same {same}, with a paired "
-                f"95% interval over seeds and test {units}{lone}."
+                f"95% interval over seeds and {self.test_set} {units}{lone}."
             )
-        if self.verifies:
-            notes += self._scoring_notes()
+        notes += [*self._facts(), *self.report.checks]
         if any(row.paper for row in self.report.rows):
             notes.append("Rows marked 'paper' are the paper's own figures, not measured here.")
         return notes
@@ -107,29 +105,17 @@ class Summary:
     def failures(self) -> list[str]:
         return [failure for row in self.report.rows for failure in row.failures]
 
-    def _scoring_notes(self) -> list[str]:
+    def _facts(self) -> list[str]:
         """Each fact once, followed by its rows where they differ in it."""
         facts: dict[str, dict[str, list[str]]] = {}
         for row in (row for row in self.report.rows if row.runs):
-            for subject, fact in _scoring_facts(next(iter(row.runs.values())).results).items():
+            for subject, fact in self.measure.facts(next(iter(row.runs.values())).results).items():
                 facts.setdefault(subject, {}).setdefault(fact, []).append(self.name_of(row))
         notes = []
         for subject, rows in facts.items():
             parts = [f"{fact} ({'; '.join(names)})" for fact, names in rows.items()]
             notes.append(f"{subject}: {' or '.join(rows if len(rows) == 1 else parts)}.")
         return notes
-
-
-def _scoring_facts(results: dict[str, Any]) -> dict[str, str]:
-    facts = {
-        "Scoring": results["scoring"],
-        "Enrolment": ENROLMENTS[results["enrolment"]],
-        "minDCF": Costs(**results["costs"]).description(),
-    }
-    if results["left_out"]:
-        rule = f"with under {results['min_targets']} target trials or no others"
-        facts[f"Counted only in the pooled figures, {rule}"] = some_of(results["left_out"], 8)
-    return facts
 
 
 def _summarise(row: Row, baseline: Row, companion: str) -> RowSummary:

@@ -4,16 +4,21 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from pyrfn.data.config import AugmentConfig, FeatureConfig
+from pyrfn.errors import suggest
 from pyrfn.files import check_version, write_file
 from pyrfn.plugins import is_import_path
 from pyrfn.scoring.config import ScoringConfig
 from pyrfn.settings import Layer, Settings
+from pyrfn.tasks import TASKS
 
 FORMAT_VERSION = 1
 MAX_SEED = 2**32 - 1
+# The settings that stored runs may lack, each with the value that such a run was trained with. It
+# is not taken from the default, so that changing a default never passes an old run off as new.
+ADDED_SETTINGS: dict[str, Any] = {"train": {"distinct_labels": False}}
 
 
 class DataConfig(Settings):
@@ -97,7 +102,7 @@ class RuntimeConfig(Settings):
 
 class RunConfig(Settings):
     format_version: int = FORMAT_VERSION
-    task: Literal["classification", "verification"] = "classification"
+    task: str = "classification"
     backbone: str = "bcresnet1"
     backbone_options: dict[str, Any] = Field(default_factory=dict)
     method: str = "vanilla"
@@ -114,6 +119,13 @@ class RunConfig(Settings):
     scoring: ScoringConfig = ScoringConfig()
     runtime: RuntimeConfig = RuntimeConfig()
 
+    @field_validator("task")
+    @classmethod
+    def _is_a_task(cls, name: str) -> str:
+        if name not in TASKS:
+            raise ValueError(f"unknown task '{name}'; {suggest(name, TASKS)}")
+        return name
+
     @model_validator(mode="after")
     def _sets_only_what_its_task_reads(self) -> Self:
         for name in sorted(self._unread):
@@ -124,15 +136,16 @@ class RunConfig(Settings):
     @property
     def label_table(self) -> str:
         """The data directory's table of training targets."""
-        return "utt2label" if self.task == "classification" else "utt2spk"
+        return TASKS[self.task].label_table
 
     @property
     def metric(self) -> str:
-        return "accuracy" if self.task == "classification" else "eer"
+        return TASKS[self.task].metric
 
     @property
     def _unread(self) -> set[str]:
-        return {"verification", "scoring"} if self.task == "classification" else set()
+        of_any = {name for task in TASKS.values() for name in task.sections}
+        return of_any.difference(TASKS[self.task].sections)
 
     @classmethod
     def from_layer(cls, layer: Layer) -> Self:
@@ -146,8 +159,13 @@ class RunConfig(Settings):
 
     def experiment(self) -> dict[str, Any]:
         """What the seeds of one experiment share. Of `init_from`, only the weights count."""
-        return self.model_dump(exclude={"seed", "runtime", "init_from"})
+        return self.model_dump(mode="json", exclude={"seed", "runtime", "init_from"})
 
     def import_paths(self) -> list[str]:
         """The user's own classes that building this run would import."""
         return [name for name in [self.backbone, *self.method.split("+")] if is_import_path(name)]
+
+
+def completed(stored: dict[str, Any]) -> dict[str, Any]:
+    """A stored run's settings, with those that a later release has added."""
+    return (Layer(ADDED_SETTINGS) | Layer(stored)).values

@@ -54,15 +54,12 @@ def export(model: Model, path: Path, seconds: float | None = None) -> dict[str, 
     if fixed and backbone.max_frames and config.frames(fixed) > backbone.max_frames:
         raise UserError(f"{model.config.backbone} takes {usual / config.sample_rate:g} s at most")
 
-    classifies = model.config.task == "classification"
-    graph = _trace(
-        model, fixed or 2 * usual, fixed is None, "logits" if classifies else "embeddings"
-    )
+    graph = _trace(model, fixed or 2 * usual, fixed is None, model.task.outputs)
     metadata = {
         "format_version": FORMAT_VERSION,
         "sample_rate": config.sample_rate,
         "samples": fixed,
-        "labels": model.labels if classifies else None,
+        "labels": model.labels if model.task.outputs == "logits" else None,
     }
     graph.metadata_props.add(key="pyrfn", value=json.dumps(metadata))
     content = graph.SerializeToString()

@@ -19,6 +19,8 @@ from pyrfn.errors import UserError
 from pyrfn.files import write_record
 from pyrfn.methods.base import Method
 from pyrfn.nn.cpu.native import compiled_kernels
+from pyrfn.runs import HISTORY_VERSION, Run
+from pyrfn.tasks import TASKS
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import choose_precision, find_device
@@ -26,8 +28,6 @@ from pyrfn.training.loader import Loader
 from pyrfn.training.model import Model, front_end_of, methods_of
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
 from pyrfn.training.preprocess import Preprocessor, reads_waveforms
-from pyrfn.training.run import HISTORY_VERSION, Run
-from pyrfn.training.tasks import TASKS, Task
 from pyrfn.training.team import Team
 from pyrfn.training.transfer import start_from
 
@@ -46,10 +46,21 @@ def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
     return TrainingSet(store, ids, config.label_table, config.augment.crop_seconds)
 
 
+class Criterion(nn.Module):
+    """A task's loss, in float32."""
+
+    def __init__(self, loss: nn.Module) -> None:
+        super().__init__()
+        self.loss = loss
+
+    def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
+        return self.loss(outputs.float(), labels)
+
+
 class Objective(nn.Module):
     """All that is trained, as one module from a batch to its loss."""
 
-    def __init__(self, model: Model, task: Task) -> None:
+    def __init__(self, model: Model, task: Criterion) -> None:
         super().__init__()
         methods = model.methods.values()
         self.model = model
@@ -77,7 +88,7 @@ class Trainer:
         self.model = Model(config, data.labels, data.domains, data.frames)
         if config.init_from:
             log.info(start_from(self.model, Path(config.init_from)))
-        self.task = task(config, len(data.labels))
+        self.task = Criterion(task.loss(config, len(data.labels)))
         self.methods = list(self.model.methods.values())
         for method in self.methods:
             method.fit(self.model.backbone, data)
@@ -93,12 +104,12 @@ class Trainer:
         self.optimiser = build_optimiser(self.modules.parameters(), groups, config.train)
         self.loader = Loader(data, config.runtime.workers, pin_memory=self.device.type == "cuda")
 
-    def fit(self, run: Run) -> None:
+    def fit(self, run: Run, validation: DataDir | None = None) -> None:
         config, data = self.config, self.data
         log.info(
             f"{config.backbone} with {config.method}, seed {config.seed}: "
             f"{self.model.count_parameters():,} parameters, {len(data)} utterances, "
-            f"{len(data.labels)} {self.task.label_noun}, {len(data.domains)} domains; "
+            f"{len(data.labels)} {self.model.task.label_noun}, {len(data.domains)} domains; "
             f"on {self.device} in {self.precision}, "
             f"with pyrfn {__version__} and torch {torch.__version__}"
         )
@@ -114,6 +125,10 @@ class Trainer:
         # The final phase, if there is one, is checkpointed and logged as one more epoch.
         for epoch in range(len(history), config.train.epochs + bool(config.train.final_steps)):
             history.append(self.epoch(epoch))
+            validated = ""
+            if validation and leads:
+                history[-1]["validation"] = self._validate(validation)
+                validated = f"validation {config.metric} {history[-1]['validation']:.1f}%, "
             if board:
                 for name, value in history[-1].items():
                     if name != "epoch":
@@ -124,8 +139,11 @@ class Trainer:
                 saved = time.monotonic()
             log.info(
                 "{name}: loss {loss:.4f}, rate {rate:.2g}, compute {compute_seconds:.1f} s, "
-                "data wait {data_seconds:.1f} s, {left} left".format(
-                    name=self._name(epoch), left=self._left_after(history), **history[-1]
+                "data wait {data_seconds:.1f} s, {validated}{left} left".format(
+                    name=self._name(epoch),
+                    validated=validated,
+                    left=self._left_after(history),
+                    **history[-1],
                 )
             )
         if board:
@@ -152,6 +170,11 @@ class Trainer:
             for method in self.methods:
                 method.after_step(self.model.backbone)
         return loss.detach()
+
+    def _validate(self, data: DataDir) -> float:
+        figure = self.model.task.validate(self.model.eval(), data)
+        self.model.train()
+        return figure
 
     def _name(self, epoch: int) -> str:
         epochs = self.config.train.epochs

@@ -18,10 +18,10 @@ from pyrfn.methods.network import assemble, refusal_by
 from pyrfn.methods.registry import create_methods
 from pyrfn.nn.backbones.base import InputShape
 from pyrfn.nn.specaugment import SpecAugment
+from pyrfn.runs import Run
 from pyrfn.settings import Layer
-from pyrfn.training.config import RunConfig
-from pyrfn.training.run import Run
-from pyrfn.training.tasks import TASKS
+from pyrfn.tasks import TASKS
+from pyrfn.training.config import RunConfig, completed
 from pyrfn.training.tensor_files import load_tensors, save_tensors
 
 FORMAT_VERSION = 1
@@ -57,17 +57,17 @@ class Model(nn.Module):
         self.frames = frames
         self.methods = methods_of(config)
         self.frontend = Frontend(front_end_of(config, self.methods))
-        task = TASKS[config.task]
+        self.task = TASKS[config.task]
         self.backbone = assemble(
             config.backbone,
             config.backbone_options,
             self.methods,
-            task.num_outputs(config, len(labels)),
+            self.task.num_outputs(config, len(labels)),
             InputShape(self.frontend.config.num_bins, frames),
             config.sites,
             len(domains),
             input_norm=config.input_norm,
-            outputs_are_logits=task.outputs_are_logits,
+            outputs_are_logits=self.task.outputs == "logits",
         )
         if config.augment.specaugment.masks:
             # Last at the input, so that the masks do not disturb RFN's statistics.
@@ -119,7 +119,7 @@ class Model(nn.Module):
             raise UserError(f"{path}: no such file; name a finished run, exp/<corpus>/<name>/seed0")
         weights, record = load_tensors(path, FORMAT_VERSION)
         try:
-            config = RunConfig.from_layer(Layer(record["config"], {(): str(path)}))
+            config = RunConfig.from_layer(Layer(completed(record["config"]), {(): str(path)}))
             if trust_code is not True and set(config.import_paths()) - set(trust_code or []):
                 raise UserError(
                     f"{path}: loading it would import {', '.join(config.import_paths())}; "

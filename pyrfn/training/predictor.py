@@ -14,14 +14,13 @@ from pyrfn.data.datadir import Utterance
 from pyrfn.data.trials import Trials
 from pyrfn.errors import UserError
 from pyrfn.files import read_record
+from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.protocol import Background, score_as_configured
+from pyrfn.tasks.inference import embedding_outputs, outputs
+from pyrfn.tasks.verification import read_background
 from pyrfn.training.device import find_device
-from pyrfn.training.embed import embedding_outputs
-from pyrfn.training.evaluate import outputs
 from pyrfn.training.model import Model
-from pyrfn.training.run import RESULTS_VERSION, Run
-from pyrfn.training.verify import read_background
 
 # A file, or (samples, rate): floats at a full scale of ±1, with any channels on the second axis.
 Recording = str | Path | tuple[np.ndarray, int]
@@ -50,19 +49,19 @@ class Predictor:
         self.model = Model.load(run_dir, trust_code=trust_code).to(find_device(device))
 
     def predict(self, recording: Recording) -> Labelling:
-        self._require("classification")
+        self._require("logits")
         [(_, _, logits)] = outputs(self.model, [self._features(recording)])
         return self._labelling(logits)
 
     def predict_all(self, utterances: Iterable[Utterance]) -> Iterator[tuple[str, Labelling]]:
         """By id, in any order."""
-        self._require("classification")
+        self._require("logits")
         features = ((one.id, self._from_audio(audio)) for one, audio in read_utterances(utterances))
         return ((key, self._labelling(logits)) for key, _, logits in outputs(self.model, features))
 
     def embed(self, recording: Recording) -> np.ndarray:
         """A vector, or a matrix with a row for each crop if the run is scored by crops."""
-        self._require("verification")
+        self._require("embeddings")
         [(_, _, embedding)] = embedding_outputs(self.model, [self._features(recording)])
         return embedding.numpy()
 
@@ -90,10 +89,9 @@ class Predictor:
             f"{trials:,} test trials of {results['corpus']}"
         )
 
-    def _require(self, task: str) -> None:
-        if (own := self.model.config.task) != task:
-            other = "verify" if own == "verification" else "predict"
-            raise UserError(f"{self.run.path}: is trained for {own}; use {other}")
+    def _require(self, outputs: str) -> None:
+        if (task := self.model.task).outputs != outputs:
+            raise UserError(f"{self.run.path}: is trained for {task.name}; use {task.command}")
 
     def _features(self, recording: Recording) -> tuple[str, Tensor]:
         if isinstance(recording, tuple):

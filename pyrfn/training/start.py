@@ -9,15 +9,16 @@ from typing import Any
 
 from filelock import FileLock
 
+from pyrfn.data.datadir import DataDir
+from pyrfn.runs import Run
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import find_device
 from pyrfn.training.loop import Trainer, log, open_training_set
-from pyrfn.training.run import Run
 from pyrfn.training.team import Team
 from pyrfn.training.torchrun import start_team, work_in_team
 
 
-def train(config: RunConfig, corpus_dir: Path, run: Run) -> None:
+def train(config: RunConfig, corpus_dir: Path, run: Run, validation: Path | None = None) -> None:
     """Train a run to its end, from its checkpoint if it has one. A finished run is left alone."""
     run.path.mkdir(parents=True, exist_ok=True)
     with FileLock(run.lock):  # a second command waits here, and then finds the run finished
@@ -27,19 +28,24 @@ def train(config: RunConfig, corpus_dir: Path, run: Run) -> None:
             run.discard_partial_files()
             config.write(run.config)
             runtime = config.runtime
+            paths = {"corpus": corpus_dir, "run": run.path, "validation": validation}
+            job = {"config": config.model_dump(), **{k: str(v or "") for k, v in paths.items()}}
             if runtime.processes == 1:
-                Trainer(config, open_training_set(config, corpus_dir)).fit(run)
+                _fit(config, job, Team())
                 return
             find_device(runtime.device, runtime.processes)
-            job = {"config": config.model_dump(), "corpus": str(corpus_dir), "run": str(run.path)}
             start_team(__name__, runtime.processes, runtime.device == "cuda", job)
 
 
 def _train_in_team(job: dict[str, Any], team: Team) -> None:
-    config, run = RunConfig.model_validate(job["config"]), Run(Path(job["run"]))
     if team.leads:
-        _open_log(run.log)
-    Trainer(config, open_training_set(config, Path(job["corpus"])), team).fit(run)
+        _open_log(Run(Path(job["run"])).log)
+    _fit(RunConfig.model_validate(job["config"]), job, team)
+
+
+def _fit(config: RunConfig, job: dict[str, Any], team: Team) -> None:
+    trainer = Trainer(config, open_training_set(config, Path(job["corpus"])), team)
+    trainer.fit(Run(Path(job["run"])), job["validation"] and DataDir(Path(job["validation"])))
 
 
 def _open_log(path: Path) -> tuple[logging.Handler, logging.Handler]:

@@ -3,11 +3,13 @@
 from pathlib import Path
 from typing import Any
 
+from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError
+from pyrfn.runs import Run
 from pyrfn.settings import Layer
+from pyrfn.training.config import RunConfig
 from pyrfn.training.model import FORMAT_VERSION, Model
-from pyrfn.training.run import Run
 from pyrfn.training.tensor_files import load_tensors
 
 INHERITED = ("backbone", "backbone_options", "method", "methods", "sites", "input_norm", "features")
@@ -25,6 +27,17 @@ def inherited_settings(run_dir: Path) -> Layer:
     return Layer(values, {(key,): str(Run(run_dir).model) for key in values})
 
 
+def stand_in(config: RunConfig) -> Model:
+    """A model like the one that these settings would train, built without any data."""
+    features = config.features
+    seconds = config.augment.crop_seconds or features.pad_to_seconds or 5
+    frames = features.frames(features.samples(min(seconds, MAX_EXAMPLE_SECONDS)))
+    model = Model(config, labels=["a", "b"], domains=["a", "b"], frames=frames)
+    if config.init_from:
+        start_from(model, Path(config.init_from))
+    return model
+
+
 def start_from(model: Model, run_dir: Path) -> str:
     """Copy the weights. Other classes, or a head of another shape, get a new head. Says which."""
     weights, record = _load(run_dir)
@@ -37,9 +50,8 @@ def start_from(model: Model, run_dir: Path) -> str:
             f"{run_dir}: its weights do not fit this network, as at {wrong[0]}; "
             "keep its backbone, features and method"
         )
-    task = model.config.task
-    same_outputs = record["config"]["task"] == task and (
-        task == "verification" or record["labels"] == model.labels
+    same_outputs = record["config"]["task"] == model.config.task and (
+        model.task.outputs != "logits" or record["labels"] == model.labels
     )
     new_head = bool(misfits) or not same_outputs
     model.backbone.load_state_dict(

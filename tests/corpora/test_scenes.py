@@ -14,7 +14,7 @@ from pyrfn.corpora.download import unpack
 from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
-from pyrfn.recipe.listing import list_runs
+from pyrfn.recipe.cost import dry_run
 from pyrfn.recipe.options import Options
 from pyrfn.recipe.planner import make_plan
 from tests.helpers import ROOT, tone, touch_all, write_files, write_wav
@@ -128,7 +128,7 @@ def test_both_releases_of_the_real_lists(real_data, tmp_path, release, seen_trai
         return make_plan(Options(ROOT / "egs/asc/conf", tmp_path, "tau2020", table="1", **options))
 
     plan = planned()
-    assert list_runs(plan).endswith("\n70 runs on tau2020")
+    assert dry_run(plan, []).endswith("\n70 runs on tau2020")
     assert all(row.paper for row in plan.rows)
     assert not any(row.paper for row in planned(epochs="10", method="rfn").rows)
 

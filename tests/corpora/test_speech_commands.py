@@ -12,7 +12,7 @@ from pyrfn.corpora.common import CorpusInfo, read_clip_list
 from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
-from pyrfn.recipe.listing import list_runs
+from pyrfn.recipe.cost import dry_run
 from pyrfn.recipe.options import Options
 from pyrfn.recipe.planner import make_plan
 from tests.helpers import ROOT, touch_all, write_files
@@ -168,7 +168,7 @@ def test_table_3_on_the_official_lists(v1_lists, tmp_path):
 
     arguments = (ROOT / "egs/kws/conf", tmp_path, "speech_commands")
     plan = make_plan(Options(*arguments, table="3"))
-    assert list_runs(plan).endswith("\n140 runs on speech_commands")
+    assert dry_run(plan, []).endswith("\n140 runs on speech_commands")
     assert all(row.paper for row in plan.rows)
     assert {row.config.train.final_steps for row in plan.rows} == {1200}
     with pytest.raises(UserError, match="has 1503 for training"):

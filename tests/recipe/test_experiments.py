@@ -3,12 +3,11 @@ import shutil
 import pytest
 
 from pyrfn.errors import UserError
-from pyrfn.recipe import jobs, waiting
 from pyrfn.recipe.collect import collect
-from pyrfn.recipe.listing import list_runs
+from pyrfn.recipe.cost import dry_run
 from pyrfn.recipe.options import Options
 from pyrfn.recipe.planner import make_plan
-from tests.helpers import ROOT, extract_features, plan_for, run_stages, tone, write_wav
+from tests.helpers import ROOT, call, plan_for, queued_training, run_stages, tone, write_wav
 
 
 def one_run(work, **options):
@@ -46,27 +45,24 @@ def test_tables_share_runs_and_features(work):
         "rows: [{method: rfn}, {method: ln}, {method: rfn, tag: a, set: 'data.train_domains=[A]'}]"
     )
     (work / "conf/table7.yaml").write_text(f"title: Mine\n{rows}")
-    assert list_runs(plan_for(work, table="7")).splitlines() == [
+    assert dry_run(plan_for(work, table="7"), []).splitlines() == [
         "exp/tiny/bcresnet1_rfn/seed0  finished",
         "exp/tiny/bcresnet1_ln/seed0  to train",
         "exp/tiny/bcresnet1_rfn_a/seed0  to train",
         "3 runs on tiny",
     ]
     plan, _ = run_stages(work, table="7")
-    assert len(list((work / "data/tiny/train/archives").iterdir())) == 1
+    assert len(list((work / "data/tiny/train/archives").glob("*/store.json"))) == 1
     seen = [row.runs[0].results["seen_domains"] for row in collect(plan).rows]
     assert seen == [["A", "B"], ["A", "B"], ["A"]]
 
 
 def test_a_queued_job_refuses_data_that_changed(work):
-    plan = plan_for(work)
-    plan.write(work / "plan")
-    extract_features(plan)
-    waiting.queue(work / "plan", "train")
+    words, _ = queued_training(work)
     labels = work / "data/tiny/train/utt2label"
     labels.write_text(labels.read_text().replace("low", "mid", 1))
     with pytest.raises(UserError, match="changed after this job was queued"):
-        jobs.train_job(work / "plan", 1)
+        call(*words)
 
 
 @pytest.mark.parametrize(
@@ -86,6 +82,6 @@ def test_a_queued_job_refuses_data_that_changed(work):
 )
 def test_the_shipped_tables(tmp_path, recipe, corpus, options, runs):
     plan = make_plan(Options(ROOT / "egs" / recipe / "conf", tmp_path, corpus, **options))
-    listed = list_runs(plan).splitlines()
+    listed = dry_run(plan, []).splitlines()
     assert (len(set(listed[:-1])), listed[-1]) == (runs, f"{runs} runs on {corpus}")
     assert not any(row.paper for row in plan.rows)  # none of these is the paper's corpus, whole

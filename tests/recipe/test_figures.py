@@ -6,7 +6,7 @@ import pytest
 from pyrfn.data.datadir import DataDir
 from pyrfn.errors import UserError
 from pyrfn.recipe import figures, relaxation
-from tests.helpers import make_tiny_corpus, plan_for, run_stages
+from tests.helpers import call, listed, make_tiny_corpus, plan_for, run_stages
 
 
 @pytest.fixture
@@ -16,8 +16,8 @@ def work(tmp_path):
 
 
 def drawn(plan):
-    if figures.count_waiting(plan):
-        figures.analyse_job(plan, 1, 1)
+    for line in listed(plan.write(), "unanalysed"):
+        call("step", "analyse", "--figure", plan.figure, line["RUN_DIR"], line["TEST_DIR"])
     with figures.draw(plan).with_suffix(".csv").open() as file:
         return list(csv.DictReader(file))
 

@@ -6,21 +6,21 @@ import shutil
 import numpy as np
 import pytest
 
-from pyrfn.cli import rnorm_recipe as calls
 from pyrfn.corpora import probes
 from pyrfn.corpora.demo_speakers import GENRES, draw_voice, utterance
 from pyrfn.data.audio import Audio
 from pyrfn.data.datadir import DataDir, write_data_dir
 from pyrfn.data.tables import read_table, write_table
 from pyrfn.errors import UserError
+from pyrfn.recipe import lists
 from pyrfn.recipe.options import Options
-from pyrfn.recipe.rnorm import folders, ubm
-from pyrfn.recipe.rnorm.plan import make_plan
+from pyrfn.recipe.planner import make_plan
+from pyrfn.runs import Run
 from pyrfn.scoring import Scores
+from pyrfn.steps.rnorm import ubm
 from pyrfn.training.config import RunConfig
 from pyrfn.training.model import Model
-from pyrfn.training.run import Run
-from tests.helpers import ROOT, write_wav
+from tests.helpers import ROOT, call, extract_features, listed, write_wav
 
 SMALL = "ubm.mixtures=4 ubm.iterations=2 cohort.top=3"
 
@@ -54,25 +54,34 @@ def data(original, tmp_path):
 
 
 def stages(work, nj=1, sv_run=None, **options):
-    options = {"set": SMALL} | options
-    plan = make_plan(Options(ROOT / "egs/rnorm/conf", work, "kaldi", **options), sv_run)
-    plan.write(folder := work / "plan")
+    options = {"set": SMALL, "recipe": "rnorm", "sv_run": str(sv_run or "")} | options
+    plan = make_plan(Options(ROOT / "egs/rnorm/conf", work, "kaldi", **options))
+    folder = plan.write(work / "plan")
 
-    def spread(call):
+    def step(line, name, *more):
+        own = ["--seed", line["SEED"], "--sv-run", sv_run or "", "--jobs", nj, *more]
+        call("step", "system", *own, line["CONFIG"], plan.corpus_dir, line["SYSTEM_DIR"], name)
+
+    def spread(line, name):
         for job in range(1, nj + 1):
-            call(folder, job, nj)
+            step(line, name, "--job", job)
 
-    spread(calls.extract)
-    calls.merge(folder, nj)
-    calls.kmeans(folder, 1)
-    while ubm.waiting(plan):
-        spread(calls.accumulate)
-        calls.update(folder, nj)
-    spread(calls.enrol)
-    spread(calls.score)
-    calls.merge_scores(folder, nj)
-    spread(calls.normalise)
-    return folders.assign(plan)
+    extract_features(plan, nj)
+    lists.check_sets(plan)
+    for line, one in zip(
+        listed(folder, "untrained"), lists.waiting(plan, "untrained"), strict=True
+    ):
+        step(line, "kmeans")
+        while ubm.is_waiting(one.system):
+            spread(line, "accumulate")
+            step(line, "update")
+    for line in listed(folder, "unscored"):
+        step(line, "enrol")
+        spread(line, "score")
+        step(line, "merge")
+    for line in listed(folder, "untested"):
+        step(line, "normalise", "--out-dir", line["RUN_DIR"])
+    return lists.waiting(plan, "runs")
 
 
 def test_probes_are_split_by_session_and_the_others_by_speaker(data):
@@ -84,7 +93,7 @@ def test_probes_are_split_by_session_and_the_others_by_speaker(data):
 
 def test_table_1_and_its_report(data, tmp_path, capsys):
     runs = stages(tmp_path, table="1")
-    calls.report(tmp_path / "plan")
+    call("table", "report", tmp_path / "plan")
     printed = " ".join(capsys.readouterr().out.split())
     assert len({one.run.path for one in runs}) == 13 and len({one.system.path for one in runs}) == 1
     assert "4 clients against 16 of their own probes" in printed and "against 8 probes" in printed
@@ -97,7 +106,7 @@ def test_table_1_and_its_report(data, tmp_path, capsys):
 def test_jobs_do_not_change_the_scores_and_settings_get_their_own_folder(data, tmp_path):
     [first] = stages(tmp_path, method="none")
     scores = Scores.read(first.run.scores).values
-    calls.clear(tmp_path / "plan")
+    listed(tmp_path / "plan", "untrained", force=True)
     assert not first.run.results.exists()
     [again] = stages(tmp_path, nj=3, method="none", set=f"{SMALL} rnorm.folds=2")
     assert again.run == first.run

@@ -10,6 +10,7 @@ from pyrfn.report.data import Outcome, PaperFigures, Report, Row, RunResult
 from pyrfn.report.grids import grids
 from pyrfn.report.summary import Summary
 from pyrfn.report.write import write_report
+from pyrfn.tasks import TASKS
 from tests.helpers import shell
 
 AWKWARD = r"=a|b _c_ <i>d</i> $\e$ 5% & [f](g) *h* `#"
@@ -26,9 +27,8 @@ def result(domains, seen=("A",), label="x"):
 
 
 def report_of(rows, **options):
-    return Report(
-        "Title", "domains", "tiny", "tones", "./run.sh --x '<b>'", [0, 1], rows, **options
-    )
+    command, measure = "./run.sh --x '<b>'", TASKS["classification"].measure()
+    return Report("Title", "domains", "tiny", "tones", command, [0, 1], rows, measure, **options)
 
 
 @pytest.fixture(scope="module")

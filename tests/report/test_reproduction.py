@@ -6,6 +6,7 @@ from pyrfn.report.data import Outcome, PaperFigures, Report, Row, RunResult
 from pyrfn.report.reproduction import Reproduction
 from pyrfn.report.summary import Summary
 from pyrfn.report.write import write_report
+from pyrfn.tasks import TASKS
 
 
 def run(value):
@@ -22,7 +23,8 @@ def row(label, ours, theirs, seeds=3, speakers=None, **figures):
 
 
 def report_of(*rows):
-    return Report("Title", "domains", "tiny", "tones", "./run.sh", [0, 1, 2], list(rows))
+    measure = TASKS["classification"].measure()
+    return Report("Title", "domains", "tiny", "tones", "./run.sh", [0, 1, 2], list(rows), measure)
 
 
 def compare(*rows):

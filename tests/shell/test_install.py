@@ -11,6 +11,8 @@ import pytest
 
 from tests.helpers import ROOT, pyrfn, shell, tone, write_wav
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
@@ -36,13 +38,25 @@ def test_a_new_recipe_finds_its_environment_and_scripts(installed, tmp_path, tas
     )
 
 
-def test_the_tutorial_from_recordings_to_onnx(installed, tmp_path):
+@pytest.fixture
+def recordings(tmp_path):
     chance = np.random.default_rng(0)
     for gain, domain in [(1, "phone"), (0.3, "laptop"), (0.1, "tablet")]:
         for hertz, label in [(300, "dog"), (2000, "doorbell")]:
             for n in range(6):
                 beeps = tone(hertz, 0.5) * (tone(4, 0.5) > 0) + chance.normal(0, 0.02, 8000)
                 write_wav(tmp_path / f"recordings/{domain}/{label}/{domain}{n}.wav", gain * beeps)
+
+
+def test_the_steps_by_hand_from_recordings_to_a_report(installed, recordings, tmp_path):
+    commands = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/steps.md").read_text(), re.S)
+    assert not any("run.sh" in block for block in commands)
+    done = shell("bash", "-ec", "\n".join(commands), cwd=tmp_path, env=installed)
+    assert "tablet*" in done.stdout and re.search(r"rfn +bcresnet1 +exp/rfn/test", done.stdout)
+    assert (tmp_path / "sounds/exp/report/report.html").exists()
+
+
+def test_the_tutorial_from_recordings_to_onnx(installed, recordings, tmp_path):
     shutil.copy(tmp_path / "recordings/tablet/doorbell/tablet0.wav", tmp_path / "new.wav")
     page = (ROOT / "docs/tutorial.md").read_text()
     commands, code = (re.findall(rf"```{kind}\n(.*?)```", page, re.S) for kind in ("sh", "python"))

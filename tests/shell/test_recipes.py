@@ -33,16 +33,23 @@ def run(recipe, *arguments, **options):
     return shell("./run.sh", "--ngpu", "0", "--nj", "1", *arguments, cwd=recipe, **options)
 
 
+@pytest.mark.slow
 def test_scenes_from_stage_2_of_a_fresh_clone_and_again(egs):
     first = run(egs / "asc", "--stage", "2", "--epochs", "1", "--nj", "2")
     assert "demo is not prepared yet" in first.stderr
     assert "S6*" in first.stdout and "on demo" in first.stdout
+    assert "train and test share no identical audio" in " ".join(first.stdout.split())
     results = json.loads((egs / "asc/exp/demo/bcresnet1_rfn/seed0/results.json").read_text())
     assert (results["parameters"], len(results["domains"])) == (8055, 9)
     report = (egs / "asc/exp/demo/report/comparison.md").read_text()
     assert "./run.sh --ngpu 0 --nj 1 --stage 2 --epochs 1" in report
 
+    with (egs / "asc/run.sh").open("a") as script:
+        script.write(
+            "if stage_runs 7 mine; then for_each runs cp RUN_DIR/config.yaml RUN_DIR/7; fi"
+        )
     second = run(egs / "asc", "--stage", "2", "--epochs", "1")
+    assert len(list(egs.glob("asc/exp/demo/*/seed0/7"))) == 2
     assert "Going on with demo" in second.stderr and "0 of 2 runs to train" in second.stderr
     assert second.stdout in first.stdout
 
@@ -63,7 +70,7 @@ def test_keywords_through_a_queue_with_a_changed_option(egs):
     with (work[1] / "exp/demo/report/comparison.csv").open() as file:
         assert [row["num_speakers"] for row in csv.DictReader(file)] == ["2", "3"]
     submitted = queue.with_name("submitted").read_text()
-    assert submitted.count("--mem 2G") == 1 and submitted.count("-q gpu") == 2
+    assert submitted.count("--mem 2G") == 3 and submitted.count("-q gpu") == 2
 
     too_many = run(recipe, *work, "--stage", "2", "--num-speakers", "13", status=1)
     assert "demo has 12 for training" in too_many.stderr
@@ -87,6 +94,10 @@ def test_speakers_and_the_same_scoring_as_a_step_of_its_own(egs):
     options = f"--norm asnorm --top 10 {cohort} --enrol-map {test}/enroll.map"
     shell("steps/score.sh", *f"{options} {stored}/test.scp {test}/trials own".split(), cwd=recipe)
     assert json.loads((recipe / "own/metrics.json").read_text())["eer"] == results["overall"]
+    shell("steps/extract_embeddings.sh", folder, test, "vectors", cwd=recipe)
+    shell("steps/score.sh", "vectors", f"{test}/trials", "scored", cwd=recipe)
+    printed = shell("steps/report.sh", "compared", "scored", folder, cwd=recipe).stdout
+    assert len(re.findall(rf" {results['overall']:.1f} +baseline", printed)) == 2
     table = shell("pyrfn", "evaluate", folder, test, cwd=recipe).stdout
     assert re.search(rf"overall +{results['overall']:.2f}", table)
 

@@ -94,7 +94,7 @@ def test_a_table_runs_from_cmd_sh_alone_and_survives_pre_emption(slurm, egs):
         wait_until(lambda: job.poll() is not None or (run / "checkpoint.safetensors").exists(), 300)
         for process in psutil.process_iter(["cwd", "cmdline"]):
             words = process.info["cmdline"] or []
-            if process.info["cwd"] == str(recipe) and words[2:4] == ["recipe", "train"]:
+            if process.info["cwd"] == str(recipe) and words[2:3] == ["train"]:
                 process.suspend()  # so that it cannot finish first; Slurm wakes it to end it
         urgent = ["--partition=urgent", "--cpus-per-task=2", "--output=/dev/null", "--wrap=true"]
         shell("sbatch", *urgent, cwd=recipe, env=slurm)

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from pyrfn.training.run import Run
 from torch import nn
 
 from pyrfn import Backbone
@@ -15,7 +16,6 @@ from pyrfn.nn.backbones import BACKBONES
 from pyrfn.training.config import RunConfig
 from pyrfn.training.loop import Trainer, open_training_set
 from pyrfn.training.model import front_end_of, methods_of
-from pyrfn.training.run import Run
 from tests.helpers import write_wav
 
 RATE, HOP, FRAMES = 8000, 128, 20

@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file
 
 from pyrfn.errors import UserError
+from pyrfn.runs import Run
 from pyrfn.training.loop import Trainer
-from pyrfn.training.run import Run
 from pyrfn.training.start import train
 from tests.helpers import extract_features, make_tiny_corpus, plan_for, run_stages, trainer_for
 

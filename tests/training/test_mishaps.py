@@ -10,19 +10,13 @@ import torch
 from safetensors.torch import load_file
 
 from pyrfn.methods.registry import METHODS
-from pyrfn.recipe import waiting
-from pyrfn.recipe.experiments import assign_runs
 from pyrfn.training import loop
-from pyrfn.training.start import train
-from tests.helpers import PYRFN, extract_features, first_batch, plan_for, trainer_for
+from tests.helpers import PYRFN, call, first_batch, queued_training, trainer_for
 
 
 def test_a_write_that_runs_out_of_room_leaves_the_last_checkpoint_whole(work, monkeypatch):
-    plan, folder = plan_for(work, method="rfn", epochs="3"), work / "plan"
-    plan.write(folder)
-    extract_features(plan)
-    waiting.queue(folder, "train")
-    run, epoch = assign_runs(plan, claim=False)[0].run, loop.Trainer.epoch
+    words, run = queued_training(work, method="rfn", epochs="3")
+    epoch = loop.Trainer.epoch
 
     def only_the_first(self, number):
         if number:
@@ -31,8 +25,8 @@ def test_a_write_that_runs_out_of_room_leaves_the_last_checkpoint_whole(work, mo
 
     monkeypatch.setattr(loop.Trainer, "epoch", only_the_first)
     with pytest.raises(KeyboardInterrupt):
-        train(plan.rows[0].config, plan.corpus_dir, run)
-    saved, command = run.checkpoint.read_bytes(), [*PYRFN, "recipe", "train", folder, "1"]
+        call(*words)
+    saved, command = run.checkpoint.read_bytes(), [*PYRFN, *words]
 
     def limit():  # the kernel then refuses a write halfway, as on a full disk
         resource.setrlimit(resource.RLIMIT_FSIZE, (len(saved) // 2,) * 2)

@@ -13,11 +13,9 @@ from torch.testing import assert_close
 
 from pyrfn.data.batches import Request
 from pyrfn.errors import UserError
-from pyrfn.recipe import waiting
-from pyrfn.recipe.experiments import assign_runs
 from pyrfn.training.team import Team
 from tests.cluster import wait_until
-from tests.helpers import PYRFN, ROOT, extract_features, plan_for, pyrfn, run_stages
+from tests.helpers import PYRFN, ROOT, pyrfn, queued_training, run_stages
 
 TWO = "runtime.processes=2"
 # Twelve clips in batches of 7 and 5, so the shares are unequal. Nothing is drawn at random.
@@ -82,19 +80,15 @@ def test_each_utterance_is_seen_once_an_epoch_in_batches_of_the_stated_size(work
 @pytest.mark.slow
 def test_a_kill_leaves_no_process_and_the_run_resumes_to_identical_weights(work):
     options = {"method": "rfn+mixup", "epochs": "12", "set": TWO}
-    plan, folder = plan_for(work, **options), work / "plan"
-    plan.write(folder)
-    extract_features(plan)
-    waiting.queue(folder, "train")
-    run = assign_runs(plan, claim=False)[0].run
-    with subprocess.Popen([*PYRFN, "recipe", "train", folder, "1"]) as job:
+    words, run = queued_training(work, **options)
+    with subprocess.Popen([*PYRFN, *words]) as job:
         wait_until(lambda: job.poll() is not None or run.checkpoint.exists())
         workers = psutil.Process(job.pid).children()
         os.kill(job.pid, signal.SIGKILL)
     assert len(workers) == 2
     wait_until(lambda: all(map(has_ended, workers)), 10)
     assert not run.model.exists()
-    pyrfn("recipe", "train", folder, "1")
+    pyrfn(*words)
     assert "resuming after epoch" in run.log.read_text()
     resumed = {name: tensor.clone() for name, tensor in load_file(run.model).items()}
     run_stages(work, force=True, **options)

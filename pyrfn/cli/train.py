@@ -1,0 +1,44 @@
+"""`pyrfn train`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pyrfn.cli.evaluate import Trust, TrustCode
+from pyrfn.errors import UserError
+from pyrfn.files import check_output
+
+
+def train(
+    config: Annotated[Path, typer.Argument(help="A recipe's YAML file, such as conf/folder.yaml.")],
+    data_dir: Annotated[Path, typer.Argument(help="With wav.scp, and utt2label or utt2spk.")],
+    run_dir: Annotated[Path, typer.Argument(help="Gets the model, its settings and its log.")],
+    backbone: Annotated[str, typer.Option(help="Such as bcresnet1 or module:Class.")] = "",
+    method: Annotated[str, typer.Option(help="Such as rfn, rfn+mixup or module:Class.")] = "",
+    seed: Annotated[str, typer.Option(metavar="N")] = "",
+    epochs: Annotated[str, typer.Option(metavar="N")] = "",
+    valid: Annotated[Path | None, typer.Option(help="Log this set's metric each epoch.")] = None,
+    set: Annotated[str, typer.Option(help='"key=value ..." to lay over CONFIG.')] = "",
+    init_from: Annotated[str, typer.Option(metavar="RUN_DIR", help="Fine-tune that run.")] = "",
+    ngpu: Annotated[int | None, typer.Option(min=0, help="By default, as CONFIG says.")] = None,
+    force: Annotated[bool, typer.Option("--force", help="Start the run again.")] = False,
+    trust_code: TrustCode = False,
+    trust: Trust = "",
+) -> None:
+    """Train one network on one data directory. An interrupted run resumes."""
+    from pyrfn.runs import Run
+    from pyrfn.steps import train as step
+    from pyrfn.steps.settings import training_settings
+
+    settings = training_settings(
+        config, data_dir, set, trust_code=trust_code, trust=trust, ngpu=ngpu,
+        backbone=backbone, method=method, seed=seed, epochs=epochs, init_from=init_from,
+    )  # fmt: skip
+    run = Run(run_dir)
+    if run_dir.is_file() or run_dir.resolve() == data_dir.resolve():
+        raise UserError(f"{run_dir}: a run needs a folder of its own")
+    if not run.log.exists():
+        check_output(run.config, config)
+    trained = step.train(settings, data_dir, run, valid, force=force)
+    print(f"{run.model}: {'trained' if trained else 'was already trained with these settings'}")

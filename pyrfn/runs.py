@@ -1,0 +1,83 @@
+"""The files of one run, `exp/<corpus>/<experiment>/seed<k>/`."""
+
+import shutil
+from dataclasses import dataclass
+from pathlib import Path
+
+RESULTS_VERSION = 1  # of results.json, and of the predictions or curves beside it
+HISTORY_VERSION = 1
+ANALYSIS_VERSION = 1
+
+
+@dataclass(frozen=True)
+class Run:
+    path: Path
+
+    @property
+    def config(self) -> Path:
+        return self.path / "config.yaml"
+
+    @property
+    def log(self) -> Path:
+        return self.path / "train.log"
+
+    @property
+    def history(self) -> Path:
+        return self.path / "history.json"
+
+    @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint.safetensors"
+
+    @property
+    def model(self) -> Path:
+        """Exists only once training has finished."""
+        return self.path / "model.safetensors"
+
+    @property
+    def heard(self) -> Path:
+        """A fingerprint of each training utterance's audio."""
+        return self.path / "train.utt2digest"
+
+    @property
+    def predictions(self) -> Path:
+        return self.path / "predictions.jsonl"
+
+    @property
+    def embeddings(self) -> Path:
+        return self.path / "embeddings"
+
+    @property
+    def scores(self) -> Path:
+        return self.path / "scores"
+
+    @property
+    def curves(self) -> Path:
+        return self.path / "curves.json"
+
+    @property
+    def analyses(self) -> Path:
+        return self.path / "analyses"
+
+    def analysis(self, figure: int, stage: int) -> Path:
+        return self.analyses / ("information.json" if figure == 1 else f"tsne_stage{stage}.json")
+
+    @property
+    def results(self) -> Path:
+        return self.path / "results.json"
+
+    @property
+    def lock(self) -> Path:
+        return self.path / ".lock"
+
+    def discard_partial_files(self) -> None:
+        """What a killed process was writing. The caller holds the lock."""
+        for file in self.path.glob(".*.safetensors.*.tmp"):
+            file.unlink()
+
+    def clear(self) -> None:
+        tested = (self.results, self.predictions, self.scores, self.curves)
+        for file in (*tested, self.model, self.checkpoint, self.history):
+            file.unlink(missing_ok=True)
+        for folder in (self.embeddings, self.analyses):
+            shutil.rmtree(folder, ignore_errors=True)

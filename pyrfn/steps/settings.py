@@ -1,0 +1,163 @@
+"""From configuration files and overrides to one run's complete, checked configuration."""
+
+import json
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any
+
+from pyrfn.corpora.derived import with_derived
+from pyrfn.errors import UserError, suggest
+from pyrfn.files import read_text
+from pyrfn.plugins import is_import_path, short_name
+from pyrfn.settings import Layer, read_config
+from pyrfn.steps.rnorm.config import TASK as SCORE_NORMALISATION
+from pyrfn.steps.rnorm.config import RowConfig
+from pyrfn.training.config import RunConfig
+
+Config = RunConfig | RowConfig
+
+OPTIONS = {"epochs": "train.epochs"}  # any other option has its setting's name
+
+
+def read_settings(
+    path: Path,
+    corpus_dir: Path,
+    assignments: str = "",
+    *,
+    trust_code: bool = False,
+    trust: str = "",
+    ngpu: int | None = None,
+    **options: str,
+) -> Config:
+    """A step's CONFIG, with its options and then --set laid over it.
+
+    A class that an option names is trusted, and so are those in `trust`, with commas between.
+    """
+    flags = Layer() if ngpu is None else cards(ngpu)
+    for name, value in options.items():
+        flags |= option(f"--{name.replace('_', '-')}", OPTIONS.get(name, name), value)
+    flags |= Layer.from_assignments(assignments, "--set")
+    if path.suffix == ".json":  # as a recipe has resolved it
+        try:
+            files = [Layer(dict(json.loads(read_text(path))), {(): str(path)})]
+        except (json.JSONDecodeError, TypeError) as error:
+            raise UserError(f"{path}: not a JSON object ({error})") from None
+    else:
+        files = with_derived(corpus_dir, read_config(path))
+    if start := flags.values.get("init_from"):
+        from pyrfn.training.transfer import inherited_settings
+
+        files.append(inherited_settings(Path(start)))
+    typed = "+".join(str(flags.values.get(key)) for key in ("backbone", "method")).split("+")
+    backbone = stack([*files, flags], "").values.get("backbone") or RunConfig().backbone
+    trusted = None if trust_code else {*typed, *trust.split(",")}
+    config = resolve_any(stack([*files, flags], str(backbone)), trusted)
+    if isinstance(config, RunConfig):
+        check_unused_sections([*files, flags], [config])
+        check_methods_in_use(flags, [config])
+    return config
+
+
+def training_settings(path: Path, data_dir: Path, assignments: str, **options: Any) -> RunConfig:
+    """As `read_settings`, with `data_dir` as the training set."""
+    config = read_settings(path, data_dir.absolute().parent, assignments, **options)
+    if not isinstance(config, RunConfig):
+        raise UserError(f"{path}: is for egs/rnorm, which trains with steps/train_ubm.sh")
+    name = config.data.train_dir
+    if corpus_dir_of(data_dir, name) / name == data_dir.absolute():
+        return config
+    if config.data.num_speakers:
+        raise UserError(f"{data_dir}: data.num_speakers asks for {name}; train on that, or drop it")
+    data = config.data.model_copy(update={"train": data_dir.absolute().name})
+    return config.model_copy(update={"data": data})
+
+
+def option(flag: str, key: str, value: object) -> Layer:
+    """The setting that an option stands for, unless it was left empty."""
+    if value in ("", None):
+        return Layer()
+    keys = tuple(key.split("."))
+    for name in reversed(keys):
+        value = {name: value}
+    assert isinstance(value, dict)
+    return Layer(value, {keys: flag})
+
+
+def cards(count: int) -> Layer:
+    """What --ngpu stands for."""
+    device = option("--ngpu", "runtime.device", "cuda" if count else "cpu")
+    return device | option("--ngpu", "runtime.processes", count if count > 1 else None)
+
+
+def corpus_dir_of(data_dir: Path, name: str) -> Path:
+    """The folder that holds a data directory, which the settings may call `name`."""
+    whole, parts = data_dir.absolute(), Path(name).parts
+    return whole.parents[len(parts) - 1 if whole.parts[-len(parts) :] == parts else 0]
+
+
+def stack(layers: Sequence[Layer], backbone: str) -> Layer:
+    """Merge layers in order, each followed by its own `backbones:` section for this backbone."""
+    merged = Layer()
+    for layer in layers:
+        merged = merged | layer.without("backbones") | layer.section("backbones").section(backbone)
+    return merged
+
+
+def resolve_any(layer: Layer, trusted: Collection[str] | None) -> Config:
+    if layer.values.get("task") == SCORE_NORMALISATION:
+        return layer.without("seed").validate(RowConfig)
+    return resolve(layer, trusted)
+
+
+def resolve(layer: Layer, trusted: Collection[str] | None) -> RunConfig:
+    """Validate, and spell out the settings of the backbone and of the methods in use.
+
+    Args:
+        trusted: the import paths that may be loaded; None allows any.
+    """
+    from pyrfn.methods.network import validate_options  # the GMM's jobs start without torch
+    from pyrfn.methods.registry import create_methods
+
+    config = RunConfig.from_layer(layer)
+    for path in config.import_paths():
+        if trusted is not None and path not in trusted:
+            raise UserError(
+                f"a YAML file asks to import '{path}'; if you trust that code, pass "
+                "--trust-code true, or name it with --backbone or --method"
+            )
+    methods = create_methods(config.method, layer.section("methods"))
+    explicit = {
+        "methods": {name: method.model_dump(mode="json") for name, method in methods.items()},
+        "backbone_options": validate_options(config.backbone, layer.section("backbone_options")),
+    }
+    return config.model_copy(update=explicit)
+
+
+def check_unused_sections(layers: Sequence[Layer], configs: Sequence[RunConfig]) -> None:
+    """A misspelling is an error even in a section that none of these runs reads."""
+    from pyrfn.methods.registry import METHODS
+    from pyrfn.nn.backbones import find_backbone
+
+    own = {short_name(path) for config in configs for path in config.import_paths()}
+    for layer in layers:
+        backbones = layer.section("backbones")
+        for name in backbones.values:
+            try:
+                if not is_import_path(name):
+                    find_backbone(name)
+            except UserError as error:
+                raise UserError(f"{backbones.place(name)}: {error}") from None
+            RunConfig.from_layer(stack(layers, name))
+        for part in [layer, *map(backbones.section, backbones.values)]:
+            methods = part.section("methods")
+            for name in methods.values.keys() - own:
+                if name not in METHODS:
+                    advice = suggest(name, [*METHODS, *own])
+                    raise UserError(f"{methods.place(name)}: unknown method '{name}'; {advice}")
+                methods.section(name).validate(METHODS[name], f"methods.{name}.")
+
+
+def check_methods_in_use(typed: Layer, configs: Sequence[RunConfig]) -> None:
+    for name in typed.section("methods").values:
+        if all(name not in config.methods for config in configs):
+            raise UserError(f"--set: methods.{name} would change nothing, as no run uses {name}")

@@ -1,0 +1,62 @@
+"""`steps/train.sh`: one network, from one data directory into one run's folder."""
+
+from pathlib import Path
+
+from filelock import FileLock
+
+from pyrfn.data.datadir import DataDir, in_domains
+from pyrfn.data.tables import write_table
+from pyrfn.runs import Run
+from pyrfn.source import source_digest
+from pyrfn.steps import identity
+from pyrfn.steps.features import Archives, make_missing
+from pyrfn.steps.settings import corpus_dir_of
+from pyrfn.tasks import TASKS
+from pyrfn.training import start
+from pyrfn.training.config import RunConfig
+from pyrfn.training.device import find_device
+from pyrfn.training.model import Model, methods_of
+
+
+def train(
+    config: RunConfig, data_dir: Path, run: Run, valid: Path | None = None, *, force: bool = False
+) -> bool:
+    """Resumes an interrupted run. Returns False, and trains nothing, for a finished one."""
+    task, data = TASKS[config.task], DataDir(data_dir)
+    corpus_dir = corpus_dir_of(data_dir, config.data.train_dir)
+    store = make_missing(Archives.of(config, training=True).stores(data))
+    if valid:
+        task.check_test_set(config, DataDir(valid))
+        make_missing(Archives.of(config, training=False).stores(DataDir(valid)))
+    record = {
+        "config": config.experiment(),
+        "data": identity.training_data(config, store, corpus_dir, sounds_of(config)),
+        **code_of(config),
+    }
+    run.path.mkdir(parents=True, exist_ok=True)
+    with FileLock(run.lock):
+        started = not force and (run.model.exists() or run.checkpoint.exists())
+        identity.claim(run.path, record, config.seed, started=started, view=identity.training_part)
+        if force:
+            run.clear()
+        digests, ids = (
+            store.digests(),
+            in_domains(data, config.data.train_domains, config.data.held_out_domains),
+        )
+        write_table(run.heard, {key: digests[key] for key in ids})
+    finished = run.model.exists()
+    start.train(config, corpus_dir, run, valid)
+    model = Model.load(run.path, trust_code=config.import_paths())
+    task.prepare_testing(model.to(find_device(config.runtime.device)), run, data)
+    return not finished
+
+
+def sounds_of(config: RunConfig) -> list[str]:
+    """The further data directories that training reads, beside its own."""
+    own = [name for method in methods_of(config).values() for name in method.data_dirs()]
+    return [*own, *config.augment.data_dirs()]
+
+
+def code_of(config: RunConfig) -> identity.Record:
+    paths = config.import_paths()
+    return {"code": {path: source_digest(path) for path in paths}} if paths else {}

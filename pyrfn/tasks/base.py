@@ -1,0 +1,86 @@
+"""All that training, testing and reports know of a task."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+
+from pyrfn.data.datadir import DataDir
+from pyrfn.runs import Run
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pyrfn.report.data import Measure, RunResult
+    from pyrfn.training.config import RunConfig
+    from pyrfn.training.model import Model
+
+
+class Tested(Protocol):
+    @property
+    def results(self) -> dict[str, Any]:
+        """The content of `results.json`."""
+
+    def write(self, folder: Path) -> None:
+        """Write the per-utterance outputs, and `results.json` last."""
+
+
+class Task(ABC):
+    name: ClassVar[str]  # as the setting `task` gives it
+    metric: ClassVar[str]
+    label_table: ClassVar[str]  # the data directory's table of training targets
+    label_noun: ClassVar[str]
+    outputs: ClassVar[str]  # "logits", one for each label, or "embeddings"
+    command: ClassVar[str]  # the one that uses a finished run
+    sections: ClassVar[tuple[str, ...]] = ()  # of the settings, which only this task reads
+    test_lists: ClassVar[
+        tuple[str, ...]
+    ] = ()  # further files of a data directory that define a test
+
+    @abstractmethod
+    def num_outputs(self, config: RunConfig, num_labels: int) -> int: ...
+
+    @abstractmethod
+    def loss(self, config: RunConfig, num_labels: int) -> nn.Module:
+        """From outputs and labels to a mean. Its parameters are trained, but not in the model."""
+
+    def check_test_set(self, config: RunConfig, data: DataDir) -> None:
+        """Refuse, before any training, a data directory that cannot be tested on."""
+        data.names_in(self.label_table)
+
+    def prepare_testing(self, model: Model, run: Run, training: DataDir) -> None:  # noqa: B027
+        """Store in the run whatever testing needs of the training set, unless it is there."""
+
+    @abstractmethod
+    def test(self, model: Model, run: Run, data: DataDir) -> Tested: ...
+
+    @abstractmethod
+    def validate(self, model: Model, data: DataDir) -> float:
+        """The metric of a model that is still in training."""
+
+    @abstractmethod
+    def test_bytes(self, config: RunConfig, utterances: int, trials: int) -> int:
+        """About how much disk the outputs of one test take."""
+
+    def test_work(self, config: RunConfig, seconds: float) -> float:
+        """How many seconds of audio pass through the network for an utterance of this length."""
+        return seconds
+
+    @abstractmethod
+    def as_text(self, results: dict[str, Any]) -> str:
+        """One test's figures, for a terminal."""
+
+    @abstractmethod
+    def read(self, tested: Run, results: dict[str, Any], losses: list[float]) -> RunResult:
+        """What a report needs of one test."""
+
+    @abstractmethod
+    def measure(self) -> Measure:
+        """The task's words and sections in a report."""
+
+
+def by_group(breakdown: dict[str, Any]) -> list[tuple[str, float]]:
+    """A figure of each domain, and then of the pooled groups."""
+    pooled = [name for name in ("seen", "unseen", "overall") if name in breakdown]
+    return [*breakdown["domains"].items(), *((name, breakdown[name]) for name in pooled)]

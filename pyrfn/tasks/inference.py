@@ -1,0 +1,103 @@
+"""A trained network's outputs for utterances of any length."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+from tqdm import tqdm
+
+from pyrfn.data.datadir import DataDir
+from pyrfn.data.extract import features_of
+from pyrfn.errors import UserError
+from pyrfn.scoring.embeddings import Embeddings
+
+if TYPE_CHECKING:
+    from pyrfn.training.model import Model
+
+VALUES_AT_ONCE = 2**19  # of features waiting for a batch; this bounds the memory
+
+
+def features_with_progress(
+    model: Model, data: DataDir, ids: Collection[str] | None = None
+) -> Iterable[tuple[str, Tensor]]:
+    wanted = set(data.ids if ids is None else ids)
+    features = (one for one in features_of(data, model.frontend.config) if one[0] in wanted)
+    return tqdm(features, f"running on {data.path.name}", len(wanted), mininterval=5, delay=5)
+
+
+def outputs(
+    model: Model, features: Iterable[tuple[str, Tensor]]
+) -> Iterator[tuple[str, int, Tensor]]:
+    """Each utterance's id, length in frames and output."""
+    device = model.frontend.window.device
+    for keys, batch in _equal_length_batches(features):
+        with torch.no_grad():
+            results = model.from_features(batch.to(device)).cpu()
+        for key, result in zip(keys, results, strict=True):
+            if not result.isfinite().all():
+                raise UserError(f"{key}: the model's output is not finite; its training diverged")
+            yield key, batch.shape[3], result
+
+
+def _equal_length_batches(
+    features: Iterable[tuple[str, Tensor]],
+) -> Iterator[tuple[Sequence[str], Tensor]]:
+    """No padding, so an utterance's output does not depend on its neighbours."""
+    waiting: dict[int, dict[str, Tensor]] = defaultdict(dict)
+    values = 0
+
+    def drain() -> Iterator[tuple[Sequence[str], Tensor]]:
+        while waiting:
+            _, group = waiting.popitem()
+            yield list(group), torch.stack(list(group.values()))
+
+    for key, one in features:
+        waiting[one.shape[2]][key] = one
+        values += one.numel()
+        if values >= VALUES_AT_ONCE:
+            yield from drain()
+            values = 0
+    yield from drain()
+
+
+def embed(
+    model: Model, data: DataDir, ids: Collection[str] | None = None
+) -> tuple[Embeddings, list[int]]:
+    """Of all utterances or of some, sorted by id, and the utterances' lengths in frames.
+
+    A model that is scored by crops gives a matrix for each, and any other a vector.
+    """
+    found: dict[str, np.ndarray] = {}
+    lengths = []
+    for key, frames, output in embedding_outputs(model, features_with_progress(model, data, ids)):
+        found[key] = output.numpy()
+        lengths.append(frames)
+    return Embeddings.of(sorted(found.items()), f"the embeddings of {data.path}"), lengths
+
+
+def embedding_outputs(
+    model: Model, features: Iterable[tuple[str, Tensor]]
+) -> Iterator[tuple[str, int, Tensor]]:
+    """Each utterance's id, length in frames and embedding."""
+    return (_crop_outputs if model.config.scoring.backend == "crops" else outputs)(model, features)
+
+
+def _crop_outputs(
+    model: Model, features: Iterable[tuple[str, Tensor]]
+) -> Iterator[tuple[str, int, Tensor]]:
+    """(crops, size), from evenly spaced crops. A short utterance is repeated to fill one."""
+    scoring, config = model.config.scoring, model.frontend.config
+    window = config.frames(config.samples(scoring.crop_seconds))
+    for key, one in features:
+        frames = one.shape[2]
+        starts = torch.linspace(0, max(frames - window, 0), scoring.crops).long()
+        distinct, crop_of = starts.unique(return_inverse=True)
+        crops = torch.stack([one[..., (s + torch.arange(window)) % frames] for s in distinct])
+        with torch.no_grad():
+            results = model.from_features(crops.to(model.frontend.window.device)).cpu()
+        yield key, frames, results[crop_of]

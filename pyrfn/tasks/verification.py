@@ -1,0 +1,177 @@
+"""Verification: a margin loss over the training speakers, and a test on trials of others."""
+
+from __future__ import annotations
+
+import statistics
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pyrfn.data.datadir import DataDir, in_domains, utterances_by_speaker
+from pyrfn.data.tables import read_table, write_table
+from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Scores
+from pyrfn.errors import UserError, some_of
+from pyrfn.files import read_record, write_record
+from pyrfn.report.data import Measure, RunResult
+from pyrfn.report.detection_text import COLUMNS, detection_notes, detection_table
+from pyrfn.runs import RESULTS_VERSION, Run
+from pyrfn.scoring.embeddings import Embeddings
+from pyrfn.scoring.folders import EmbeddingFolder
+from pyrfn.scoring.metrics import Costs
+from pyrfn.scoring.protocol import Background, Protocol
+from pyrfn.tasks.base import Task, by_group
+
+if TYPE_CHECKING:
+    from torch import nn
+
+    from pyrfn.training.config import RunConfig
+    from pyrfn.training.model import Model
+
+ENROLMENTS = {
+    "joined": "one file of joined audio",
+    "averaged": "the average of several files' embeddings",
+}
+
+
+class Verification(Task):
+    name, metric = "verification", "eer"
+    label_table, label_noun = "utt2spk", "speakers"
+    outputs, command = "embeddings", "verify"
+    sections = ("verification", "scoring")
+    test_lists = (TRIALS, ENROLMENT_MAP)
+
+    def num_outputs(self, config: RunConfig, num_labels: int) -> int:
+        return config.verification.embedding_size
+
+    def loss(self, config: RunConfig, num_labels: int) -> nn.Module:
+        from pyrfn.nn.margin import MarginSoftmax
+
+        own = config.verification
+        angular = own.loss == "aam_softmax"
+        return MarginSoftmax(own.embedding_size, num_labels, own.scale, own.margin, angular=angular)
+
+    def check_test_set(self, config: RunConfig, data: DataDir) -> None:
+        Protocol(data, config.scoring)
+
+    def prepare_testing(self, model: Model, run: Run, training: DataDir) -> None:
+        """Embed evenly spaced utterances of each training speaker, if scoring needs them."""
+        from pyrfn.tasks.inference import embed
+
+        config, folder = model.config, EmbeddingFolder(run.embeddings)
+        if not config.scoring.reads_training_set or folder.train_utt2spk.exists():
+            return
+        speakers = training.column("utt2spk")
+        ids = in_domains(training, config.data.train_domains, config.data.held_out_domains)
+        utt2spk: dict[str, str] = {}
+        for speaker, own in utterances_by_speaker({key: speakers[key] for key in ids}).items():
+            count = min(len(own), config.scoring.utterances_per_speaker)
+            utt2spk |= {own[n * len(own) // count]: speaker for n in range(count)}
+        embed(model, training, utt2spk)[0].write(folder.train)
+        write_table(folder.train_utt2spk, utt2spk)
+
+    def test(self, model: Model, run: Run, data: DataDir) -> Verified:
+        return verify(model, run, data)
+
+    def validate(self, model: Model, data: DataDir) -> float:
+        """With the back end alone, since the training speakers are not embedded yet."""
+        from pyrfn.tasks.inference import embed
+
+        own = model.config.scoring
+        backend = "cosine" if own.backend == "plda" else own.backend
+        plain = own.model_copy(update={"backend": backend, "norm": "none"})
+        protocol = Protocol(data, plain)
+        scores = protocol.score(embed(model, data)[0], None)
+        return protocol.measure(scores, model.domains)[0]["overall"]
+
+    def test_bytes(self, config: RunConfig, utterances: int, trials: int) -> int:
+        vectors = config.scoring.crops if config.scoring.backend == "crops" else 1
+        return 4 * config.verification.embedding_size * vectors * utterances + 55 * trials
+
+    def test_work(self, config: RunConfig, seconds: float) -> float:
+        own = config.scoring
+        if own.backend != "crops":
+            return seconds
+        return own.crop_seconds * (own.crops if seconds > own.crop_seconds else 1)
+
+    def as_text(self, results: dict[str, Any]) -> str:
+        columns = {key: by_group(results.get(key, results)) for key in COLUMNS}
+        rows = [
+            (name, {key: column[at][1] for key, column in columns.items()})
+            for at, (name, _) in enumerate(columns["eer"])
+        ]
+        scoring = f"Scoring: {results['scoring']}. Enrolment: {results['enrolment']}."
+        return "\n".join([detection_table(rows), scoring, *detection_notes(results)])
+
+    def read(self, tested: Run, results: dict[str, Any], losses: list[float]) -> RunResult:
+        return RunResult(results, [], losses, read_record(tested.curves, RESULTS_VERSION))
+
+    def measure(self) -> Measure:
+        from pyrfn.report.overviews import det_curves
+        from pyrfn.report.plots import score_histograms
+
+        scores = "Percent of each kind of trial, for the first seed."
+        return Measure(
+            self.metric, "EER", "EER", "min_dcf", "minDCF", "speakers", None,
+            gallery=("Scores", scores, score_histograms),
+            overview=("det", ("DET curves", "Over all trials, with one line a seed.", det_curves)),
+            lower_is_better=True, baseline_shares=["scoring"],
+            facts=_scoring_facts, csv_keys=["scoring", "enrolment"],
+        )  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Verified:
+    results: dict[str, Any]
+    curves: dict[str, Any]
+    embeddings: Embeddings
+    scores: Scores
+
+    def write(self, folder: Path) -> None:
+        run = Run(folder)
+        self.embeddings.write(run.embeddings / "test.ark")
+        self.scores.write(run.scores)
+        write_record(run.curves, RESULTS_VERSION, self.curves)
+        write_record(run.results, RESULTS_VERSION, self.results)
+
+
+def verify(model: Model, run: Run, data: DataDir) -> Verified:
+    """`run` is the model's own, which holds the training speakers' embeddings."""
+    from pyrfn.tasks.inference import embed
+
+    protocol = Protocol(data, model.config.scoring)
+    background = read_background(run) if protocol.config.reads_training_set else None
+    embeddings, lengths = embed(model, data)
+    scores = protocol.score(embeddings, background)
+    figures, curves = protocol.measure(scores, model.domains)
+    results = {
+        "metric": Verification.metric,
+        **figures,
+        "seen_domains": model.domains,
+        "utterances": len(lengths),
+        "parameters": model.count_parameters(),
+        "macs": model.count_macs(statistics.median_low(lengths)),
+    }
+    return Verified(results, curves, embeddings, scores)
+
+
+def read_background(run: Run) -> Background:
+    folder = EmbeddingFolder(run.embeddings)
+    if not folder.train_utt2spk.exists():
+        raise UserError(
+            f"{folder.train_utt2spk}: no such file, and this run's scoring needs the training "
+            "speakers' embeddings; repeat the command that trained it"
+        )
+    # The ark, since the scp names a path that moving the run would change.
+    return Background(Embeddings.read(folder.train), read_table(folder.train_utt2spk))
+
+
+def _scoring_facts(results: dict[str, Any]) -> dict[str, str]:
+    facts = {
+        "Scoring": results["scoring"],
+        "Enrolment": ENROLMENTS[results["enrolment"]],
+        "minDCF": Costs(**results["costs"]).description(),
+    }
+    if results["left_out"]:
+        rule = f"with under {results['min_targets']} target trials or no others"
+        facts[f"Counted only in the pooled figures, {rule}"] = some_of(results["left_out"], 8)
+    return facts

@@ -1,0 +1,128 @@
+"""What the first release wrote and copied, under today's code. The release comes from git."""
+
+import io
+import json
+import os
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from pyrfn import Predictor
+from pyrfn.data.store import Store
+from pyrfn.scoring import Plda, RNorm, Scores, Trials, score
+from pyrfn.steps.identity import read_experiment
+from pyrfn.training import start
+from tests.helpers import (
+    PYRFN,
+    ROOT,
+    correlated_scores,
+    plan_for,
+    pyrfn,
+    run_stages,
+    shell,
+    speaker_embeddings,
+)
+
+RELEASE = "41d6360"
+MINE = """\
+from torch import nn
+from pyrfn import Method
+
+class Centre(Method):
+    def attach(self, backbone, layout):
+        backbone.site(0).append(nn.Tanh())
+"""
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture(scope="module")
+def release(tmp_path_factory):
+    """An environment in which `pyrfn` is the first release's."""
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip(f"needs the commit {RELEASE}: run git fetch --unshallow")
+    folder = tmp_path_factory.mktemp("release")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    (folder / "mine.py").write_text(MINE)
+    return folder, os.environ | {"PYTHONPATH": str(folder)}
+
+
+def copied_recipe(release, task, folder):
+    shell(*PYRFN, "new-recipe", task, folder, cwd=release[0], env=release[1])
+    return folder
+
+
+def run(recipe, *options, env=None):
+    return shell("./run.sh", "--ngpu", "0", "--nj", "1", *options, cwd=recipe, env=env)
+
+
+def test_stored_files_open_and_its_work_folder_resumes(release, tmp_path, monkeypatch):
+    work = tmp_path
+    script = Path(__file__).with_name("write_with_release.py")
+    shell(sys.executable, script, work, cwd=release[0], env=release[1])
+    (work / "mine.py").write_text(MINE)
+    monkeypatch.syspath_prepend(work)
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+
+    plan = plan_for(work, method="rfn")
+    assert all(Store.is_current(one) for own in plan.stores().values() for one in own)
+    # A setting that the release lacked must be listed in ADDED_SETTINGS.
+    stored = read_experiment(work / "exp/tiny/bcresnet1_rfn")["config"]
+    assert stored == plan.rows[0].config.experiment()
+    with monkeypatch.context() as patched:
+        patched.setattr(start, "train", lambda *_: pytest.fail("trained again"))
+        _, [rfn, mine] = run_stages(work, method="rfn mine:Centre")
+    del sys.modules["mine"]
+    assert mine.path.parent.name == "bcresnet1_Centre" and "code" in read_experiment(
+        mine.path.parent
+    )
+    first = json.loads(rfn.predictions.read_text().splitlines()[0])
+    found = Predictor(rfn.path).predict(work / f"data/tiny/audio/{first['utterance']}.wav")
+    assert found.log_probabilities == pytest.approx(first["log_probabilities"], abs=1e-4)
+
+    _, [resumed, _] = run_stages(work, method="ln", epochs="3", seeds="0 1")
+    assert "resuming after epoch 2" in resumed.log.read_text()
+    assert "ln" in pyrfn("step", "report", work / "out", resumed.path.parent).stdout
+
+    trial, plda = Trials.of([("s00-0", "s00-1", True)]), Plda.load(work / "plda.safetensors")
+    probes = correlated_scores("test", list(range(8)), seed=1)[0]
+    for name, scores in [
+        ("plda", score(trial, speaker_embeddings(12, 5)[0], plda)),
+        ("rnorm", RNorm.load(work / "rnorm.safetensors").transform(probes)),
+    ]:
+        expected = Scores.read(work / f"{name}.scores").values
+        np.testing.assert_allclose(scores.values, expected, atol=1e-4)
+
+
+def test_its_copy_of_the_scene_recipe_chooses_lambda_and_draws_a_figure(release, tmp_path):
+    recipe = copied_recipe(release, "asc", tmp_path / "asc")
+    small = ["--epochs", "1", "--method", "rfn", "--set", "data.train_domains=[A, B]"]
+    done = run(recipe, *small, "--choose-lambda", "true", "--lambdas", "0.2", "--figure", "2")
+    assert "Chosen: λ = 0.2" in done.stderr and "S6*" in done.stdout
+    assert (recipe / "exp/demo/report/figure2.png").exists()
+
+
+def test_its_copy_of_the_keyword_recipe_trains_on_some_speakers(release, tmp_path):
+    recipe = copied_recipe(release, "kws", tmp_path / "kws")
+    small = ["--backbone", "bcresnet1", "--method", "rfn", "--epochs", "1", "--num-speakers", "3"]
+    assert "1 runs on demo" in run(recipe, *small, "--dry-run", "true").stdout
+    run(recipe, *small)
+    assert (recipe / "exp/demo/bcresnet1_rfn_spk3/seed0/results.json").exists()
+
+
+def test_its_rnorm_folders_are_found_again_and_its_copy_of_the_recipe_runs(release, tmp_path, egs):
+    recipe = copied_recipe(release, "rnorm", tmp_path / "rnorm")
+    run(recipe, "--epochs", "1", "--method", "none", env=release[1])
+    results = recipe / "exp/demo/gmm_ubm_none/seed0/results.json"
+    written, eer = results.stat().st_mtime_ns, json.loads(results.read_text())["overall"]
+    options = ["--stage", "2", "--epochs", "1", "--method", "none"]
+    assert "iteration" not in run(egs / "rnorm", *options, "--work-dir", recipe).stderr
+    assert results.stat().st_mtime_ns == written
+    assert "iteration 1/1" in run(recipe, *options, "--force", "true").stderr
+    assert json.loads(results.read_text())["overall"] == pytest.approx(eer, abs=0.01)
