@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from pyrfn.training.run import Run
 from torch import nn
 
 from pyrfn import Backbone
@@ -13,6 +12,7 @@ from pyrfn.data.extract import extract
 from pyrfn.data.store import Store
 from pyrfn.methods.registry import METHODS
 from pyrfn.nn.backbones import BACKBONES
+from pyrfn.runs import Run
 from pyrfn.training.config import RunConfig
 from pyrfn.training.loop import Trainer, open_training_set
 from pyrfn.training.model import front_end_of, methods_of
