@@ -14,16 +14,26 @@ if TYPE_CHECKING:
     from pyrfn.nn.cpu.native import compiled_kernels
     from pyrfn.nn.rfn import RFN
     from pyrfn.training.predictor import Predictor
+    from pyrfn.use.audit import audit
+    from pyrfn.use.calibration import calibrate
+    from pyrfn.use.detector import Detector
+    from pyrfn.use.export import export
+    from pyrfn.use.gallery import Gallery
 
 __all__ = [
     "RFN",
     "Backbone",
     "Corpus",
+    "Detector",
+    "Gallery",
     "Method",
     "Predictor",
     "add_rfn",
+    "audit",
     "build_backbone",
+    "calibrate",
     "compiled_kernels",
+    "export",
 ]
 
 # Imported on first use, so that commands which need no network start without torch.
@@ -31,11 +41,16 @@ _MODULES = {
     "RFN": "pyrfn.nn.rfn",
     "Backbone": "pyrfn.nn.backbones.base",
     "Corpus": "pyrfn.corpora.base",
+    "Detector": "pyrfn.use.detector",
+    "Gallery": "pyrfn.use.gallery",
     "Method": "pyrfn.methods.base",
     "Predictor": "pyrfn.training.predictor",
     "add_rfn": "pyrfn.nn.attach",
+    "audit": "pyrfn.use.audit",
     "build_backbone": "pyrfn.methods.network",
+    "calibrate": "pyrfn.use.calibration",
     "compiled_kernels": "pyrfn.nn.cpu.native",
+    "export": "pyrfn.use.export",
 }
 
 

@@ -40,6 +40,15 @@ class Run:
         return self.path / "train.utt2digest"
 
     @property
+    def sources(self) -> Path:
+        """Where the data directories of its training were."""
+        return self.path / "sources.json"
+
+    @property
+    def confidence(self) -> Path:
+        return self.path / "confidence.safetensors"
+
+    @property
     def predictions(self) -> Path:
         return self.path / "predictions.jsonl"
 
@@ -76,7 +85,7 @@ class Run:
             file.unlink()
 
     def clear(self) -> None:
-        tested = (self.results, self.predictions, self.scores, self.curves)
+        tested = (self.results, self.predictions, self.scores, self.curves, self.confidence)
         for file in (*tested, self.model, self.checkpoint, self.history):
             file.unlink(missing_ok=True)
         for folder in (self.embeddings, self.analyses):

@@ -53,7 +53,8 @@ start_recipe() {
   [[ -n $corpus || -z $corpus_dir ]] || die "--corpus-dir needs --corpus, to say what it holds"
 
   # Paths mean what they meant where the user typed them.
-  for name in work_dir corpus_dir background_dir noise_dir reverb_dir ir_dir sv_run init_from images config; do
+  for name in work_dir corpus_dir background_dir noise_dir reverb_dir negatives_dir ir_dir sv_run \
+    init_from images config; do
     [[ -z ${!name:-} || ${!name} == /* ]] || printf -v "$name" %s "$PWD/${!name}"
   done
   [[ $table != *.y*ml || $table == /* ]] || table=$PWD/$table

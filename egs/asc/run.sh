@@ -13,6 +13,7 @@ help_message='usage: ./run.sh [options]
   --columns "ROLE=NAME ..."  of your own list, such as "path=file_name label=class group=fsID"
   --path-pattern P     what the paths in your own folder say, such as "{label}_{domain}_*"
   --ir-dir DIR         microphone impulse responses; without it, generated ones
+  --negatives-dir DIR  audio with none of the classes, to train a model for pyrfn detect
   --backbone "B ..."   bcresnet1 (the default), bcresnet8 or any width, cpresnet, module:Class
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
   --seeds "0 1 2"      default 0, or those of the table
@@ -35,7 +36,7 @@ help_message='usage: ./run.sh [options]
 
 stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
-init_from='' ir_dir=''
+init_from='' ir_dir='' negatives_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -55,6 +56,9 @@ start_recipe "$@"
 . local/prepare_corpus.sh
 recipe=asc
 prepare_corpus "$recipe"
+# Part of a sound is still that sound, so none is cut off or given a context.
+[[ -z $negatives_dir ]] ||
+  set="$(printf 'augment.negatives.%s ' probability=0.2 cut_share=0 context=0)$set"
 
 # One run for each backbone, method and seed.
 choose_relaxation

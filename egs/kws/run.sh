@@ -15,6 +15,7 @@ help_message='usage: ./run.sh [options]
   --keywords "W ..."   default "yes no up down left right on off stop go"
   --num-speakers "N ..."  training speakers; default all, or the counts of the table
   --ir-dir DIR         microphone impulse responses for the method dir; without it, generated ones
+  --negatives-dir DIR  running speech without the keywords, to train a model for pyrfn detect
   --backbone "B ..."   cnn_trad_fpool3 (the default), bcresnet1 or any width, cpresnet, module:Class
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
   --seeds "0 1 2"      default 0, or those of the table
@@ -37,7 +38,7 @@ help_message='usage: ./run.sh [options]
 
 stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
-init_from='' keywords='' num_speakers='' ir_dir=''
+init_from='' keywords='' num_speakers='' ir_dir='' negatives_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -59,6 +60,7 @@ start_recipe "$@"
 recipe=kws
 prepare_corpus "$recipe"
 data=$work_dir/data/$corpus
+[[ -z $negatives_dir ]] || set="augment.negatives.probability=0.4 $set"
 
 # One run for each backbone, number of speakers, method and seed.
 choose_relaxation

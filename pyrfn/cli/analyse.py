@@ -1,4 +1,4 @@
-"""`pyrfn diagnose` and `pyrfn probe-images`."""
+"""`pyrfn diagnose`, `pyrfn audit` and `pyrfn probe-images`."""
 
 import shlex
 import textwrap
@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from pyrfn.cli.evaluate import Device
+from pyrfn.cli.evaluate import Device, PathPattern
 from pyrfn.errors import UserError
 from pyrfn.files import write_file, write_record
 
@@ -15,25 +15,48 @@ FORMAT_VERSION = 1
 
 
 def diagnose(
-    data_dir: Annotated[Path, typer.Argument(help="With wav.scp, utt2domain and maybe utt2label.")],
+    data_dir: Annotated[
+        Path, typer.Argument(help="A data directory with utt2domain, or <domain>/<label>/<file>.")
+    ],
     out_dir: Annotated[Path, typer.Argument(help="Gets diagnosis.html and diagnosis.json.")],
+    path_pattern: PathPattern = "",
 ) -> None:
     """Say whether the domains differ, where, and whether RFN is likely to help."""
     from threadpoolctl import threadpool_limits
 
     from pyrfn.analysis.diagnosis import diagnose as examine
-    from pyrfn.data.datadir import DataDir
+    from pyrfn.corpora.given import labelled
     from pyrfn.report.diagnosis import conclusion, diagnosis_page
 
     if out_dir.is_file():
         raise UserError(f"{out_dir}: is a file; name a folder")
     with threadpool_limits(1):  # the matrices are small, and threads would only wait for each other
-        found = examine(DataDir(data_dir))
-    command = shlex.join(["pyrfn", "diagnose", str(data_dir), str(out_dir)])
+        found = examine(labelled(data_dir, path_pattern=path_pattern))
+    pattern = ["--path-pattern", path_pattern] * bool(path_pattern)
+    command = shlex.join(["pyrfn", "diagnose", str(data_dir), str(out_dir), *pattern])
     write_record(out_dir / "diagnosis.json", FORMAT_VERSION, found)
     write_file(out_dir / "diagnosis.html", diagnosis_page(found, str(data_dir), command))
     print(*(textwrap.fill(line, 100) for line in conclusion(found)), sep="\n")
     print(f"Report: {out_dir / 'diagnosis.html'}")
+
+
+def audit(
+    data_dir: Annotated[
+        Path, typer.Argument(help="A data directory, a CSV file, or <label>/<file>.")
+    ],
+    out_dir: Annotated[Path, typer.Argument(help="Gets audit.html, labels.csv and audit.json.")],
+    path_pattern: PathPattern = "",
+) -> None:
+    """List likely wrong labels, duplicates, silent and clipped files, and class imbalance."""
+    from pyrfn.corpora.decoding import fault_list
+    from pyrfn.report.audit import findings
+    from pyrfn.use.audit import audit as examine
+
+    found = examine(data_dir, out_dir, path_pattern=path_pattern)
+    print(*(textwrap.fill(line, 100) for line in findings(found)), sep="\n")
+    print(f"Report: {out_dir / 'audit.html'}", flush=True)
+    if found["unreadable"]:
+        raise UserError(fault_list(found["unreadable"].values()))
 
 
 def probe_images(

@@ -13,29 +13,35 @@ Device = Annotated[str, typer.Option(help="cpu or cuda.")]
 TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import the user's classes that the run names.")
 ]
+AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+PathPattern = Annotated[
+    str, typer.Option(help="What the paths in a folder say, such as '{label}_{domain}_*'.")
+]
 Trust = Annotated[str, typer.Option(hidden=True, help="The only classes to import, with commas.")]
 
 
 def evaluate(
     run_dir: RunDir,
     data_dir: Annotated[
-        Path, typer.Argument(help="With wav.scp, utt2label or trials, and maybe utt2domain.")
+        Path, typer.Argument(help="A data directory with utt2label or trials, or <label>/<file>.")
     ],
     out_dir: Annotated[
         Path | None, typer.Option(help="Write results.json and the predictions or scores here.")
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
+    path_pattern: PathPattern = "",
     device: Device = "cpu",
     trust_code: TrustCode = False,
 ) -> None:
     """Test a trained run on a data directory, by domain: accuracy and log loss, or EER."""
-    from pyrfn.data.datadir import DataDir
+    from pyrfn.corpora.given import labelled
     from pyrfn.runs import RESULTS_VERSION, Run
     from pyrfn.steps import evaluate as step
 
     if out_dir and Run(out_dir).config.exists():
         raise UserError(f"--out-dir {out_dir}: would overwrite a run's own results; name another")
-    model, data, run = step.load(run_dir, device, trust_code), DataDir(data_dir), Run(run_dir)
+    model, run = step.load(run_dir, device, trust_code), Run(run_dir)
+    data = labelled(data_dir, model.task.label_table, path_pattern)
     tested = (
         step.evaluate(model, run, data, out_dir) if out_dir else model.task.test(model, run, data)
     )
@@ -49,13 +55,13 @@ def evaluate(
 
 def embed(
     run_dir: RunDir,
-    data_dir: Annotated[Path, typer.Argument(help="With wav.scp, and maybe segments.")],
+    data_dir: Annotated[Path, typer.Argument(help="A data directory, or a folder of recordings.")],
     out: Annotated[Path, typer.Argument(help="Such as embeddings.ark; its scp goes beside it.")],
     device: Device = "cpu",
     trust_code: TrustCode = False,
 ) -> None:
     """Write a verification run's embedding of each utterance, as Kaldi's ark and scp."""
-    from pyrfn.data.datadir import DataDir
+    from pyrfn.corpora.given import unlabelled
     from pyrfn.files import check_output
     from pyrfn.runs import Run
     from pyrfn.steps import evaluate as step
@@ -63,7 +69,7 @@ def embed(
 
     if out.suffix != ".ark":
         raise UserError(f"{out}: the archive's name must end in .ark")
-    data = DataDir(data_dir)
+    data = unlabelled(data_dir)
     check_output(out.with_suffix(".scp"), *(data_dir / name for name in data.names))
     model = step.load(run_dir, device, trust_code)
     step.require_embeddings(model, Run(run_dir))

@@ -13,7 +13,9 @@ from pyrfn.cli import (
     analyse,
     corpus,
     data,
+    detect,
     evaluate,
+    gallery,
     metrics,
     new_recipe,
     normalize,
@@ -35,8 +37,9 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    new_recipe.new_recipe, train.train, use.predict, use.verify, use.export, evaluate.evaluate,
-    evaluate.embed, analyse.diagnose, analyse.probe_images, score.score, score.train_plda,
+    new_recipe.new_recipe, train.train, use.predict, use.calibrate, detect.detect, use.verify,
+    gallery.enrol, gallery.unenrol, gallery.identify, use.export, evaluate.evaluate, evaluate.embed,
+    analyse.diagnose, analyse.audit, analyse.probe_images, score.score, score.train_plda,
     metrics.metrics, score.score_trials,
 ):  # fmt: skip
     app.command()(command)

@@ -1,24 +1,46 @@
-"""`pyrfn predict`, `pyrfn verify` and `pyrfn export`."""
+"""`pyrfn predict`, `pyrfn calibrate`, `pyrfn verify` and `pyrfn export`."""
 
 import json
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from pyrfn.cli.evaluate import Device, RunDir, TrustCode
-from pyrfn.errors import UserError
-from pyrfn.files import check_output
+from pyrfn.cli.evaluate import AsJson, Device, RunDir, TrustCode
+from pyrfn.errors import UserError, warn
+
+if TYPE_CHECKING:
+    from pyrfn.data.datadir import Utterance
 
 FORMAT_VERSION = 1
 
-AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Recordings = Annotated[
+    list[Path], typer.Argument(help="Files, folders, a wav.scp, or a data directory.")
+]
+Training = Annotated[
+    Path | None, typer.Option("--train", help="The run's training data, if it has moved.")
+]
+
+
+def all_recordings(paths: list[Path]) -> "list[Utterance]":
+    from pyrfn.corpora.given import recordings_in
+
+    utterances = list(dict.fromkeys(one for path in paths for one in recordings_in(path)))
+    if len({one.id for one in utterances}) < len(utterances):
+        raise UserError("two of the lists have an id in common; give them one at a time")
+    return utterances
 
 
 def predict(
     run_dir: RunDir,
-    audio: Annotated[list[Path], typer.Argument(help="Files, a wav.scp, or a data directory.")],
+    audio: Recordings,
+    calibrated: Annotated[
+        bool, typer.Option("--calibrated", help="Give probabilities fitted to validation audio.")
+    ] = False,
+    reject: Annotated[
+        bool, typer.Option("--reject", help="Answer 'unknown' for a sound outside the classes.")
+    ] = False,
     as_json: AsJson = False,
     device: Device = "cpu",
     trust_code: TrustCode = False,
@@ -26,13 +48,11 @@ def predict(
     """Label recordings. Each line has the name, the label and its probability, between tabs."""
     from tqdm import tqdm
 
-    from pyrfn.data.datadir import utterances_in
     from pyrfn.training.predictor import Predictor
 
-    utterances = [one for path in dict.fromkeys(audio) for one in utterances_in(path)]
-    if len({one.id for one in utterances}) < len(utterances):
-        raise UserError("two of the lists have an id in common; give them one at a time")
-    results = Predictor(run_dir, device=device, trust_code=trust_code).predict_all(utterances)
+    utterances = all_recordings(audio)
+    predictor = Predictor(run_dir, device=device, trust_code=trust_code)
+    results = predictor.predict_all(utterances, calibrated=calibrated, reject=reject)
     found = dict(tqdm(results, "labelling", len(utterances), delay=5, mininterval=2))
     if as_json:
         records = [
@@ -45,10 +65,33 @@ def predict(
             print(one.id, found[one.id].label, f"{found[one.id].probability:.3f}", sep="\t")
 
 
+def calibrate(
+    run_dir: RunDir,
+    validation: Annotated[
+        Path | None, typer.Argument(help="Labelled audio that the run did not train on.")
+    ] = None,
+    training: Training = None,
+    device: Device = "cpu",
+    trust_code: TrustCode = False,
+) -> None:
+    """Fit what predict --calibrated and --reject need. Training does so too, with what it has."""
+    from pyrfn.runs import Run
+    from pyrfn.use.calibration import calibrate as fit
+
+    found = fit(run_dir, validation, training=training, device=device, trust_code=trust_code)
+    if found.temperature:
+        outcome = f"temperature {found.temperature:.2f}, from {found.clips:,} validation clips"
+    else:
+        outcome = "ready for --reject; --calibrated needs validation audio too"
+    print(f"{Run(run_dir).confidence}: {outcome}")
+
+
 def verify(
     run_dir: RunDir,
-    enrolment: Annotated[Path, typer.Argument(help="A recording of the speaker.")],
-    test: Annotated[Path, typer.Argument(help="The recording in question.")],
+    enrolment: Annotated[
+        Path, typer.Argument(help="A recording of the speaker, or a folder of them.")
+    ],
+    test: Annotated[Path, typer.Argument(help="The recording in question, or a folder of them.")],
     threshold: Annotated[
         float | None, typer.Option(help="By default, that of the run's EER.")
     ] = None,
@@ -57,13 +100,30 @@ def verify(
     trust_code: TrustCode = False,
 ) -> None:
     """Say whether two recordings are of one speaker."""
+    import numpy as np
+    from tqdm import tqdm
+
     from pyrfn.training.predictor import Predictor
 
     if threshold is not None and not math.isfinite(threshold):
         raise UserError("--threshold must be a finite number")
     predictor = Predictor(run_dir, device=device, trust_code=trust_code)
-    found = predictor.verify(enrolment, test, threshold)
-    if as_json:
+    voice = np.mean([one for _, one in predictor.embed_all(all_recordings([enrolment]))], axis=0)
+    tests = all_recordings([test])
+    embedded = tqdm(predictor.embed_all(tests), "verifying", len(tests), delay=5, mininterval=2)
+    decisions = {key: predictor.compare(voice, one, threshold) for key, one in embedded}
+    found, is_several = decisions[tests[0].id], test.is_dir() or test.suffix == ".scp"
+    if is_several and as_json:
+        records = [
+            {"format_version": FORMAT_VERSION, "name": one.id, **decisions[one.id]._asdict()}
+            for one in tests
+        ]
+        print(json.dumps(records, indent=2, ensure_ascii=False))
+    elif is_several:
+        for one in tests:
+            answer = "same" if decisions[one.id].same_speaker else "different"
+            print(one.id, answer, f"{decisions[one.id].score:.6g}", sep="\t")
+    elif as_json:
         print(json.dumps({"format_version": FORMAT_VERSION, **found._asdict()}, indent=2))
     else:
         print(f"Score: {found.score:.6g} ({predictor.model.config.scoring.description()})")
@@ -77,17 +137,36 @@ def export(
     seconds: Annotated[
         float | None, typer.Option(min=0.01, max=60, help="Fix the input's length.")
     ] = None,
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Quantise the network, and measure what that loses.")
+    ] = False,
+    training: Training = None,
+    validation: Annotated[
+        Path | None, typer.Option("--valid", help="What to measure on; by default, the run's own.")
+    ] = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Write a run as ONNX, from waveform to logits or embedding, and check it."""
-    from pyrfn.runs import Run
-    from pyrfn.training.export import export as write
-    from pyrfn.training.model import Model
+    from pyrfn.use.export import export as write
 
-    check_output(out, Run(run_dir).model)
-    model = Model.load(run_dir, trust_code=trust_code)
     typer.echo("Tracing and checking the model", err=True)
-    made = write(model, out, seconds)
+    made = write(
+        run_dir, out, seconds=seconds, int8=int8, training=training, validation=validation,
+        trust_code=trust_code,
+    )  # fmt: skip
     length = f"{made['samples']:,}" if made["samples"] else "any number of"
     print(f"{out}: takes any batch of {length} samples at {made['sample_rate']:,} Hz")
-    print(f"ONNX Runtime matches PyTorch within {made['difference']:.1e}")
+    in_float = "In float32, " if int8 else ""
+    print(f"{in_float}ONNX Runtime matches PyTorch within {made['difference']:.1e}")
+    if own := made.get("int8"):
+        name, sign = ("EER", -1) if own["metric"] == "eer" else ("accuracy", 1)
+        lost = sign * (own["float32"] - own["int8"])
+        print(
+            f"Of {own['layers']} layers, {own['weights']} have int8 weights and {own['activations']} "
+            f"compute in int8, as calibrated on {own['calibration_clips']} training clips\n"
+            f"Size: {made['bytes'] / 1000:,.0f} KB, from {own['float32_bytes'] / 1000:,.0f} KB\n"
+            f"On {own['clips']:,} clips of {own['measured_on']}, {name} goes from "
+            f"{own['float32']:.2f}% to {own['int8']:.2f}%: {abs(lost):.2f} points "
+            f"{'gained' if lost < 0 else 'lost'}"
+        )
+        warn("int8 loses a point or more here; prefer the float32 file" if lost >= 1 else None)

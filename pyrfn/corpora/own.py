@@ -22,11 +22,12 @@ from pyrfn.corpora.listing.times import NOT_TIMES
 from pyrfn.corpora.own_trials import OwnTrials, generated_trials
 from pyrfn.corpora.splitting import given_splits, split_entries
 from pyrfn.data.audio import MAX_SECONDS, duration
+from pyrfn.data.balance import BALANCE, imbalance
 from pyrfn.data.datadir import DataDir, Tables, Utterance, write_data_dir
 from pyrfn.data.pipes import is_pipe
 from pyrfn.data.tables import write_table
 from pyrfn.data.trials import ENROLMENT_MAP, TRIALS
-from pyrfn.errors import UserError, some_of
+from pyrfn.errors import UserError, some_of, warn
 
 SETS = ("train", "validation", "test")
 MOST_SHOWN = 30
@@ -103,6 +104,8 @@ def prepare(
     for name, members in sets.items():
         write_data_dir(corpus_dir / name, _tables(members, verifies))
         print(_counts(corpus_dir / name, members, "speaker" if verifies else "class"))
+    if not verifies and (uneven := imbalance(Counter(one.label for one in sets["train"]))):
+        warn(f"{uneven} {BALANCE}")
     if trials:
         trials.write(corpus_dir / "test" / TRIALS)
         origin = f", from {own_trials.path}" if own_trials else ""

@@ -18,7 +18,8 @@ from pyrfn.data.datadir import DataDir, Utterance
 from pyrfn.errors import UserError
 from pyrfn.files import write_file
 
-SOUNDS = {"noise_dir": "noise", "reverb_dir": "reverb"}  # options that every corpus takes
+# The options that every corpus takes, and the data directory that each becomes.
+SOUNDS = {"noise_dir": "noise", "reverb_dir": "reverb", "negatives_dir": "negatives"}
 
 
 def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:

@@ -29,6 +29,7 @@ from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.search import add_not_audio, sort_files
 from pyrfn.corpora.spelling import check_spellings
 from pyrfn.data.audio import Audio, write_audio
+from pyrfn.data.datadir import SILENCE, UNKNOWN
 from pyrfn.errors import UserError, some_of, suggest
 from pyrfn.files import numbered_lines
 
@@ -46,7 +47,6 @@ RELEASE_BY_SIZE = {64_721: "0.01", 105_829: "0.02"}
 SMALL_BELOW = 1000  # training speakers
 
 KEYWORDS = ("yes", "no", "up", "down", "left", "right", "on", "off", "stop", "go")
-SILENCE, UNKNOWN = "_silence_", "_unknown_"
 KEYWORD_CLIPS_PER_FILLER = 10
 LISTS = {"validation": "validation_list.txt", "test": "testing_list.txt"}
 NOISE_FOLDER = "_background_noise_"

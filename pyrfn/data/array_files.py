@@ -29,7 +29,7 @@ def save_arrays(
 
 @contextmanager
 def load_arrays(
-    path: Path, version: int, writer: str
+    path: Path, version: int, writer: str, noun: str = "model"
 ) -> Iterator[tuple[dict[str, np.ndarray], dict[str, Any]]]:
     """The arrays and the record. If the block misses one, the file is of another kind."""
     if not path.is_file():
@@ -43,4 +43,4 @@ def load_arrays(
     except UserError:
         raise
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
-        raise UserError(f"{path}: not a model written by {writer}") from None
+        raise UserError(f"{path}: not a {noun} written by {writer}") from None

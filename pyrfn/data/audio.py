@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from soundfile import SoundFile
 
 from pyrfn.data.datadir import DataDir, Utterance
-from pyrfn.data.decoders import SAMPLE_BYTES, open_sound, read_blocks
+from pyrfn.data.decoders import SAMPLE_BYTES, open_sound, read_blocks, sound_blocks
 from pyrfn.data.pipes import open_source, scp_value
 from pyrfn.errors import Undecodable, UserError
 from pyrfn.files import write_file
@@ -23,6 +23,7 @@ MAX_SECONDS = 1800
 MIN_RATE, MAX_RATE = 1_000, 384_000
 MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
 MAX_SECONDS_IN_MEMORY = 3600
+RESAMPLING_WINDOW = ("kaiser", 8.0)
 CANCELLED = 0.05  # of the energy that the mean of unrelated channels would have
 # In the order in which a corpus's converted copy is looked for. Suffixes that mostly mean
 # something else (.mat, .htk, .raw, .ts) are left out: such a file is read when a list names it.
@@ -49,7 +50,7 @@ class Audio(NamedTuple):
             return self.samples
         from scipy.signal import resample_poly  # slow to import, and often not needed
 
-        return resample_poly(self.samples, rate, self.rate, window=("kaiser", 8.0)).astype("f4")
+        return resample_poly(self.samples, rate, self.rate, window=RESAMPLING_WINDOW).astype("f4")
 
     def digest(self) -> str:
         return hashlib.sha256(b"%d " % self.rate + self.samples.tobytes()).hexdigest()[:16]
@@ -75,6 +76,24 @@ def read_utterances(
 def read_audio(path: Path) -> Audio:
     [(_, audio)] = read_utterances([Utterance(path.name, scp_value(path), str(path.parent))])
     return audio
+
+
+def read_in_blocks(utterance: Utterance) -> Iterator[Audio]:
+    """A whole recording may be of any length, since only one block is in memory."""
+    if utterance.start or utterance.end:
+        yield from (audio for _, audio in read_utterances([utterance]))
+        return
+    try:
+        with open_source(utterance.source) as stream:
+            is_empty = True
+            for block, rate in sound_blocks(stream):
+                _check_rate(rate)
+                is_empty = False
+                yield Audio(_finite(_mono([block].copy)), rate)
+            if is_empty:
+                raise Undecodable("it holds no samples")
+    except UserError as error:
+        raise UserError(f"{utterance.id}: {error}") from None
 
 
 def duration(path: Path) -> float:
@@ -127,8 +146,7 @@ def _opened(source: str, needed_seconds: float = math.inf) -> Iterator[SoundFile
 
 def _decode(file: SoundFile, start: float, end: float | None, seconds: float | None) -> Audio:
     rate = file.samplerate
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise UserError(f"its rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
+    _check_rate(rate)
     first = round(start * rate)
     length = (file.frames if end is None else min(round(end * rate), file.frames)) - first
     if seconds:
@@ -154,9 +172,18 @@ def _decode(file: SoundFile, start: float, end: float | None, seconds: float | N
             raise UserError(f"it starts at {start:g} s, but the recording lasts {lasts:.2f} s")
     if not len(samples):
         raise UserError("it holds no samples; remove it from the list")
+    return Audio(_finite(samples), rate)
+
+
+def _check_rate(rate: int) -> None:
+    if not MIN_RATE <= rate <= MAX_RATE:
+        raise UserError(f"its rate of {rate} Hz is outside {MIN_RATE} to {MAX_RATE} Hz")
+
+
+def _finite(samples: Samples) -> Samples:
     if not np.isfinite(samples).all():
         raise UserError("it holds NaN or infinite samples; replace or remove it")
-    return Audio(samples, rate)
+    return samples
 
 
 def _count_samples(file: SoundFile, most: float = math.inf) -> int:

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import pad
+from torch.nn.functional import grid_sample, pad
 
 from pyrfn.data.config import NoiseConfig
 
@@ -22,34 +22,58 @@ def random_shift(x: Tensor, limit: int) -> Tensor:
 
 def shift_with_zeros(waveforms: Tensor, limit: int) -> Tensor:
     """Move each of (N, samples) by up to `limit` samples either way. What enters is silence."""
-    count, length = waveforms.shape
-    starts = torch.randint(2 * limit + 1, (count,), device=waveforms.device)
-    windows = pad(waveforms, (limit, limit)).unfold(1, length, 1)
-    return windows[torch.arange(count, device=waveforms.device), starts]
+    starts = torch.randint(2 * limit + 1, (len(waveforms),), device=waveforms.device)
+    return shifted(waveforms, limit - starts, limit)
+
+
+def shifted(waveforms: Tensor, delays: Tensor, limit: int) -> Tensor:
+    """Each of (N, samples) delayed by its own number of samples, of at most `limit` either way."""
+    windows = pad(waveforms, (limit, limit)).unfold(1, waveforms.shape[1], 1)
+    return windows[torch.arange(len(waveforms), device=waveforms.device), limit - delays]
+
+
+def change_speed(waveforms: Tensor, limit: float) -> Tensor:
+    """Play each of (N, samples) up to `limit` faster or slower, around its middle."""
+    speeds = 1 + limit * (2 * torch.rand(len(waveforms), 1, device=waveforms.device) - 1)
+    places = speeds * torch.linspace(-1, 1, waveforms.shape[1], device=waveforms.device)
+    grid = pad(places[:, None, :, None], (0, 1))  # (N, 1, samples, 2)
+    return grid_sample(waveforms[:, None, None], grid, align_corners=True)[:, 0, 0]
+
+
+class Stretches(nn.Module):
+    """Draws random stretches of random sounds."""
+
+    samples: Tensor  # all sounds, end to end
+    starts: Tensor  # (sounds,)
+    offsets: Tensor  # (sounds,): how many different stretches each has
+
+    def __init__(self, sounds: Iterable[Tensor], length: int) -> None:
+        super().__init__()
+        self.length = length
+        long_enough = [sound.repeat(math.ceil(length / len(sound))) for sound in sounds]
+        sizes = torch.tensor([len(sound) for sound in long_enough])
+        self.register_buffer("samples", torch.cat(long_enough), persistent=False)
+        self.register_buffer("starts", sizes.cumsum(0) - sizes, persistent=False)
+        self.register_buffer("offsets", sizes - length + 1, persistent=False)
+
+    def forward(self, count: int) -> Tensor:
+        device = self.samples.device
+        chosen = torch.randint(len(self.starts), (count,), device=device)
+        offsets = torch.randint(2**62, (count,), device=device) % self.offsets[chosen]
+        return self.samples.unfold(0, self.length, 1)[self.starts[chosen] + offsets]
 
 
 class BackgroundNoise(nn.Module):
     """Adds a random stretch of a random noise, at a uniform gain or SNR, and clips to ±1."""
 
-    samples: Tensor  # all noises, end to end
-    starts: Tensor  # (noises,)
-    offsets: Tensor  # (noises,): how many different stretches each has
-
     def __init__(self, noises: Iterable[Tensor], length: int, config: NoiseConfig) -> None:
         super().__init__()
         self.config = config
-        long_enough = [noise.repeat(math.ceil(length / len(noise))) for noise in noises]
-        sizes = torch.tensor([len(noise) for noise in long_enough])
-        self.register_buffer("samples", torch.cat(long_enough), persistent=False)
-        self.register_buffer("starts", sizes.cumsum(0) - sizes, persistent=False)
-        self.register_buffer("offsets", sizes - length + 1, persistent=False)
+        self.stretches = Stretches(noises, length)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        (count, length), device = waveforms.shape, waveforms.device
-        chosen = torch.randint(len(self.starts), (count,), device=device)
-        offsets = torch.randint(2**62, (count,), device=device) % self.offsets[chosen]
-        noise = self.samples.unfold(0, length, 1)[self.starts[chosen] + offsets]
-        level, toss = torch.rand(2, count, 1, device=device)
+        noise = self.stretches(len(waveforms))
+        level, toss = torch.rand(2, len(waveforms), 1, device=waveforms.device)
         gain = self.config.max_gain * level
         if self.config.snr_db:
             low, high = self.config.snr_db

@@ -44,15 +44,24 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
     Attributes:
         labels, domains: the names, in the order of their indices in a `Batch`.
         samples, frames: an example's length, `crop_seconds` or else the median utterance's.
+
+    `more_labels` are those that only augmentation gives.
     """
 
     def __init__(
-        self, store: Store, ids: Sequence[str], label_table: str, crop_seconds: float | None
+        self,
+        store: Store,
+        ids: Sequence[str],
+        label_table: str,
+        crop_seconds: float | None,
+        more_labels: Sequence[str] = (),
     ) -> None:
         store.require_current()
         self.store = store
         self.ids = list(ids)
-        self.labels, self._label_indices = self._indexed(store.data.names_in(label_table))
+        self.labels, self._label_indices = self._indexed(
+            store.data.names_in(label_table), more_labels
+        )
         self.domains, self._domain_indices = self._indexed(domains_of(store.data))
         self._entries = store.entries()
 
@@ -128,6 +137,17 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         batches = chance.integers(len(self), size=(steps, batch_size))
         return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
 
+    def balanced(self, batch_size: int, steps: int, chance: np.random.Generator) -> list[Request]:
+        """As `sampled`, with every label equally likely."""
+        labels = self._label_indices.numpy()
+        weights = 1 / np.bincount(labels)[labels]
+        batches = chance.choice(len(self), (steps, batch_size), p=weights / weights.sum())
+        return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
+
+    def label_counts(self) -> dict[str, int]:
+        counts = self._label_indices.bincount().tolist()
+        return {label: count for label, count in zip(self.labels, counts, strict=False) if count}
+
     def whole_features(self) -> Iterator[Tensor]:
         """Each training utterance's features, (1, 1, bins, frames), with no augmentation."""
         entries = Store(self.store.data, self.store.config).entries()
@@ -156,8 +176,8 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
             order = chance.permutation(order[grouped[ranks < max_per_label]])
         return order
 
-    def _indexed(self, names: dict[str, str]) -> tuple[list[str], Tensor]:
-        ordered = sorted({names[key] for key in self.ids})
+    def _indexed(self, names: dict[str, str], more: Sequence[str] = ()) -> tuple[list[str], Tensor]:
+        ordered = sorted({*more, *(names[key] for key in self.ids)})
         position = {name: index for index, name in enumerate(ordered)}
         return ordered, torch.tensor([position[names[key]] for key in self.ids])
 

@@ -87,14 +87,24 @@ class ReverbConfig(Settings):
     data: str = "reverb"
 
 
+class NegativesConfig(Settings):
+    probability: float = Field(0, ge=0, le=0.9)
+    cut_share: float = Field(0.35, ge=0, le=1)
+    context: float = Field(0.5, ge=0, le=1)
+    data: str = "negatives"
+
+
 class AugmentConfig(Settings):
     crop_seconds: float | None = Field(None, gt=0)
     shift_seconds: float = Field(0, ge=0, le=60)
     shift_fill: Literal["wrap", "zeros"] = "wrap"
+    speed_change: float = Field(0, ge=0, le=0.5)
     noise: NoiseConfig = NoiseConfig()
     reverb: ReverbConfig = ReverbConfig()
+    negatives: NegativesConfig = NegativesConfig()
     specaugment: SpecAugmentConfig = SpecAugmentConfig()
 
     def data_dirs(self) -> list[str]:
         """Those of the sounds that are mixed in."""
-        return [sound.data for sound in (self.noise, self.reverb) if sound.probability]
+        sounds = (self.noise, self.reverb, self.negatives)
+        return [sound.data for sound in sounds if sound.probability]

@@ -16,6 +16,7 @@ from pyrfn.errors import UserError, some_of
 TABLE_NAME = re.compile(r"(utt|spk|reco)2\w+|(wav|feats|vad|cmvn)\.scp|segments|text")
 FIX = "add the missing lines, or drop those entries with utils/fix_data_dir.sh"
 ONLY_DOMAIN = "all"
+SILENCE, UNKNOWN = "_silence_", "_unknown_"  # the classes that stand for no word or sound
 
 Tables = dict[str, dict[str, str]]
 
@@ -133,7 +134,7 @@ def in_domains(
 
 def is_dummy(domain: str) -> bool:
     """A domain such as `_silence_test` stands for no real speaker or device."""
-    return domain.startswith("_silence_")
+    return domain.startswith(SILENCE)
 
 
 def require_keys(table: Table, wanted: Table) -> None:

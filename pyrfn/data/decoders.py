@@ -40,6 +40,7 @@ SAMPLE_BYTES = {
     "PCM_S8": 1, "PCM_U8": 1, "ULAW": 1, "ALAW": 1,
     "PCM_16": 2, "PCM_24": 3, "PCM_32": 4, "FLOAT": 4, "DOUBLE": 8,
 }  # fmt: skip
+DAMAGED = "it is cut short or damaged; replace or remove it"
 JOINED = "it is several files joined byte by byte, each with its own header; join them with sox"
 
 Blocks = Generator[tuple[np.ndarray, int], None, None]  # (samples, channels), and their rate
@@ -77,7 +78,21 @@ def open_sound(stream: IO[bytes], needed_seconds: float = math.inf) -> Iterator[
             found = _open(_Nameless(stream), stack)
             yield found if isinstance(found, SoundFile) else _spooled(found, stack, needed_seconds)
         except LibsndfileError:
-            raise Undecodable("it is cut short or damaged; replace or remove it") from None
+            raise Undecodable(DAMAGED) from None
+
+
+def sound_blocks(stream: IO[bytes]) -> Blocks:
+    """From start to end, with no temporary copy of what FFmpeg decodes."""
+    with ExitStack() as stack:
+        try:
+            found = _open(_Nameless(stream), stack)
+            if isinstance(found, SoundFile):
+                found.seek(0)
+                yield from ((block, found.samplerate) for block in read_blocks(found))
+            else:
+                yield from found
+        except LibsndfileError:
+            raise Undecodable(DAMAGED) from None
 
 
 def read_blocks(file: SoundFile, count: float = math.inf) -> Iterator[np.ndarray]:

@@ -1,6 +1,6 @@
 """Computing features: into archives, one job's share at a time, or straight from a directory."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import ExitStack
 from functools import partial
 
@@ -44,22 +44,25 @@ def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
             write_table(store.part(job, jobs, "digests"), digests)
 
 
-def features_of(data: DataDir, config: FeatureConfig) -> Iterator[tuple[str, Tensor]]:
-    """Each utterance's (1, bins, frames) features, in any order.
+def features_of(
+    data: DataDir, config: FeatureConfig, ids: Collection[str] | None = None
+) -> Iterator[tuple[str, Tensor]]:
+    """The (1, bins, frames) features of all utterances or of some, in any order.
 
     They come from a current store, else from the audio. Only a directory with no audio has its
     `feats.scp` taken on trust, since nothing says which front end made it.
     """
+    wanted = set(data.ids if ids is None else ids)
     if "wav.scp" not in data.names:
         entries = data.column("feats.scp")
     elif (store := Store(data, config)).is_current():
         entries = store.entries()
     else:
         frontend = Frontend(config)
-        for utterance, audio in read_utterances(data.utterances):
+        for utterance, audio in read_utterances(u for u in data.utterances if u.id in wanted):
             yield utterance.id, as_features(_matrix(frontend, audio.resampled(config.sample_rate)))
         return
-    for key, entry in entries.items():
+    for key, entry in (pair for pair in entries.items() if pair[0] in wanted):
         place = f"{entries.place(key)}: {key}"
         matrix = read_entry(entry, place)
         if matrix.shape[1:] != (config.num_bins,) or not len(matrix):

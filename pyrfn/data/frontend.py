@@ -36,17 +36,19 @@ class Frontend(nn.Module):
     def forward(self, waveforms: Tensor) -> Tensor:
         """(N, samples) at the configured rate and a full scale of ±1 → (N, 1, bins, frames)."""
         config = self.config
-        margin = config.margin_samples
-        shortest = max(config.samples(config.pad_to_seconds), config.window_samples - 2 * margin)
-        lacking = cast(int, torch.sym_max(shortest - waveforms.shape[1], 0))  # max, for export
-        padded = pad(waveforms, (margin, margin + lacking))
-        frames = padded.unfold(1, config.window_samples, config.hop_samples)  # (N, T, window)
+        frames = self.padded(waveforms).unfold(1, config.window_samples, config.hop_samples)
         features = self._mel(frames) if torch.compiler.is_exporting() else self._in_parts(frames)
         if config.kind != "mel":
             features = (features + config.log_offset).log()
         if config.kind == "mfcc":
             features = features @ self.cosines
         return features.transpose(1, 2).unsqueeze(1).contiguous()
+
+    def padded(self, waveforms: Tensor) -> Tensor:
+        config, margin = self.config, self.config.margin_samples
+        shortest = max(config.samples(config.pad_to_seconds), config.window_samples - 2 * margin)
+        lacking = cast(int, torch.sym_max(shortest - waveforms.shape[1], 0))  # max, for export
+        return pad(waveforms, (margin, margin + lacking))
 
     def _in_parts(self, frames: Tensor) -> Tensor:
         """On the CPU, a few clips at a time, so that their spectra stay in the cache."""

@@ -25,11 +25,11 @@ def collect(plan: Plan) -> Report:
             backbone, speakers = row.network.backbone, row.network.data.num_speakers
             groups.append((backbone, row.network.data, row.network.scoring))
         folder = str(plan.shown(run.path.parent if plan.seeds[1:] else run.path))
-        rows.append(
-            Row(
-                row.label, backbone, 0, row.paper, speakers, folder=folder, test_set=row.sets[-1][0]
-            )
-        )
+        tested = row.sets[-1][0]
+        rows.append(Row(
+            row.label, backbone, 0, row.paper, speakers, folder=folder, test_set=tested,
+            test_dir=plan.corpus_dir / tested, runs_pipes=True,
+        ))  # fmt: skip
     methods = [row.config.method for row in plan.rows]
     for one, baseline in zip(rows, baselines(groups, methods), strict=True):
         one.baseline = baseline

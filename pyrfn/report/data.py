@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from pydantic import Field
@@ -23,6 +25,9 @@ class Outcome(NamedTuple):
     recording: str
     label: str
     predicted: str
+    utterance: str = ""
+    domain: str = ""
+    probability: float = 1.0  # of the predicted class
 
 
 class RunResult(NamedTuple):
@@ -43,6 +48,13 @@ class Row:
     failures: list[str] = field(default_factory=list)
     folder: str = ""  # where its runs are
     test_set: str = "test"
+    test_dir: Path | None = None  # where its clips can be heard
+    runs_pipes: bool = False  # of that directory, which the user has named in this command
+
+    def mean_of(self, figure: str, key: str) -> float | None:
+        """Of `results[figure][key]` over the seeds, if each has it."""
+        values = [run.results.get(figure, {}).get(key) for run in self.runs.values()]
+        return fmean(values) if values and None not in values else None
 
 
 Plot = tuple[str, str, Callable[..., Any]]  # a heading, an explanation, and what draws it
@@ -64,6 +76,8 @@ class Measure(NamedTuple):
     baseline_shares: Sequence[str] = ()  # with its rows, besides the backbone and the data
     facts: Callable[[dict[str, Any]], dict[str, str]] = lambda results: {}  # for the notes
     csv_keys: Sequence[str] = ()  # of results.json
+    csv_overalls: Sequence[str] = ()  # its further figures, each averaged over the seeds
+    details: Callable[..., Any] | None = None  # adds the task's own sections to a document
 
 
 @dataclass(frozen=True)

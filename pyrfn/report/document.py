@@ -15,6 +15,14 @@ class Grid(NamedTuple):
     text_columns: int = 2  # the leading columns that hold names rather than numbers
 
 
+class Playlist(NamedTuple):
+    """A table for the page alone, with a clip to play on each line."""
+
+    grid: Grid
+    sounds: list[str]  # data URLs; empty where a clip cannot be read
+    explanation: str = ""
+
+
 class Document(NamedTuple):
     title: str
     corpus: str
@@ -24,6 +32,8 @@ class Document(NamedTuple):
     failures: list[str]
     conclusion: Sequence[str] = ()  # for the page: a verdict, then its reasons
     reproduction: str = ""  # one line on whether the figures are the paper's
+    details: Sequence[Grid] = ()  # for the page and for Markdown
+    playlists: Sequence[Playlist] = ()
 
 
 class Picture(NamedTuple):

@@ -34,6 +34,8 @@ def as_markdown(document: Document) -> str:
     for grid in document.grids:
         parts += [f"{escape(grid.caption)}:", text.markdown_table(grid.cells, grid.text_columns)]
     parts.append(textwrap.fill(escape(" ".join(document.notes)), 100))
+    for grid in document.details:
+        parts += [f"{escape(grid.caption)}:", text.markdown_table(grid.cells, grid.text_columns)]
     if failures := document.failures:
         parts += [f"**{MISSING}**", "\n".join(f"- {escape(failure)}" for failure in failures)]
     return "\n\n".join([*parts, text.markdown_code(document.command)]) + "\n"
@@ -59,7 +61,10 @@ def as_latex(document: Document) -> str:
 
 def as_csv(summary: Summary) -> str:
     verdict = Reproduction(summary).verdict()
-    return csv_text([_record(summary, row) | {"reproduction": verdict} for row in summary.rows])
+    records = [_record(summary, row) | {"reproduction": verdict} for row in summary.rows]
+    for record, one in zip(records, summary.rows, strict=True):
+        record |= {key: one.row.mean_of(key, "overall") for key in summary.measure.csv_overalls}
+    return csv_text(records)
 
 
 def csv_text(records: Sequence[Mapping[str, object]]) -> str:

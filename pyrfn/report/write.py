@@ -26,6 +26,8 @@ def write_report(report: Report, stem: Path, suffix: str = "") -> str:
     text = grids(summary), summary.notes(), summary.failures()
     document = Document(report.title, summary.corpus, report.command, *text)
     document = with_reproduction(document, summary)
+    if report.measure.details:
+        document = report.measure.details(document, summary)
     pictures = overviews(summary)
     for number, heading in HEADINGS.items():
         if (path := stem.with_name(f"figure{number}{suffix}.png")).exists():

@@ -21,6 +21,7 @@ from pyrfn.tasks.inference import embed
 from pyrfn.tasks.verification import read_background
 from pyrfn.training.device import find_device
 from pyrfn.training.model import Model
+from pyrfn.use.sources import validation_beside
 
 
 def load(
@@ -50,7 +51,8 @@ def evaluate(model: Model, run: Run, data: DataDir, out: Path, *, check: bool = 
                 f"{out}: keeps a recipe's results on other data than {data.path}. If that changed "
                 "after this job was queued, run the recipe again; otherwise name another folder"
             )
-        model.task.prepare_testing(model, run, DataDir(corpus_dir / config.data.train_dir))
+        training, valid = corpus_dir / config.data.train_dir, validation_beside(corpus_dir, config)
+        model.task.prepare_testing(model, run, DataDir(training), DataDir(valid) if valid else None)
     leaks = _leaks(model, run, data) if check and not planned else UNCHECKED
     tested = model.task.test(model, run, data)
     tested.results["corpus"] = corpus_dir.name

@@ -82,7 +82,7 @@ def gather(folders: Sequence[Path], command: str) -> Report:
         row = rows.setdefault(key, Row(origin.label, origin.backbone, 0, test_set=origin.test_set))
         if origin.seed in row.runs:
             raise UserError(f"{folder}: repeats seed {origin.seed} of {row.folder}; give one")
-        row.runs[origin.seed] = result
+        row.runs[origin.seed], row.test_dir = result, origin.data_dir
         places.setdefault(key, []).append(folder)
         row.folder = _shown(places[key])
     every = [run.results for row in rows.values() for run in row.runs.values()]

@@ -16,6 +16,7 @@ from pyrfn.training import start
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import find_device
 from pyrfn.training.model import Model, methods_of
+from pyrfn.use.sources import validation_beside, write_sources
 
 
 def train(
@@ -47,7 +48,10 @@ def train(
     finished = run.model.exists()
     start.train(config, corpus_dir, run, valid)
     model = Model.load(run.path, trust_code=config.import_paths())
-    task.prepare_testing(model.to(find_device(config.runtime.device)), run, data)
+    validation = valid or validation_beside(corpus_dir, config)
+    write_sources(run, data_dir, validation)
+    model.to(find_device(config.runtime.device))
+    task.prepare_testing(model, run, data, DataDir(validation) if validation else None)
     return not finished
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, Protocol
 
@@ -10,6 +11,7 @@ from pyrfn.data.datadir import DataDir
 from pyrfn.runs import Run
 
 if TYPE_CHECKING:
+    from numpy import ndarray
     from torch import nn
 
     from pyrfn.report.data import Measure, RunResult
@@ -49,8 +51,11 @@ class Task(ABC):
         """Refuse, before any training, a data directory that cannot be tested on."""
         data.names_in(self.label_table)
 
-    def prepare_testing(self, model: Model, run: Run, training: DataDir) -> None:  # noqa: B027
-        """Store in the run whatever testing needs of the training set, unless it is there."""
+    @abstractmethod
+    def prepare_testing(
+        self, model: Model, run: Run, training: DataDir, validation: DataDir | None = None
+    ) -> None:
+        """Store in the run whatever testing and use need of these sets, unless it is there."""
 
     @abstractmethod
     def test(self, model: Model, run: Run, data: DataDir) -> Tested: ...
@@ -58,6 +63,10 @@ class Task(ABC):
     @abstractmethod
     def validate(self, model: Model, data: DataDir) -> float:
         """The metric of a model that is still in training."""
+
+    @abstractmethod
+    def measure_outputs(self, model: Model, data: DataDir, outputs: Mapping[str, ndarray]) -> float:
+        """The metric of outputs that were computed elsewhere, with one for each utterance."""
 
     @abstractmethod
     def test_bytes(self, config: RunConfig, utterances: int, trials: int) -> int:

@@ -5,20 +5,25 @@ from __future__ import annotations
 import json
 import math
 import statistics
-from collections import defaultdict
-from collections.abc import Callable, Collection, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from pyrfn.data.balance import imbalance
 from pyrfn.data.datadir import DataDir, domains_of
-from pyrfn.errors import UserError, some_of
 from pyrfn.files import numbered_lines, write_file, write_record
 from pyrfn.report.data import Measure, Outcome, RunResult
 from pyrfn.report.text import plain_table
 from pyrfn.runs import RESULTS_VERSION, Run
+from pyrfn.scoring.confidence import calibration_error
 from pyrfn.tasks.base import Task, by_group
+from pyrfn.tasks.calibration import labels_for, prepare_confidence, stored_confidence
 
 if TYPE_CHECKING:
     from torch import nn
@@ -27,6 +32,11 @@ if TYPE_CHECKING:
     from pyrfn.training.model import Model
 
 MAX_LOSS = -math.log(1e-15)  # probabilities are clipped, so that one blunder cannot dominate
+FURTHER = {
+    "balanced_accuracy": "Balanced (%)",
+    "calibration_error": "Calibration error (%)",
+    "calibrated_error": "Once calibrated (%)",
+}
 
 
 class Classification(Task):
@@ -42,32 +52,66 @@ class Classification(Task):
 
         return nn.CrossEntropyLoss()
 
+    def prepare_testing(
+        self, model: Model, run: Run, training: DataDir, validation: DataDir | None = None
+    ) -> None:
+        prepare_confidence(model, run, training, validation)
+
     def test(self, model: Model, run: Run, data: DataDir) -> Evaluation:
-        return evaluate(model, data)
+        confidence = stored_confidence(model, run)
+        return evaluate(model, data, confidence.temperature if confidence else None)
 
     def validate(self, model: Model, data: DataDir) -> float:
         return evaluate(model, data).results["overall"]
+
+    def measure_outputs(
+        self, model: Model, data: DataDir, outputs: Mapping[str, np.ndarray]
+    ) -> float:
+        labels = labels_for(model, data, data.ids)
+        return 100 * fmean(
+            model.labels[one.argmax()] == labels[key] for key, one in outputs.items()
+        )
 
     def test_bytes(self, config: RunConfig, utterances: int, trials: int) -> int:
         return 600 * utterances
 
     def as_text(self, results: dict[str, Any]) -> str:
-        pairs = zip(by_group(results), by_group(results["log_loss"]), strict=True)
-        rows = [[name, f"{share:.1f}", f"{loss:.3f}"] for (name, share), (_, loss) in pairs]
-        return plain_table([["Domain", "Accuracy (%)", "Log loss"], *rows], text_columns=1)
+        columns = {"Accuracy (%)": by_group(results), "Log loss": by_group(results["log_loss"])}
+        columns |= {head: by_group(results[key]) for key, head in FURTHER.items() if key in results}
+        rows = [
+            [
+                name,
+                *(
+                    f"{own[at][1]:.{3 if head == 'Log loss' else 1}f}"
+                    for head, own in columns.items()
+                ),
+            ]
+            for at, (name, _) in enumerate(by_group(results))
+        ]
+        recalls = [[name, f"{share:.1f}"] for name, share in results["recall"].items()]
+        tables = [[["Class", "Recall (%)"], *recalls], [["Domain", *columns], *rows]]
+        parts = [*(plain_table(cells, 1) for cells in tables), imbalance(results["class_sizes"])]
+        return "\n\n".join(filter(None, parts))
 
     def read(self, tested: Run, results: dict[str, Any], losses: list[float]) -> RunResult:
-        lines = (json.loads(line) for _, line in numbered_lines(tested.predictions))
-        outcomes = [Outcome(one["recording"], one["label"], one["predicted"]) for one in lines]
+        found = [Prediction(**json.loads(line)) for _, line in numbered_lines(tested.predictions)]
+        outcomes = [
+            Outcome(p.recording, p.label, p.predicted, p.utterance, p.domain, p.probability())
+            for p in found
+        ]
+        if "recall" not in results:  # the first release did not store these
+            results = results | further_figures(found, results["seen_domains"], None)
         return RunResult(results, outcomes, losses)
 
     def measure(self) -> Measure:
+        from pyrfn.report.classes import class_details
         from pyrfn.report.plots import confusion_matrix
 
         explanation = "Percent of each true class, over all seeds and domains."
         return Measure(
             self.metric, "accuracy", "Accuracy", "log_loss", "Log loss", "recordings", 100,
-            gallery=("Confusion matrices", explanation, confusion_matrix),
+            gallery=("Confusion matrices", explanation, confusion_matrix), details=class_details,
+            csv_overalls=list(FURTHER),
         )  # fmt: skip
 
 
@@ -81,6 +125,13 @@ class Prediction:
     label: str
     predicted: str
     log_probabilities: dict[str, float]
+
+    def probability(self, temperature: float = 1) -> float:
+        """Of the predicted class."""
+        best = self.log_probabilities[self.predicted]
+        return 1 / sum(
+            math.exp((one - best) / temperature) for one in self.log_probabilities.values()
+        )
 
 
 Metric = Callable[[Sequence[Prediction]], float]
@@ -97,6 +148,38 @@ def log_loss(predictions: Sequence[Prediction]) -> float:
     for one in predictions:
         losses[one.label].append(min(-one.log_probabilities[one.label], MAX_LOSS))
     return fmean(map(fmean, losses.values()))
+
+
+def recalls(predictions: Sequence[Prediction]) -> dict[str, float]:
+    """The accuracy on each class's own utterances."""
+    members = defaultdict(list)
+    for one in predictions:
+        members[one.label].append(one)
+    return {label: accuracy(members[label]) for label in sorted(members)}
+
+
+def further_figures(
+    predictions: Sequence[Prediction], seen_domains: Collection[str], temperature: float | None
+) -> dict[str, Any]:
+    """Those by class, and those of the probabilities."""
+
+    def balanced(own: Sequence[Prediction]) -> float:
+        return fmean(recalls(own).values())
+
+    def error(own: Sequence[Prediction], temperature: float = 1) -> float:
+        is_right = np.array([one.predicted == one.label for one in own])
+        return calibration_error(np.array([one.probability(temperature) for one in own]), is_right)
+
+    figures: dict[str, Any] = {
+        "balanced_accuracy": breakdown(balanced, predictions, seen_domains),
+        "recall": recalls(predictions),
+        "class_sizes": dict(sorted(Counter(one.label for one in predictions).items())),
+        "calibration_error": breakdown(error, predictions, seen_domains),
+    }
+    if temperature:
+        calibrated = breakdown(partial(error, temperature=temperature), predictions, seen_domains)
+        figures |= {"temperature": temperature, "calibrated_error": calibrated}
+    return figures
 
 
 def breakdown(
@@ -128,16 +211,11 @@ class Evaluation:
         write_record(run.results, RESULTS_VERSION, self.results)
 
 
-def evaluate(model: Model, data: DataDir) -> Evaluation:
+def evaluate(model: Model, data: DataDir, temperature: float | None = None) -> Evaluation:
     from pyrfn.tasks.inference import features_with_progress, outputs
 
-    labels, domains = data.names_in(Classification.label_table), domains_of(data, model.domains)
+    labels, domains = labels_for(model, data, data.ids), domains_of(data, model.domains)
     recordings = data.column("utt2uniq") if "utt2uniq" in data.names else {}
-    if strange := [key for key, label in labels.items() if label not in model.labels]:
-        raise UserError(
-            f"{data.table(Classification.label_table).place(strange[0])}: the model has no class "
-            f"'{labels[strange[0]]}', only {some_of(model.labels, 12)}"
-        )
 
     predictions, lengths = [], []
     for key, frames, logits in outputs(model, features_with_progress(model, data)):
@@ -155,6 +233,7 @@ def evaluate(model: Model, data: DataDir) -> Evaluation:
         "metric": Classification.metric,
         **breakdown(accuracy, predictions, model.domains),
         "log_loss": breakdown(log_loss, predictions, model.domains),
+        **further_figures(predictions, model.domains, temperature),
         "seen_domains": model.domains,
         "utterances": len(predictions),
         "parameters": model.count_parameters(),

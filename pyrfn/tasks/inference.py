@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,22 +26,37 @@ def features_with_progress(
     model: Model, data: DataDir, ids: Collection[str] | None = None
 ) -> Iterable[tuple[str, Tensor]]:
     wanted = set(data.ids if ids is None else ids)
-    features = (one for one in features_of(data, model.frontend.config) if one[0] in wanted)
+    features = features_of(data, model.frontend.config, wanted)
     return tqdm(features, f"running on {data.path.name}", len(wanted), mininterval=5, delay=5)
 
 
 def outputs(
-    model: Model, features: Iterable[tuple[str, Tensor]]
+    model: Model,
+    features: Iterable[tuple[str, Tensor]],
+    network: Callable[[Tensor], Tensor] | None = None,
 ) -> Iterator[tuple[str, int, Tensor]]:
-    """Each utterance's id, length in frames and output."""
+    """Each utterance's id, length in frames and output: the model's own, or that of `network`."""
     device = model.frontend.window.device
     for keys, batch in _equal_length_batches(features):
         with torch.no_grad():
-            results = model.from_features(batch.to(device)).cpu()
+            results = (network or model.from_features)(batch.to(device)).cpu()
         for key, result in zip(keys, results, strict=True):
             if not result.isfinite().all():
                 raise UserError(f"{key}: the model's output is not finite; its training diverged")
             yield key, batch.shape[3], result
+
+
+def logits_and_pooled(
+    model: Model, features: Iterable[tuple[str, Tensor]]
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """Each utterance's id, logits and pooled embedding, in float64."""
+
+    def both(batch: Tensor) -> Tensor:
+        return torch.cat([model.from_features(batch), model.pooled(batch).flatten(1)], 1)
+
+    for key, _, joined in outputs(model, features, both):
+        logits, pooled = np.split(joined.double().numpy(), [len(model.labels)])
+        yield key, logits, pooled
 
 
 def _equal_length_batches(

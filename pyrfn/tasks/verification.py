@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import statistics
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ from pyrfn.scoring.protocol import Background, Protocol
 from pyrfn.tasks.base import Task, by_group
 
 if TYPE_CHECKING:
+    from numpy import ndarray
     from torch import nn
 
     from pyrfn.training.config import RunConfig
@@ -53,7 +55,9 @@ class Verification(Task):
     def check_test_set(self, config: RunConfig, data: DataDir) -> None:
         Protocol(data, config.scoring)
 
-    def prepare_testing(self, model: Model, run: Run, training: DataDir) -> None:
+    def prepare_testing(
+        self, model: Model, run: Run, training: DataDir, validation: DataDir | None = None
+    ) -> None:
         """Embed evenly spaced utterances of each training speaker, if scoring needs them."""
         from pyrfn.tasks.inference import embed
 
@@ -73,14 +77,18 @@ class Verification(Task):
         return verify(model, run, data)
 
     def validate(self, model: Model, data: DataDir) -> float:
-        """With the back end alone, since the training speakers are not embedded yet."""
         from pyrfn.tasks.inference import embed
 
+        embeddings = embed(model, data)[0]
+        outputs = dict(zip(embeddings.keys, embeddings.values, strict=True))
+        return self.measure_outputs(model, data, outputs)
+
+    def measure_outputs(self, model: Model, data: DataDir, outputs: Mapping[str, ndarray]) -> float:
+        """With the back end alone, since the training speakers are not embedded in this way."""
         own = model.config.scoring
         backend = "cosine" if own.backend == "plda" else own.backend
-        plain = own.model_copy(update={"backend": backend, "norm": "none"})
-        protocol = Protocol(data, plain)
-        scores = protocol.score(embed(model, data)[0], None)
+        protocol = Protocol(data, own.model_copy(update={"backend": backend, "norm": "none"}))
+        scores = protocol.score(Embeddings.of(outputs.items()), None)
         return protocol.measure(scores, model.domains)[0]["overall"]
 
     def test_bytes(self, config: RunConfig, utterances: int, trials: int) -> int:

@@ -18,7 +18,13 @@ FORMAT_VERSION = 1
 MAX_SEED = 2**32 - 1
 # The settings that stored runs may lack, each with the value that such a run was trained with. It
 # is not taken from the default, so that changing a default never passes an old run off as new.
-ADDED_SETTINGS: dict[str, Any] = {"train": {"distinct_labels": False}}
+ADDED_SETTINGS: dict[str, Any] = {
+    "augment": {
+        "negatives": {"probability": 0, "cut_share": 0.35, "context": 0.5, "data": "negatives"},
+        "speed_change": 0,
+    },
+    "train": {"distinct_labels": False},
+}
 
 
 class DataConfig(Settings):
@@ -42,7 +48,7 @@ class DataConfig(Settings):
 class TrainConfig(Settings):
     epochs: int = Field(100, ge=0, le=100_000)
     batch_size: int = Field(64, ge=2, le=65536)
-    sampling: Literal["shuffle", "replacement"] = "shuffle"
+    sampling: Literal["shuffle", "replacement", "balanced"] = "shuffle"
     max_per_label: int | None = Field(None, ge=1)
     distinct_labels: bool = False  # no class or speaker twice in a batch
     optimiser: Literal["sgd", "adam"] = "sgd"
@@ -131,6 +137,8 @@ class RunConfig(Settings):
         for name in sorted(self._unread):
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"the section '{name}' would change nothing in {self.task}")
+        if self.augment.negatives.probability and TASKS[self.task].outputs != "logits":
+            raise ValueError(f"augment.negatives adds a class, which {self.task} has no use for")
         return self
 
     @property

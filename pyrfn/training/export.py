@@ -1,5 +1,6 @@
 """A trained model as ONNX, from waveform to output, checked against PyTorch."""
 
+import copy
 import json
 import logging
 import warnings
@@ -13,10 +14,12 @@ from torch import Tensor, nn
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.errors import UserError
 from pyrfn.files import write_file
+from pyrfn.training.graph_frontend import GraphFrontend
 from pyrfn.training.model import Model
 
 FORMAT_VERSION = 1
 TOLERANCE = 1e-4  # of an output, or of the largest output where that is above 1
+FOLDED_VALUES = 256  # a larger constant is left for the runtime to compute
 
 
 class _WholeClip(nn.Module):
@@ -24,10 +27,10 @@ class _WholeClip(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.model = model
+        self.model, self.frontend = model, GraphFrontend(model.frontend.config)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        model, features = self.model, self.model.frontend(waveforms)
+        model, features = self.model, self.frontend(waveforms)
         frames, shortest = features.shape[3], model.backbone.min_frames or model.frames
         if shortest > 1:
             steps = torch.arange(torch.sym_max(frames, shortest))
@@ -41,6 +44,22 @@ def export(model: Model, path: Path, seconds: float | None = None) -> dict[str, 
     Args:
         seconds: fix the input's length. Otherwise it is free, if the model allows that.
     """
+    graph, metadata, difference = checked_graph(model, seconds)
+    write_file(path, content_of(graph, metadata))
+    return metadata | {"difference": difference}
+
+
+def content_of(graph: Any, metadata: dict[str, Any]) -> bytes:
+    from pyrfn.training.graph_size import shrink
+
+    graph = copy.deepcopy(graph)
+    shrink(graph.graph)
+    graph.metadata_props.add(key="pyrfn", value=json.dumps(metadata))
+    return graph.SerializeToString()
+
+
+def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, Any], float]:
+    """The ONNX model, its metadata, and how far its outputs are from PyTorch's."""
     try:
         import onnxruntime
         import onnxscript  # noqa: F401
@@ -61,10 +80,9 @@ def export(model: Model, path: Path, seconds: float | None = None) -> dict[str, 
         "samples": fixed,
         "labels": model.labels if model.task.outputs == "logits" else None,
     }
-    graph.metadata_props.add(key="pyrfn", value=json.dumps(metadata))
-    content = graph.SerializeToString()
 
-    session, chance, worst = onnxruntime.InferenceSession(content), np.random.default_rng(0), 0.0
+    session = onnxruntime.InferenceSession(content_of(graph, metadata))
+    chance, worst = np.random.default_rng(0), 0.0
     longest = config.samples(MAX_EXAMPLE_SECONDS)
     for batch, length in [(1, usual), (3, min(usual * 3 // 2 + 1, longest)), (2, usual // 7 + 1)]:
         waveforms = chance.normal(0, 0.1, (batch, fixed or length)).astype(np.float32)
@@ -73,14 +91,13 @@ def export(model: Model, path: Path, seconds: float | None = None) -> dict[str, 
         [found] = session.run(None, {"waveforms": waveforms})
         worst = np.maximum(worst, np.abs(found - expected).max() / max(np.abs(expected).max(), 1))
     if not worst <= TOLERANCE:
-        raise UserError(
-            f"ONNX Runtime differs from PyTorch by {worst:.1e}, so {path} is not written"
-        )
-    write_file(path, content)
-    return metadata | {"difference": float(worst)}
+        raise UserError(f"ONNX Runtime differs from PyTorch by {worst:.1e}, so nothing is written")
+    return graph, metadata, float(worst)
 
 
 def _trace(model: Model, samples: int, free_length: bool, output: str) -> Any:
+    from onnxscript.optimizer import optimize
+
     axes = {0: "batch"} | ({1: "samples"} if free_length else {})
     logging.disable(logging.WARNING)  # the exporter's notices are about its own workings
     try:
@@ -92,15 +109,14 @@ def _trace(model: Model, samples: int, free_length: bool, output: str) -> Any:
                 output_names=[output],
                 dynamic_shapes=[axes],
                 verbose=False,
+                optimize=False,
             )
+            assert program
+            optimize(program.model, output_size_limit=FOLDED_VALUES)
     except torch.onnx.OnnxExporterError as error:
         cause = " ".join(str(error.__cause__ or error).split())[:200]
         advice = "; try a fixed length, with --seconds" * free_length
         raise UserError(f"torch cannot export this model: {cause}{advice}") from None
     finally:
         logging.disable(logging.NOTSET)
-    assert program
-    graph = program.model_proto
-    for node in graph.graph.node:
-        node.ClearField("metadata_props")  # stack traces, with the paths of this machine
-    return graph
+    return program.model_proto

@@ -11,8 +11,9 @@ import torch
 from torch import Tensor, nn
 
 from pyrfn import __version__
+from pyrfn.data.balance import BALANCE, imbalance
 from pyrfn.data.batches import Batch, Request, TrainingSet
-from pyrfn.data.datadir import DataDir, in_domains
+from pyrfn.data.datadir import UNKNOWN, DataDir, in_domains
 from pyrfn.data.store import Store
 from pyrfn.durations import rough_duration
 from pyrfn.errors import UserError
@@ -43,7 +44,8 @@ def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
     waveforms = reads_waveforms(config.augment, methods.values())
     store = Store(data, front_end_of(config, methods), waveforms)
     ids = in_domains(data, config.data.train_domains, config.data.held_out_domains)
-    return TrainingSet(store, ids, config.label_table, config.augment.crop_seconds)
+    made_up = [UNKNOWN] if config.augment.negatives.probability else []
+    return TrainingSet(store, ids, config.label_table, config.augment.crop_seconds, made_up)
 
 
 class Criterion(nn.Module):
@@ -115,6 +117,9 @@ class Trainer:
         )
         if self.team.size > 1:
             log.info(f"{self.team.size} processes share each batch of {config.train.batch_size}")
+        uneven = imbalance(data.label_counts()) if self.model.task.outputs == "logits" else None
+        if uneven and config.train.sampling != "balanced":
+            log.warning(f"{uneven} {BALANCE}")
         history: History = []
         if run.checkpoint.exists():
             history = load_checkpoint(run.checkpoint, self.modules, self.optimiser)
@@ -155,8 +160,7 @@ class Trainer:
 
     def step(self, batch: Batch, rate: float) -> Tensor:
         """One update. Returns the loss without reading it, which would stall a GPU."""
-        batch = batch.to(self.device)
-        batch = batch._replace(inputs=self.preprocess(batch))
+        batch = self.preprocess(batch.to(self.device))
         mixed = torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
         with mixed, compiled_kernels(self.config.runtime.compiled_kernels):
             # Gradients are averaged over processes, whose shares may be unequal.
@@ -196,8 +200,9 @@ class Trainer:
     def _steps(self, epoch: int, chance: np.random.Generator) -> tuple[list[Request], list[float]]:
         """An epoch's batches, and the learning rate for each."""
         settings, data = self.config.train, self.data
+        draw = data.balanced if settings.sampling == "balanced" else data.sampled
         if epoch == settings.epochs:
-            requests = data.sampled(settings.batch_size, settings.final_steps, chance)
+            requests = draw(settings.batch_size, settings.final_steps, chance)
             return requests, [settings.final_learning_rate] * len(requests)
         if settings.distinct_labels:
             requests = data.distinct(settings.batch_size, chance, settings.max_per_label)
@@ -206,7 +211,7 @@ class Trainer:
             requests = data.shuffled(settings.batch_size, chance, settings.max_per_label, fewest)
         else:
             steps = math.ceil(len(data) / settings.batch_size)
-            requests = data.sampled(settings.batch_size, steps, chance)
+            requests = draw(settings.batch_size, steps, chance)
         steps = len(requests)
         return requests, [learning_rate(settings, epoch * steps + n, steps) for n in range(steps)]
 

@@ -1,7 +1,8 @@
 """A front end and a backbone, with all that is needed to rebuild them from one file."""
 
+import hashlib
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
@@ -79,14 +80,29 @@ class Model(nn.Module):
 
     def from_features(self, features: Tensor) -> Tensor:
         """(N, 1, bins, frames) of any length: too short is repeated, too long seen by windows."""
+        return self._by_windows(self.backbone, features)
+
+    def pooled(self, features: Tensor) -> Tensor:
+        """As `from_features`, but what the head is given: (N, embedding size)."""
+        return self._by_windows(self.backbone.embed, features)
+
+    def _by_windows(self, network: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:
         frames, config = features.shape[3], self.frontend.config
         shortest = self.backbone.min_frames or self.frames
         window = self.backbone.max_frames or config.frames(config.samples(MAX_EXAMPLE_SECONDS))
         if frames < shortest:
-            return self.backbone(features[..., torch.arange(shortest) % frames])
+            return network(features[..., torch.arange(shortest) % frames])
         starts = torch.linspace(0, max(frames - window, 0), math.ceil(frames / window)).long()
-        outputs = [self.backbone(features[..., s : s + window]) for s in starts.tolist()]
-        return torch.stack(outputs).mean(0)
+        return torch.stack([network(features[..., s : s + window]) for s in starts.tolist()]).mean(
+            0
+        )
+
+    def fingerprint(self) -> str:
+        """Of the weights, so that what was made with one model is never used with another."""
+        found = hashlib.sha256()
+        for _, tensor in sorted(self.backbone.state_dict().items()):
+            found.update(tensor.cpu().double().numpy().tobytes())
+        return found.hexdigest()[:16]
 
     def count_parameters(self) -> int:
         return sum(parameter.numel() for parameter in self.backbone.parameters())

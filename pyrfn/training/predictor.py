@@ -10,20 +10,23 @@ import torch
 from torch import Tensor
 
 from pyrfn.data.audio import Audio, from_samples, read_audio, read_utterances
-from pyrfn.data.datadir import Utterance
+from pyrfn.data.datadir import UNKNOWN, Utterance
 from pyrfn.data.trials import Trials
 from pyrfn.errors import UserError
 from pyrfn.files import read_record
 from pyrfn.runs import RESULTS_VERSION, Run
+from pyrfn.scoring.confidence import Confidence, log_softmax
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.protocol import Background, score_as_configured
-from pyrfn.tasks.inference import embedding_outputs, outputs
+from pyrfn.tasks.calibration import stored_confidence
+from pyrfn.tasks.inference import embedding_outputs, logits_and_pooled, outputs
 from pyrfn.tasks.verification import read_background
 from pyrfn.training.device import find_device
 from pyrfn.training.model import Model
 
 # A file, or (samples, rate): floats at a full scale of ±1, with any channels on the second axis.
 Recording = str | Path | tuple[np.ndarray, int]
+REJECTED = "unknown"
 
 
 class Labelling(NamedTuple):
@@ -48,20 +51,30 @@ class Predictor:
         self.run = Run(Path(run_dir))
         self.model = Model.load(run_dir, trust_code=trust_code).to(find_device(device))
 
-    def predict(self, recording: Recording) -> Labelling:
-        self._require("logits")
-        [(_, _, logits)] = outputs(self.model, [self._features(recording)])
-        return self._labelling(logits)
+    def predict(
+        self, recording: Recording, *, calibrated: bool = False, reject: bool = False
+    ) -> Labelling:
+        """The most probable class.
 
-    def predict_all(self, utterances: Iterable[Utterance]) -> Iterator[tuple[str, Labelling]]:
+        Args:
+            calibrated: divide the logits by the temperature that validation audio gave.
+            reject: answer `unknown` for a sound outside the classes, and calibrate if the run can.
+        """
+        self.require("logits")
+        [(_, found)] = self._labellings([self._features(recording)], calibrated, reject)
+        return found
+
+    def predict_all(
+        self, utterances: Iterable[Utterance], *, calibrated: bool = False, reject: bool = False
+    ) -> Iterator[tuple[str, Labelling]]:
         """By id, in any order."""
-        self._require("logits")
-        features = ((one.id, self._from_audio(audio)) for one, audio in read_utterances(utterances))
-        return ((key, self._labelling(logits)) for key, _, logits in outputs(self.model, features))
+        self.require("logits")
+        features = ((one.id, self.features_of(audio)) for one, audio in read_utterances(utterances))
+        return self._labellings(features, calibrated, reject)
 
     def embed(self, recording: Recording) -> np.ndarray:
         """A vector, or a matrix with a row for each crop if the run is scored by crops."""
-        self._require("embeddings")
+        self.require("embeddings")
         [(_, _, embedding)] = embedding_outputs(self.model, [self._features(recording)])
         return embedding.numpy()
 
@@ -69,7 +82,19 @@ class Predictor:
         self, enrolment: Recording, test: Recording, threshold: float | None = None
     ) -> Decision:
         """With the run's own scoring. The default threshold is that of its EER."""
-        embeddings = Embeddings.of([("first", self.embed(enrolment)), ("second", self.embed(test))])
+        return self.compare(self.embed(enrolment), self.embed(test), threshold)
+
+    def embed_all(self, utterances: Iterable[Utterance]) -> Iterator[tuple[str, np.ndarray]]:
+        """By id, in any order."""
+        self.require("embeddings")
+        features = ((one.id, self.features_of(audio)) for one, audio in read_utterances(utterances))
+        return ((key, one.numpy()) for key, _, one in embedding_outputs(self.model, features))
+
+    def compare(
+        self, first: np.ndarray, second: np.ndarray, threshold: float | None = None
+    ) -> Decision:
+        """As `verify`, for two embeddings."""
+        embeddings = Embeddings.of([("first", first), ("second", second)])
         trial, config = Trials.of([("first", "second", True)]), self.model.config.scoring
         [score] = score_as_configured(config, trial, embeddings, self._background).values.tolist()
         limit, source = self._threshold() if threshold is None else (threshold, "given by you")
@@ -89,21 +114,51 @@ class Predictor:
             f"{trials:,} test trials of {results['corpus']}"
         )
 
-    def _require(self, outputs: str) -> None:
+    def require(self, outputs: str) -> None:
         if (task := self.model.task).outputs != outputs:
             raise UserError(f"{self.run.path}: is trained for {task.name}; use {task.command}")
 
     def _features(self, recording: Recording) -> tuple[str, Tensor]:
-        if isinstance(recording, tuple):
-            return "the recording", self._from_audio(from_samples(*recording))
-        return str(recording), self._from_audio(read_audio(Path(recording)))
+        name = "the recording" if isinstance(recording, tuple) else str(recording)
+        return name, self.features_of(audio_of(recording))
 
-    def _from_audio(self, audio: Audio) -> Tensor:
+    def features_of(self, audio: Audio) -> Tensor:
         frontend = self.model.frontend
         samples = torch.from_numpy(audio.resampled(frontend.config.sample_rate))
         return frontend(samples[None].to(frontend.window.device))[0]
 
-    def _labelling(self, logits: Tensor) -> Labelling:
-        scores, best = logits.double().log_softmax(0), int(logits.argmax())
+    @cached_property
+    def _confidence(self) -> Confidence:
+        if not (found := stored_confidence(self.model, self.run)):
+            raise UserError(f"{self.run.path}: is not calibrated; run pyrfn calibrate on it first")
+        return found
+
+    def _labellings(
+        self, features: Iterable[tuple[str, Tensor]], calibrated: bool, reject: bool
+    ) -> Iterator[tuple[str, Labelling]]:
+        temperature = self._confidence.temperature if calibrated or reject else None
+        if calibrated and not temperature:
+            raise UserError(
+                f"{self.run.path}: had no validation set; give pyrfn calibrate some labelled "
+                "audio that it did not train on"
+            )
+        if not reject:
+            for key, _, output in outputs(self.model, features):
+                yield key, self._labelling(output.double().numpy(), temperature)
+            return
+        for key, logits, pooled in logits_and_pooled(self.model, features):
+            found, confidence = self._labelling(logits, temperature), self._confidence
+            is_strange = confidence.strangeness(logits[None], pooled[None]) > confidence.limit
+            yield (
+                key,
+                found._replace(label=REJECTED) if is_strange or found.label == UNKNOWN else found,
+            )
+
+    def _labelling(self, logits: np.ndarray, temperature: float | None) -> Labelling:
+        scores, best = log_softmax(logits, temperature or 1), int(logits.argmax())
         by_class = dict(zip(self.model.labels, scores.tolist(), strict=True))
-        return Labelling(self.model.labels[best], float(scores[best].exp()), by_class)
+        return Labelling(self.model.labels[best], float(np.exp(scores[best])), by_class)
+
+
+def audio_of(recording: Recording) -> Audio:
+    return from_samples(*recording) if isinstance(recording, tuple) else read_audio(Path(recording))

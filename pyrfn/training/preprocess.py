@@ -2,24 +2,32 @@
 
 from collections.abc import Iterable
 
-from torch import Tensor, nn
+from torch import nn
 
-from pyrfn.data.augment import BackgroundNoise, RandomResponse, random_shift, shift_with_zeros
+from pyrfn.data.augment import (
+    BackgroundNoise,
+    RandomResponse,
+    change_speed,
+    random_shift,
+    shift_with_zeros,
+)
 from pyrfn.data.batches import Batch, TrainingSet
 from pyrfn.data.config import AugmentConfig
+from pyrfn.data.datadir import UNKNOWN
 from pyrfn.data.frontend import Frontend
+from pyrfn.data.negatives import Negatives
 from pyrfn.methods.base import Method
 
 
 def reads_waveforms(augment: AugmentConfig, methods: Iterable[Method]) -> bool:
     """Whether training must compute its features anew for every batch."""
     shifts_audio = augment.shift_fill == "zeros" and augment.shift_seconds > 0
-    adds_sounds = bool(augment.data_dirs())
-    return shifts_audio or adds_sounds or any(method.overrides("augment") for method in methods)
+    alters_audio = bool(augment.data_dirs() or augment.speed_change)
+    return shifts_audio or alters_audio or any(method.overrides("augment") for method in methods)
 
 
 class Preprocessor(nn.Module):
-    """Shift, reverberation, noise, the methods' augmentation, the front end, and a roll."""
+    """Shift, negatives, speed, rooms, noise, the methods' augmentation, front end and roll."""
 
     def __init__(
         self, config: AugmentConfig, data: TrainingSet, methods: list[Method], frontend: Frontend
@@ -27,6 +35,7 @@ class Preprocessor(nn.Module):
         super().__init__()
         self.methods = methods
         self.frontend = frontend
+        self.speed_change = config.speed_change
         self.waveforms = data.store.waveforms
         shift = frontend.config.samples(config.shift_seconds)
         self.shift_samples = shift if config.shift_fill == "zeros" else 0
@@ -42,14 +51,22 @@ class Preprocessor(nn.Module):
         if config.noise.probability:
             noises = data.clips(config.noise.data).values()
             self.noise = BackgroundNoise(noises, data.samples, config.noise)
+        self.negatives = None
+        if config.negatives.probability:
+            sounds, unknown = data.clips(config.negatives.data).values(), data.labels.index(UNKNOWN)
+            self.negatives = Negatives(sounds, data.samples, config.negatives, unknown)
 
-    def forward(self, batch: Batch) -> Tensor:
-        inputs = batch.inputs
+    def forward(self, batch: Batch) -> Batch:
+        inputs, labels = batch.inputs, batch.labels
         if self.waveforms:
             if self.shift_samples:
                 inputs = shift_with_zeros(inputs, self.shift_samples)
+            if self.negatives:
+                inputs, labels = self.negatives(inputs, labels)
+            if self.speed_change:
+                inputs = change_speed(inputs, self.speed_change)
             inputs = self.noise(self.reverb(inputs))
             for method in self.methods:
                 inputs = method.augment(inputs, batch.domains)
             inputs = self.frontend(inputs)
-        return random_shift(inputs, self.roll_frames)
+        return batch._replace(inputs=random_shift(inputs, self.roll_frames), labels=labels)

@@ -166,3 +166,15 @@ def test_stock_layers_run_where_the_kernels_would_skip_something():
     swapped.stages[1][4] = torch.nn.GELU()
     others = [stirred(method="rfn", sites="all"), stirred(backbone_options={"dropout": 0.3})]
     assert not any(uses_kernels(one, x) for one in [hooked, swapped, stirred().eval(), *others])
+
+
+@needs_compiler
+def test_a_gradient_taken_within_mixed_precision_is_that_of_float32():
+    network, x = stirred(backbone_options={"dropout": 0}), torch.randn(3, 1, 40, 98)
+    x.requires_grad_()
+    with compiled_kernels():
+        loss = network.embed(x).square().sum()
+    [outside] = torch.autograd.grad(loss, x, retain_graph=True)
+    with torch.autocast("cpu", torch.bfloat16):
+        [inside] = torch.autograd.grad(loss, x)
+    assert_close(inside, outside)

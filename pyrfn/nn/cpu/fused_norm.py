@@ -96,6 +96,7 @@ class _Moments(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
+    @torch.autocast("cpu", enabled=False)
     def backward(
         ctx: Any, unfinished: Tensor, _: None, grad_sums: Tensor, grad_squares: Tensor
     ) -> tuple[Tensor | None, ...]:
@@ -117,6 +118,7 @@ class _Rectify(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
+    @torch.autocast("cpu", enabled=False)
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         y, *maps = ctx.saved_tensors
         block = ctx.link.block(*maps)

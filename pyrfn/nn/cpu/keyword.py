@@ -120,6 +120,7 @@ class _Trunk(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
+    @torch.autocast("cpu", enabled=False)  # CrossGrad takes a gradient within the forward pass
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, first, choices, pooled, second, y, dense = ctx.saved_tensors
         kernels, clips = ctx.kernels, len(x)

@@ -1,0 +1,216 @@
+"""`pyrfn detect`."""
+
+from __future__ import annotations
+
+import json
+import math
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, cast
+
+import typer
+
+from pyrfn.cli.evaluate import AsJson, Device, RunDir, TrustCode
+from pyrfn.errors import UserError, warn
+from pyrfn.files import check_output
+
+if TYPE_CHECKING:
+    from pyrfn.data.audio import Audio
+    from pyrfn.data.datadir import Utterance
+    from pyrfn.data.events import Event
+    from pyrfn.scoring.spotting import Spotting
+
+FORMAT_VERSION = 1
+
+
+def detect(
+    run_dir: RunDir,
+    audio: Annotated[
+        Path, typer.Argument(help="A file, folder or data directory, or - for raw 16-bit PCM.")
+    ],
+    threshold: Annotated[
+        float | None, typer.Option(help="The probability that an event must reach. [default: 0.7]")
+    ] = None,
+    only: Annotated[
+        list[str] | None, typer.Option(metavar="CLASS", help="Find this class alone; repeatable.")
+    ] = None,
+    rate: Annotated[
+        int | None, typer.Option(min=1000, max=384_000, help="Of the PCM; by default, the run's.")
+    ] = None,
+    labels: Annotated[
+        Path | None, typer.Option(help="Write Audacity labels to this file, or folder.")
+    ] = None,
+    reference: Annotated[
+        Path | None,
+        typer.Option(help="Measure against these Audacity labels, or a folder of them."),
+    ] = None,
+    false_alarms_per_hour: Annotated[
+        float | None, typer.Option(min=0, help="With --reference, choose the threshold for this.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(help="With --reference, draw the curve as PNG, PDF or SVG.")
+    ] = None,
+    as_json: AsJson = False,
+    device: Device = "cpu",
+    trust_code: TrustCode = False,
+) -> None:
+    """Find keywords or sounds in audio of any length. Each line has start, end, label and score."""
+    from pyrfn.corpora.given import recordings_in
+    from pyrfn.data.datadir import UNKNOWN
+    from pyrfn.data.events import write_labels
+    from pyrfn.use import spotting
+    from pyrfn.use.detector import THRESHOLD, Detector
+
+    is_live, is_several = str(audio) == "-", audio.is_dir() or audio.suffix == ".scp"
+    _check(is_live, rate, threshold, reference, false_alarms_per_hour, plot)
+    recordings: list[Any] = [None] if is_live else recordings_in(audio)
+    outputs = _label_files(labels, audio, recordings, is_several)
+    given = _label_files(reference, audio, recordings, is_several)
+    for at, path in enumerate(outputs):
+        check_output(path, audio, *given[at : at + 1])
+    detector = Detector(
+        run_dir, threshold=THRESHOLD if threshold is None else threshold, labels=only or (),
+        device=device, trust_code=trust_code,
+    )  # fmt: skip
+    if not detector.model.config.augment.negatives.probability:
+        lacks = (
+            "running speech or cut-off words"
+            if UNKNOWN in detector.model.labels
+            else "other sounds"
+        )
+        warn(f"{run_dir} never trained on {lacks}, so expect false alarms; see --negatives-dir")
+    references = spotting.read_references(given, detector.labels) if given else []
+    pcm_rate, threshold = rate or detector.model.frontend.config.sample_rate, detector.threshold
+
+    found, printer = [], _Printer(as_json)
+    try:
+        for recording in recordings:
+            kept = []
+            try:
+                for event in detector.candidates(_blocks(recording, pcm_rate)):
+                    kept += [event] if outputs or given else []
+                    if event.score >= threshold and not given:
+                        printer.show(event, recording.id if is_several else None)
+            except KeyboardInterrupt:  # how a live stream usually ends
+                if not is_live:
+                    raise
+            found.append((kept, detector.seconds))
+    finally:
+        printer.close(is_complete=len(found) == len(recordings) and not given)
+    if given:
+        measured = spotting.measure(detector.lowest, found, references)
+        threshold = _report(measured, threshold, false_alarms_per_hour, plot, as_json)
+    for path, (events, _) in zip(outputs, found, strict=False):
+        write_labels(path, (one for one in events if one.score >= threshold))
+
+
+class _Printer:
+    """Prints each event at once. JSON is one list, with an event on each line."""
+
+    def __init__(self, as_json: bool) -> None:
+        self.as_json, self.count = as_json, 0
+
+    def show(self, event: Event, name: str | None) -> None:
+        if self.as_json:
+            record = ({"name": name} if name else {}) | event._asdict()
+            line = f"{',' if self.count else '['}{json.dumps(record, ensure_ascii=False)}"
+        else:
+            line = f"{event.start:.2f}\t{event.end:.2f}\t{event.label}\t{event.score:.3f}"
+            line = f"{name}\t{line}" if name else line
+        print(line, flush=True)
+        self.count += 1
+
+    def close(self, is_complete: bool) -> None:
+        if self.as_json and (self.count or is_complete):
+            print("]" if self.count else "[]")
+        elif is_complete and not self.count:
+            print("No event was found.", file=sys.stderr)
+
+
+def _check(
+    is_live: bool,
+    rate: int | None,
+    threshold: float | None,
+    reference: Path | None,
+    wanted: float | None,
+    plot: Path | None,
+) -> None:
+    if rate and not is_live:
+        raise UserError("--rate is for raw samples on standard input; a file states its own")
+    if is_live and sys.stdin.isatty():
+        raise UserError("- reads raw samples from standard input; pipe them in")
+    if not reference and (plot or wanted is not None):
+        raise UserError("--plot and --false-alarms-per-hour need --reference")
+    if wanted is not None and (threshold is not None or not math.isfinite(wanted)):
+        raise UserError("--false-alarms-per-hour takes a number, and replaces --threshold")
+    if plot:
+        check_output(plot, reference)
+        if plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+            raise UserError(f"--plot {plot}: the name must end in .png, .pdf or .svg")
+
+
+def _label_files(
+    path: Path | None, audio: Path, recordings: list[Utterance], is_several: bool
+) -> list[Path]:
+    """Several recordings have a folder, with a `.txt` file for each that is named after it."""
+    from pyrfn.corpora.given import is_plain_folder
+
+    if not (path and is_several):
+        return [path] if path else []
+    if path.is_file():
+        raise UserError(
+            f"{path}: is a file, but {audio} needs a folder with a .txt for each recording"
+        )
+    if is_plain_folder(audio):
+        files = [path / Path(one.id).relative_to(audio).with_suffix(".txt") for one in recordings]
+    else:
+        files = [path / f"{one.id.replace('/', '_')}.txt" for one in recordings]
+    if len(set(files)) < len(files):
+        raise UserError(f"{audio}: two recordings differ only in their suffix; rename one")
+    return files
+
+
+def _blocks(recording: Utterance | None, rate: int) -> Iterator[Audio]:
+    from tqdm import tqdm
+
+    from pyrfn.data.audio import read_in_blocks
+    from pyrfn.data.streams import read_pcm
+
+    if recording is None:
+        yield from read_pcm(cast(Any, sys.stdin.buffer), rate)
+        return
+    blocks: Iterable[Audio] = read_in_blocks(recording)
+    shown = "{desc}: {n:.0f} minutes heard in {elapsed}"
+    with tqdm(desc=recording.id, bar_format=shown, delay=5, mininterval=5, leave=False) as progress:
+        for block in blocks:
+            yield block
+            progress.update(len(block.samples) / block.rate / 60)
+
+
+def _report(
+    measured: Spotting, threshold: float, wanted: float | None, plot: Path | None, as_json: bool
+) -> float:
+    """Returns the threshold in use."""
+    from pyrfn.report.spotting import spotting_plot, spotting_text
+    from pyrfn.report.style import write_figure
+
+    if wanted is not None:
+        threshold = measured.threshold_for(wanted)
+        if 0 < (expected := wanted * measured.hours) < 3:
+            warn(
+                f"at that rate this audio would hold {expected:.1f} false alarms, which is too few "
+                f"to count on; give {3 / wanted * 60:,.0f} minutes or more for a steady threshold"
+            )
+    if as_json:
+        sizes = {
+            "format_version": FORMAT_VERSION,
+            "events": measured.events,
+            "hours": measured.hours,
+        }
+        print(json.dumps(sizes | measured.at(threshold) | {"curve": measured.curve()}))
+    else:
+        print(spotting_text(measured, threshold))
+    if plot:
+        write_figure(spotting_plot(measured, threshold), plot)
+    return threshold

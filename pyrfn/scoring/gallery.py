@@ -1,0 +1,132 @@
+"""A gallery file: the embeddings of enrolled speakers' clips, and how to choose among them."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from filelock import FileLock
+
+from pyrfn.data.array_files import load_arrays, save_arrays
+from pyrfn.errors import UserError, suggest
+from pyrfn.scoring.identification import Contest, Voices
+from pyrfn.scoring.rnorm.selection import Choice
+from pyrfn.settings import Settings
+
+FORMAT_VERSION = 1
+MAX_CLIPS = 1_000_000
+# With fewer, the enrolled speakers say too little about strangers.
+FEWEST_SPEAKERS, FEWEST_CLIPS = 3, 10
+
+
+class Rule(Settings):
+    """What is decided anew whenever the speakers change."""
+
+    threshold: float | None = None
+    threshold_source: str = ""
+    contest: Contest | None = None
+    rnorm: Choice | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Enrolled:
+    model: str  # a fingerprint of the network that made the embeddings
+    run_threshold: float | None  # of that run's own test, if it scored as a gallery does
+    vectors: np.ndarray  # (clips, size), each of unit length
+    speakers: list[str] = field(default_factory=list)  # of each clip
+    digests: list[str] = field(default_factory=list)  # of each clip's audio
+    rule: Rule = field(default_factory=Rule)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return sorted(set(self.speakers))
+
+    @cached_property
+    def voices(self) -> Voices:
+        labels = {name: index for index, name in enumerate(self.names)}
+        return Voices(
+            self.vectors, np.array([labels[one] for one in self.speakers]), self.rule.rnorm
+        )
+
+    def plus(self, vectors: np.ndarray, speakers: list[str], digests: list[str]) -> Self:
+        if len(self.speakers) + len(speakers) > MAX_CLIPS:
+            raise UserError(f"a gallery may hold {MAX_CLIPS:,} clips; enrol fewer of each speaker")
+        return replace(
+            self, vectors=np.concatenate([self.vectors, vectors], dtype=np.float32),
+            speakers=self.speakers + speakers, digests=self.digests + digests, rule=Rule(),
+        )  # fmt: skip
+
+    def without(self, names: Collection[str]) -> Self:
+        rows = [n for n, speaker in enumerate(self.speakers) if speaker not in names]
+        return replace(
+            self, vectors=self.vectors[rows], speakers=[self.speakers[n] for n in rows],
+            digests=[self.digests[n] for n in rows], rule=Rule(),
+        )  # fmt: skip
+
+    def decided(self) -> Self:
+        if not self.speakers:
+            return self
+        threshold, source = self.run_threshold, "from the run's own test"
+        is_enough = len(self.names) >= FEWEST_SPEAKERS and len(self.speakers) >= FEWEST_CLIPS
+        if is_enough or (threshold is None and len(self.names) > 1):
+            threshold, source = self.voices.threshold(), "from the enrolled clips"
+        contest = self.voices.contest()
+        wins = contest and contest.rnorm_errors < contest.cosine_errors
+        rnorm = self.voices.with_rnorm().rnorm if wins else None
+        rule = Rule(threshold=threshold, threshold_source=source, contest=contest, rnorm=rnorm)
+        return replace(self, rule=rule)
+
+    def description(self) -> str:
+        rule, lines = self.rule, [f"{len(self.names):,} speakers, {len(self.speakers):,} clips."]
+        if contest := rule.contest:
+            lines.append(
+                f"Of {contest.clips:,} held-out clips, the cosine mistook {contest.cosine_errors:,} "
+                f"and R-Norm {contest.rnorm_errors:,}, so {'R-Norm' if rule.rnorm else 'the cosine'} "
+                "chooses the speaker."
+            )
+        if rule.threshold is not None:
+            lines.append(f"Nobody is known below {rule.threshold:.3f}, {rule.threshold_source}.")
+        return "\n".join(lines)
+
+    def save(self, path: Path) -> None:
+        record = {name: getattr(self, name) for name in ("model", "run_threshold")}
+        record["rule"] = self.rule.model_dump()
+        # The header of a safetensors file is limited in size, so the lists go in as bytes.
+        lists = {
+            name: np.frombuffer("\n".join(getattr(self, name)).encode(), np.uint8)
+            for name in ("speakers", "digests")
+        }
+        save_arrays(path, FORMAT_VERSION, {"vectors": self.vectors, **lists}, record)
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        with load_arrays(path, FORMAT_VERSION, "pyrfn enrol", "gallery") as (arrays, record):
+            texts = (arrays[name].tobytes().decode() for name in ("speakers", "digests"))
+            speakers, digests = (text.split("\n") if text else [] for text in texts)
+            vectors = arrays["vectors"]
+            if vectors.ndim != 2 or not len(vectors) == len(speakers) == len(digests):
+                raise ValueError
+            rule = Rule.model_validate(record["rule"])
+            return cls(record["model"], record["run_threshold"], vectors, speakers, digests, rule)
+
+
+@contextmanager
+def changing(path: Path) -> Iterator[None]:
+    """Held from reading a gallery to writing it, so that two commands lose nobody."""
+    path.absolute().parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        yield
+
+
+def remove_speakers(path: Path, names: Collection[str]) -> Enrolled:
+    Enrolled.load(path)  # before the lock, which would be left beside a wrong path
+    with changing(path):
+        enrolled = Enrolled.load(path)
+        if absent := [name for name in names if name not in enrolled.names]:
+            advice = suggest(absent[0], enrolled.names) if len(enrolled.names) < 50 else "check it"
+            raise UserError(f"{path}: has no speaker '{absent[0]}'; {advice}")
+        (enrolled := enrolled.without(set(names)).decided()).save(path)
+    return enrolled

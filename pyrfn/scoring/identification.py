@@ -1,0 +1,106 @@
+"""Choosing among enrolled speakers: by the cosine or by R-Norm, with a threshold for strangers."""
+
+from functools import cached_property
+
+import numpy as np
+
+from pyrfn.scoring.backends import row_blocks
+from pyrfn.scoring.metrics import Detection
+from pyrfn.scoring.rnorm.config import RNormConfig
+from pyrfn.scoring.rnorm.regression import Development, Regression
+from pyrfn.scoring.rnorm.selection import Choice, choose
+from pyrfn.settings import Settings
+
+STRANGERS_PASSED = 0.05
+MOST_TRIED = 1000  # clips that stand in for strangers
+FEWEST_CLIPS = 5  # of each speaker, for R-Norm: one in three is held out, and three must be left
+RNORM_SPEAKERS = range(3, 501)
+MOST_PROBES = 2000
+
+
+class Contest(Settings):
+    """How many held-out enrolment clips each way of scoring gave to the wrong speaker."""
+
+    clips: int
+    cosine_errors: int
+    rnorm_errors: int
+
+
+class Voices:
+    """Enrolled clips. A speaker's model is the mean direction of their clips.
+
+    Args:
+        clips: (clips, size), each of unit length.
+        labels: each clip's speaker, from 0 up with none missing.
+    """
+
+    def __init__(self, clips: np.ndarray, labels: np.ndarray, rnorm: Choice | None = None) -> None:
+        self.clips, self.labels, self.rnorm = clips, labels, rnorm
+        self.counts = np.bincount(labels)
+        starts = self.counts.cumsum() - self.counts
+        self._sums = np.add.reduceat(clips[labels.argsort(kind="stable")], starts)
+        self.models = _unit(self._sums)
+
+    def best(self, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The speaker of each of (probes, size), and the cosine with that speaker's model."""
+        cosines = ranks = probes @ self.models.T
+        if self.rnorm:
+            inputs, ranks = self._regression(cosines.astype(np.float64))
+            if self.rnorm.competition:
+                ranks = self.rnorm.competition(inputs, ranks)
+        chosen = ranks.argmax(1)
+        return chosen, cosines[np.arange(len(probes)), chosen]
+
+    def threshold(self) -> float:
+        """Each clip stands for a stranger to the other speakers, and for a new clip of its own.
+
+        Clips of one session are too alike, so the equal-error point only ever lowers the threshold.
+        """
+        rows = np.arange(0, len(self.clips), len(self.clips) // MOST_TRIED + 1)
+        own, strangers = [], []
+        for block in row_blocks(len(rows), len(self.models)):
+            scores = self._held_out(rows[block])
+            places = np.arange(len(scores)), self.labels[rows[block]]
+            own += scores[places][self.counts[places[1]] > 1].tolist()
+            scores[places] = -1
+            strangers += scores.max(1).tolist()
+        limit = float(np.quantile(strangers, 1 - STRANGERS_PASSED))
+        return min(limit, Detection(own, strangers).eer_threshold()) if own else limit
+
+    def contest(self) -> Contest | None:
+        """None where R-Norm has too little to learn from."""
+        if len(self.counts) not in RNORM_SPEAKERS or self.counts.min() < FEWEST_CLIPS:
+            return None
+        tested = 3 * self._ranks() >= 2 * self.counts[self.labels]  # the last third of each
+        rest = Voices(self.clips[~tested], self.labels[~tested])
+        clips, labels = self.clips[tested][:MOST_PROBES], self.labels[tested][:MOST_PROBES]
+        cosine, rnorm = (int((v.best(clips)[0] != labels).sum()) for v in (rest, rest.with_rnorm()))
+        return Contest(clips=len(labels), cosine_errors=cosine, rnorm_errors=rnorm)
+
+    def with_rnorm(self) -> "Voices":
+        return Voices(self.clips, self.labels, choose(RNormConfig(), self._development(), None))
+
+    @cached_property
+    def _regression(self) -> Regression:
+        assert self.rnorm
+        return Regression(self.rnorm.config, self._development())
+
+    def _development(self) -> Development:
+        rows = np.flatnonzero(self._ranks() < MOST_PROBES // len(self.counts))
+        return Development(self._held_out(rows).astype(np.float64), self.labels[rows])
+
+    def _held_out(self, rows: np.ndarray) -> np.ndarray:
+        """These clips against every speaker, each left out of its own speaker's model."""
+        clips, labels = self.clips[rows], self.labels[rows]
+        scores = clips @ self.models.T
+        scores[np.arange(len(rows)), labels] = (clips * _unit(self._sums[labels] - clips)).sum(1)
+        return scores
+
+    def _ranks(self) -> np.ndarray:
+        """Each clip's place among its speaker's."""
+        starts = self.counts.cumsum() - self.counts
+        return self.labels.argsort(kind="stable").argsort() - starts[self.labels]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-12)

@@ -1,0 +1,43 @@
+"""Finding the data directories that a run was trained with."""
+
+from pathlib import Path
+
+from pyrfn.data.datadir import DataDir
+from pyrfn.data.pipes import is_pipe
+from pyrfn.errors import UserError
+from pyrfn.files import read_record, write_record
+from pyrfn.runs import Run
+from pyrfn.training.config import RunConfig
+
+FORMAT_VERSION = 1
+
+
+def validation_beside(corpus_dir: Path, config: RunConfig) -> Path | None:
+    path = corpus_dir / "validation"
+    return path if (path / "wav.scp").exists() and config.data.train_dir != path.name else None
+
+
+def write_sources(run: Run, training: Path, validation: Path | None) -> None:
+    paths = {"train": training, "validation": validation}
+    record = {name: str(path.absolute()) for name, path in paths.items() if path}
+    write_record(run.sources, FORMAT_VERSION, record)
+
+
+def find_source(run: Run, config: RunConfig, name: str) -> DataDir | None:
+    """The `train`, `validation` or `test` set: where the run says, or where its recipe keeps it."""
+    stored = read_record(run.sources, FORMAT_VERSION) if run.sources.exists() else {}
+    places = [Path(stored[name])] if name in stored else []
+    corpus_dirs = [Path(stored["train"]).parent] if "train" in stored else []
+    if len(folders := run.path.resolve().parents) > 3:  # <work>/exp/<corpus>/<experiment>
+        corpus_dirs.append(folders[3] / "data" / folders[1].name)
+    folder = {"train": config.data.train_dir, "test": config.data.test}.get(name, name)
+    if name == "train" or folder != config.data.train_dir:
+        places += [corpus_dir / folder for corpus_dir in corpus_dirs]
+    data = next((DataDir(path) for path in places if (path / "wav.scp").exists()), None)
+    # A run may come from anyone, so it never chooses a command to run.
+    if data and any(is_pipe(one.source) for one in data.utterances):
+        option = "--train" if name == "train" else "--valid"
+        raise UserError(
+            f"{data.path}: its wav.scp runs commands; if you trust them, give it as {option}"
+        )
+    return data
