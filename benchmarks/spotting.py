@@ -55,9 +55,10 @@ def measure(run: str, stem: Path, *options: str) -> tuple[dict, list[str]]:
     )
     seconds, minutes = time.monotonic() - started, soundfile.info(audio).duration / 60
     return found, [
-        stem.name, f"{found['events']:,}", f"{60 * found['hours']:.1f}", f"{found['threshold']:.3f}",
-        f"{100 - found['miss_rate']:.1f}", f"{found['confusions']}", f"{found['false_alarms']}",
-        f"{found['false_alarms_per_hour']:.1f}", f"{math.ceil(60 * seconds / minutes)}",
+        stem.name, f"{found['events']:,}", f"{60 * found['hours']:.1f}",
+        f"{found['threshold']:.3f}", f"{100 - found['miss_rate']:.1f}", f"{found['confusions']}",
+        f"{found['false_alarms']}", f"{found['false_alarms_per_hour']:.1f}",
+        f"{math.ceil(60 * seconds / minutes)}",
     ]  # fmt: skip
 
 

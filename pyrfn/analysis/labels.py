@@ -10,7 +10,7 @@ BLOCK = 4096
 
 
 def held_out_votes(features: np.ndarray, labels: np.ndarray, groups: np.ndarray) -> np.ndarray:
-    """(clips, classes): near 1 for the class of like clips in other groups, and near 0 for the rest.
+    """(clips, classes): near 1 for the class of like clips in other groups, else near 0.
 
     Squared error is used since, unlike cross-entropy, it is little swayed by a wrong label.
     """

@@ -23,9 +23,7 @@ FLAT, CLIPPED_SHARE = 0.999, 0.001
 
 class Sketch(NamedTuple):
     features: np.ndarray
-    outline: (
-        np.ndarray
-    )  # (STEPS · bins,), in dB below the loudest value, so copies at any level agree
+    outline: np.ndarray  # (STEPS · bins,), in dB below the peak, so any level gives the same
     seconds: float
     digest: str
     peak_db: float

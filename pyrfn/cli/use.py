@@ -162,8 +162,9 @@ def export(
         name, sign = ("EER", -1) if own["metric"] == "eer" else ("accuracy", 1)
         lost = sign * (own["float32"] - own["int8"])
         print(
-            f"Of {own['layers']} layers, {own['weights']} have int8 weights and {own['activations']} "
-            f"compute in int8, as calibrated on {own['calibration_clips']} training clips\n"
+            f"Of {own['layers']} layers, {own['weights']} have int8 weights and "
+            f"{own['activations']} compute in int8, as calibrated on {own['calibration_clips']} "
+            "training clips\n"
             f"Size: {made['bytes'] / 1000:,.0f} KB, from {own['float32_bytes'] / 1000:,.0f} KB\n"
             f"On {own['clips']:,} clips of {own['measured_on']}, {name} goes from "
             f"{own['float32']:.2f}% to {own['int8']:.2f}%: {abs(lost):.2f} points "

@@ -23,7 +23,7 @@ GAIN_DB = 10
 class Negatives(nn.Module):
     """Turns some examples into `unknown`: a stretch of other audio, or a word cut off by an edge.
 
-    That audio also fills the space around some words. Otherwise any speech near a word would hide it.
+    That audio also surrounds some words, or any speech near a word would hide it.
     """
 
     def __init__(

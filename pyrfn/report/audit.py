@@ -58,12 +58,15 @@ def audit_page(found: Audit, clips: Mapping[str, Utterance], name: str, command:
     doubts = [[one["utterance"], one["suggested"], f"{one['score']:.2f}"] for one in doubted(found)]
     copies = [[key, str(n)] for n, own in enumerate(found["duplicates"], start=1) for key in own]
     clipped = [[key, f"{share:.1f}"] for key, share in found["clipped"].items()]
+    silent = [[key] for key in found["silent"]]
     playlists = [
-        playlist("Doubtful labels", "The most suspect come first.", ["Suggested", "Score"], doubts, MOST_LABELS),
-        playlist("Duplicates", "The same sound, perhaps at another level or rate.", ["Set"], copies),
-        playlist("Silent files", "Their labels are not judged.", [], [[key] for key in found["silent"]]),
+        playlist(
+            "Doubtful labels", "The worst first.", ["Suggested", "Score"], doubts, MOST_LABELS
+        ),
+        playlist("Duplicates", "One sound, perhaps at another level or rate.", ["Set"], copies),
+        playlist("Silent files", "Their labels are not judged.", [], silent),
         playlist("Clipped files", "Their peaks are cut flat.", ["Samples clipped (%)"], clipped),
-    ]  # fmt: skip
+    ]
     suspect = Counter(line["label"] for line in doubted(found))
     sizes = ([label, f"{n:,}", f"{suspect[label]:,}"] for label, n in found["class_sizes"].items())
     grids = [Grid("Classes", [["Class", "Clips", "Doubted"], *sizes], 1)]
@@ -73,7 +76,7 @@ def audit_page(found: Audit, clips: Mapping[str, Utterance], name: str, command:
         f"The page holds the first {SECONDS} s of each clip. labels.csv and audit.json list all."
     ]
     document = Document(
-        "Audit", f"{name}, {found['utterances']:,} clips", command, grids, notes, [], findings(found),
-        playlists=[one for one in playlists if one.sounds],
+        "Audit", f"{name}, {found['utterances']:,} clips", command, grids, notes, [],
+        findings(found), playlists=[one for one in playlists if one.sounds],
     )  # fmt: skip
     return as_html(document)

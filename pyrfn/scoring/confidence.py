@@ -28,7 +28,7 @@ class Heard(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Confidence:
-    """A clip is strange if its best logit barely leads, or if it lies far from that class's clips."""
+    """A clip is strange if its best logit barely leads, or it lies far from that class's clips."""
 
     model: str  # the fingerprint of the network
     means: Floats  # (classes, size), of the pooled embeddings at unit length
@@ -67,10 +67,8 @@ class Confidence:
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        with load_arrays(path, FORMAT_VERSION, "pyrfn calibrate", "calibration") as (
-            arrays,
-            record,
-        ):
+        stored = load_arrays(path, FORMAT_VERSION, "pyrfn calibrate", "calibration")
+        with stored as (arrays, record):
             del record["format_version"]
             return cls(**record, **arrays)
 

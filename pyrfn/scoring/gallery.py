@@ -83,9 +83,9 @@ class Enrolled:
         rule, lines = self.rule, [f"{len(self.names):,} speakers, {len(self.speakers):,} clips."]
         if contest := rule.contest:
             lines.append(
-                f"Of {contest.clips:,} held-out clips, the cosine mistook {contest.cosine_errors:,} "
-                f"and R-Norm {contest.rnorm_errors:,}, so {'R-Norm' if rule.rnorm else 'the cosine'} "
-                "chooses the speaker."
+                f"Of {contest.clips:,} held-out clips, the cosine mistook "
+                f"{contest.cosine_errors:,} and R-Norm {contest.rnorm_errors:,}, so "
+                f"{'R-Norm' if rule.rnorm else 'the cosine'} chooses the speaker."
             )
         if rule.threshold is not None:
             lines.append(f"Nobody is known below {rule.threshold:.3f}, {rule.threshold_source}.")
