@@ -58,7 +58,7 @@ def audit_data(data: DataDir) -> dict[str, Any]:
         "class_sizes": dict(sorted(sizes.items())),
         "judged": len(right),
         "agreement": 100 * float(np.mean(right)) if right else None,
-        "labels": sorted(lines, key=lambda line: -line["score"]),  # type: ignore[operator]
+        "labels": sorted(lines, key=lambda line: -line["score"]),
         "duplicates": [members for members in sets.values() if members[1:]],
         "silent": silent,
         "clipped": {
@@ -72,7 +72,8 @@ def audit_data(data: DataDir) -> dict[str, Any]:
 
 def _sketches(utterances: Sequence[Utterance]) -> tuple[dict[str, Sketch], dict[str, str]]:
     """By id, and what is wrong with each of the others."""
-    sketch, sketches, faults, by_source = Sketcher(), {}, {}, defaultdict(list)
+    sketch, sketches, by_source = Sketcher(), {}, defaultdict(list)
+    faults: dict[str, str] = {}
     for one in utterances:
         by_source[one.source].append(one)
     for own in tqdm(by_source.values(), "listening", delay=3, mininterval=2):

@@ -29,7 +29,7 @@ def read_pcm(stream: BufferedIOBase, rate: int) -> Iterator[Audio]:
     for more in chain([b""], iter(lambda: stream.read1(PCM_BYTES), b"")):
         waiting += more
         whole = len(waiting) // 2
-        yield Audio(np.frombuffer(waiting, "<i2", whole).astype(np.float32) / 2**15, rate)
+        yield Audio(np.frombuffer(waiting, "<i2", whole) / np.float32(2**15), rate)
         waiting = waiting[2 * whole :]
     if waiting:
         warn("standard input ended in the middle of a sample; is it 16-bit audio?")

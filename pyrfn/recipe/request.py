@@ -47,7 +47,7 @@ def resolve_request(options: Options) -> Request:
     defaults = default_config(options.conf_dir, corpus_dir)
     files = with_derived(corpus_dir, read_config(defaults))
     if options.dry_run or not options.download:  # after a download, the plan is made again
-        _announce(defaults, files)
+        _announce(defaults, files, options.config)
     if options.init_from:
         from pyrfn.training.transfer import inherited_settings
 
@@ -87,7 +87,8 @@ def resolve_request(options: Options) -> Request:
     )
 
 
-def _announce(path: Path, layers: list[Layer]) -> None:
+def _announce(path: Path, layers: list[Layer], config: str) -> None:
     files = (Path(layer.place().rpartition(":")[0] or layer.place()).name for layer in layers)
     kind = "the paper's" if "paper.yaml" in files else "sized for this corpus"
-    print(f"Default settings: {path.parent.name}/{path.name}, {kind}", file=sys.stderr)
+    over = f"; {config} overrides them" if config else ""
+    print(f"Default settings: {path.parent.name}/{path.name}, {kind}{over}", file=sys.stderr)

@@ -70,7 +70,7 @@ class Confidence:
         stored = load_arrays(path, FORMAT_VERSION, "pyrfn calibrate", "calibration")
         with stored as (arrays, record):
             del record["format_version"]
-            return cls(**record, **arrays)
+            return cls(**(record | arrays))
 
     def _signs(self, logits: Floats, pooled: Floats) -> Floats:
         white = (_unit(pooled) - self.means[logits.argmax(1)]) @ self.whitening

@@ -14,6 +14,7 @@ from torch.autograd.function import once_differentiable
 
 from pyrfn.nn.cpu.eager import Block
 from pyrfn.nn.cpu.layers import has_hooks, passes_for, trains_on_cpu
+from pyrfn.nn.cpu.maps import without_autocast
 from pyrfn.nn.subspectral import SubSpectralNorm
 
 # On a map of fewer values, the work on the tables takes longer than the passes that it saves.
@@ -96,7 +97,7 @@ class _Moments(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    @torch.autocast("cpu", enabled=False)
+    @without_autocast
     def backward(
         ctx: Any, unfinished: Tensor, _: None, grad_sums: Tensor, grad_squares: Tensor
     ) -> tuple[Tensor | None, ...]:
@@ -118,7 +119,7 @@ class _Rectify(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    @torch.autocast("cpu", enabled=False)
+    @without_autocast
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         y, *maps = ctx.saved_tensors
         block = ctx.link.block(*maps)

@@ -18,6 +18,7 @@ from torch.autograd.function import once_differentiable
 from torch.nn.functional import pad
 
 from pyrfn.nn.cpu import compiler
+from pyrfn.nn.cpu.maps import without_autocast
 
 MAPS, GROUP, HIDDEN = 64, 16, 128
 FIRST_KERNEL, SECOND_KERNEL = (8, 20), (4, 10)  # frequency × time
@@ -120,7 +121,7 @@ class _Trunk(torch.autograd.Function):
 
     @staticmethod
     @once_differentiable
-    @torch.autocast("cpu", enabled=False)  # CrossGrad takes a gradient within the forward pass
+    @without_autocast
     def backward(ctx: Any, grad: Tensor) -> tuple[Tensor | None, ...]:
         x, first, choices, pooled, second, y, dense = ctx.saved_tensors
         kernels, clips = ctx.kernels, len(x)

@@ -42,3 +42,8 @@ def first_order(backward: Callable[..., Any]) -> Callable[..., Any]:
         return backward(*arguments)
 
     return checked
+
+
+def without_autocast(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """CrossGrad takes a gradient within the forward pass, where products would be in bfloat16."""
+    return torch.autocast("cpu", enabled=False)(backward)

@@ -1,0 +1,24 @@
+"""Sounds that a small network learns in seconds."""
+
+import numpy as np
+
+from tests.helpers import tone
+
+PITCHES = {"low": 400, "mid": 1100, "high": 2800}
+
+
+def hiss(seconds, chance):
+    return chance.normal(0, 0.01, round(16000 * seconds))
+
+
+def beep(label, chance):
+    """0.6 s, with the beep in the middle half."""
+    sound = tone(PITCHES[label] * chance.uniform(0.97, 1.03), 0.3) * chance.uniform(0.3, 1)
+    return np.pad(sound, 2400) + hiss(0.6, chance)
+
+
+def recording(labels):
+    """The nth beep is centred at 2n + 1.7 s."""
+    chance = np.random.default_rng(1)
+    parts = [part for label in labels for part in (hiss(1.4, chance), beep(label, chance))]
+    return np.concatenate([*parts, hiss(1, chance)]).astype("f4")

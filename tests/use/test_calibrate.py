@@ -1,0 +1,39 @@
+import json
+import shutil
+
+import numpy as np
+import pytest
+from scipy.special import log_softmax
+
+from pyrfn import Predictor, calibrate
+from tests.helpers import pyrfn, tone, write_wav
+
+
+def test_calibrated_probabilities_are_the_logits_over_the_temperature(beeps):
+    results = json.loads((beeps / "results.json").read_text())
+    clip, predictor = beeps.parents[3] / "test/low/low0.wav", Predictor(beeps)
+    plain, scaled = (predictor.predict(clip, calibrated=flag) for flag in (False, True))
+    expected = log_softmax(np.array([*plain.log_probabilities.values()]) / results["temperature"])
+    assert results["temperature"] != 1 and "seen" in results["calibrated_error"]
+    assert list(scaled.log_probabilities.values()) == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_sound_outside_the_classes_is_unknown(beeps, tmp_path):
+    siren = write_wav(tmp_path / "siren.wav", np.pad(tone(700, 0.3) + tone(5000, 0.3), 2400))
+    assert pyrfn("predict", beeps, siren, "--reject").stdout.split("\t")[1] == "unknown"
+    lines = pyrfn("predict", beeps, beeps.parents[3] / "test", "--reject").stdout.splitlines()
+    assert sum(line.split("\t")[1] in line.split("\t")[0] for line in lines) >= 10  # of 12
+
+
+def test_a_run_with_only_its_model_is_calibrated_from_folders(beeps, tmp_path):
+    work, moved = beeps.parents[3], tmp_path / "moved"
+    moved.mkdir()
+    shutil.copy(beeps / "model.safetensors", moved)
+    refused = pyrfn("predict", moved, work / "hiss.wav", "--reject", status=1)
+    assert "run pyrfn calibrate" in refused.stderr
+    assert "--train" in pyrfn("calibrate", moved, work / "validation", status=1).stderr
+    few = pyrfn("calibrate", moved, work / "test", "--train", work / "train", status=1)
+    assert "has 12 clips" in few.stderr
+    found = calibrate(moved, work / "validation", training=work / "train")
+    expected = json.loads((beeps / "results.json").read_text())["temperature"]
+    assert found.temperature == pytest.approx(expected, rel=1e-3)
