@@ -43,6 +43,9 @@ class _Column(Table):
     def place(self, key: str) -> str:
         return self._data.sources[key]
 
+    def elsewhere(self, key: str) -> str:
+        return f"for {self.place(key)}"
+
 
 def is_plain_folder(path: Path) -> bool:
     return path.is_dir() and not any((path / name).exists() for name in KALDI_LISTS)

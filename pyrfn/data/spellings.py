@@ -31,7 +31,7 @@ def checked_names(table: Table, known: Iterable[str] = ()) -> dict[str, str]:
                 f"{table.place(key)}: '{name}' stands for a missing value; give '{key}' a real "
                 "one, or delete the line and run utils/fix_data_dir.sh"
             )
-        other, where = spellings.setdefault(plain(name), (name, f"on line {table.lines[key]}"))
+        other, where = spellings.setdefault(plain(name), (name, table.elsewhere(key)))
         if other != name and name not in known:
             look_alike = unicodedata.normalize("NFC", name) == unicodedata.normalize("NFC", other)
             shown = ascii if look_alike else repr

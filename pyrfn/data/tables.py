@@ -18,6 +18,10 @@ class Table(dict[str, str]):
     def place(self, key: str) -> str:
         return f"{self.path}:{self.lines[key]}"
 
+    def elsewhere(self, key: str) -> str:
+        """For a message that has begun with the place of another key."""
+        return f"on line {self.lines[key]}"
+
 
 def read_table(path: Path, *, allow_repeats: bool = False, allow_empty: bool = False) -> Table:
     """Read a table. Repeated lines may be allowed; a key with two different values never is."""
