@@ -56,10 +56,20 @@ def test_the_steps_by_hand_from_recordings_to_a_report(installed, recordings, tm
     assert (tmp_path / "sounds/exp/report/report.html").exists()
 
 
-def test_the_tutorial_from_recordings_to_onnx(installed, recordings, tmp_path):
-    shutil.copy(tmp_path / "recordings/tablet/doorbell/tablet0.wav", tmp_path / "new.wav")
+def test_the_tutorial_from_recordings_to_a_word_in_a_long_file(installed, real_data, tmp_path):
+    corpora = {"FSDD": "corpora/fsdd", "LIBRISPEECH": "corpora/librispeech_test_clean"}
+    env = installed | {name: str(real_data / path) for name, path in corpora.items()}
     page = (ROOT / "docs/tutorial.md").read_text()
     commands, code = (re.findall(rf"```{kind}\n(.*?)```", page, re.S) for kind in ("sh", "python"))
-    done = shell("bash", "-ec", "\n".join(commands), cwd=tmp_path, env=installed)
-    assert "tablet*" in done.stdout and "../new.wav\tdoorbell" in done.stdout
-    assert shell(sys.executable, "-c", code[0], cwd=tmp_path / "sounds").stdout == "doorbell\n"
+    shell("bash", "-ec", "\n".join(commands[:2]), cwd=tmp_path, env=env)
+    (recipe := tmp_path / "digits").joinpath("long.py").write_text(code[0])
+    done = shell("bash", "-ec", "\n".join(commands[2:]), cwd=recipe, env=env)
+
+    truth = [line.split() for line in (recipe / "long.txt").read_text().splitlines()]
+    events = re.findall(r"^(\S+)\t(\S+)\t(\d)\t", done.stdout, re.M)
+    hits = [
+        any(word == digit and float(a) < float(end) and float(start) < float(b) for a, b, word in events)
+        for start, end, digit in truth
+    ]  # fmt: skip
+    assert sum(hits) >= 2 and len(events) < 12
+    assert shell(sys.executable, "-c", code[1], cwd=recipe).stdout == "9\n"
