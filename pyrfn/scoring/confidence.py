@@ -70,7 +70,8 @@ class Confidence:
         stored = load_arrays(path, FORMAT_VERSION, "pyrfn calibrate", "calibration")
         with stored as (arrays, record):
             del record["format_version"]
-            return cls(**(record | arrays))
+            record |= arrays
+            return cls(**record)
 
     def _signs(self, logits: Floats, pooled: Floats) -> Floats:
         white = (_unit(pooled) - self.means[logits.argmax(1)]) @ self.whitening

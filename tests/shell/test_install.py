@@ -66,10 +66,11 @@ def test_the_tutorial_from_recordings_to_a_word_in_a_long_file(installed, real_d
     done = shell("bash", "-ec", "\n".join(commands[2:]), cwd=recipe, env=env)
 
     truth = [line.split() for line in (recipe / "long.txt").read_text().splitlines()]
+    middles = [((float(start) + float(end)) / 2, digit) for start, end, digit in truth]
     events = re.findall(r"^(\S+)\t(\S+)\t(\d)\t", done.stdout, re.M)
     hits = [
-        any(word == digit and float(a) < float(end) and float(start) < float(b) for a, b, word in events)
-        for start, end, digit in truth
-    ]  # fmt: skip
+        any(word == digit and float(start) < middle < float(end) for start, end, word in events)
+        for middle, digit in middles
+    ]
     assert sum(hits) >= 2 and len(events) < 12
     assert shell(sys.executable, "-c", code[1], cwd=recipe).stdout == "9\n"

@@ -3,7 +3,7 @@
 import ctypes
 from collections.abc import Callable, Sequence
 from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -12,6 +12,8 @@ from pyrfn.errors import UserError
 from pyrfn.nn.cpu import compiler
 
 PANEL = 16  # as in maps.h
+
+Backward = TypeVar("Backward", bound=Callable[..., Any])
 
 
 def channels_last(x: Tensor) -> Tensor:
@@ -44,6 +46,6 @@ def first_order(backward: Callable[..., Any]) -> Callable[..., Any]:
     return checked
 
 
-def without_autocast(backward: Callable[..., Any]) -> Callable[..., Any]:
+def without_autocast(backward: Backward) -> Backward:
     """CrossGrad takes a gradient within the forward pass, where products would be in bfloat16."""
     return torch.autocast("cpu", enabled=False)(backward)
