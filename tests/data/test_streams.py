@@ -27,6 +27,7 @@ def test_resampling_in_blocks_equals_resampling_the_whole(rate, length, cuts):
         "1.500000\t2.000000\tlights on\n",
         "\ufeff1,5\t2,0\tlights on\r\n\\\t100,0\t4000,0\r\n\r\n",
         " 1.5  2  lights  on ",
+        '"1.5"\t"2"\t"lights on"\n',
     ],
 )
 def test_labels_as_audacity_and_people_write_them(tmp_path, text):
