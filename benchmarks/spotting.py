@@ -5,6 +5,7 @@ usage: python benchmarks/spotting.py RUN_DIR DATA_DIR SPEECH_FOR_THRESHOLD [SPEE
 DATA_DIR is data/speech_commands. The keywords of its validation speakers are placed in the first
 folder's speech, which chooses the threshold for 10 false alarms an hour. Those of its test speakers
 are then placed in the second's. Neither folder may share a speaker with the run's negatives.
+Each stream is also measured at the default threshold.
 """
 
 import json
@@ -71,7 +72,7 @@ def main(run: str, data: str, *speech: str) -> None:
             write_stream(DataDir(Path(data) / name), Path(folder), stem := Path(scratch) / name)
             found, row = measure(run, stem, *options)
             options = ["--threshold", str(found["threshold"])]
-            rows.append(row)
+            rows += [row, measure(run, stem)[1]]
     print(markdown_table(rows, 1))
     print(f"Peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.2f} GB")
 
