@@ -2,6 +2,9 @@
 
 import os
 import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import torch
@@ -62,3 +65,14 @@ def choose_precision(setting: str, device: torch.device) -> str:
         info = Path("/proc/cpuinfo")
         fast = info.exists() and not BFLOAT16_FLAGS.isdisjoint(info.read_text().split())
     return "bfloat16" if fast else "float32"
+
+
+@contextmanager
+def flushing_denormals() -> Iterator[None]:
+    """The momentum of a silent unit decays to below 1e-38, where a CPU is many times slower."""
+    was_flushing = sys.float_info.min / 2 == 0
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(was_flushing)

@@ -24,7 +24,7 @@ from pyrfn.runs import HISTORY_VERSION, Run
 from pyrfn.tasks import TASKS
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
-from pyrfn.training.device import choose_precision, find_device
+from pyrfn.training.device import choose_precision, find_device, flushing_denormals
 from pyrfn.training.loader import Loader
 from pyrfn.training.model import Model, front_end_of, methods_of
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
@@ -158,6 +158,7 @@ class Trainer:
             self.model.save(run.model)
             run.checkpoint.unlink(missing_ok=True)
 
+    @flushing_denormals()
     def step(self, batch: Batch, rate: float) -> Tensor:
         """One update. Returns the loss without reading it, which would stall a GPU."""
         batch = self.preprocess(batch.to(self.device))

@@ -150,3 +150,16 @@ def test_training_on_a_gpu(work, method):
     _, [run] = run_stages(work, method=method, ngpu=1, set=KEYWORD_STYLE)
     assert "on cuda" in run.log.read_text()
     assert math.isfinite(json.loads(run.results.read_text())["log_loss"]["overall"])
+
+
+def test_a_step_leaves_no_denormal_momentum_and_restores_the_arithmetic(work):
+    trainer = trainer_for(work, methods="vanilla")
+    trainer.step(batch := first_batch(trainer), 0.01)
+    weight = next(trainer.model.parameters())
+    weight.register_hook(torch.zeros_like)
+    trainer.optimiser.param_groups[0]["weight_decay"] = 0
+    momentum = trainer.optimiser.state[weight]["momentum_buffer"].fill_(1e-40)
+    assert momentum.all()
+    trainer.step(batch, 0.01)
+    assert not momentum.any()
+    assert torch.tensor(1e-38) / 100 > 0
