@@ -11,7 +11,14 @@ from pyrfn.errors import UserError
 from pyrfn.runs import Run
 from pyrfn.training.loop import Trainer
 from pyrfn.training.start import train
-from tests.helpers import extract_features, make_tiny_corpus, plan_for, run_stages, trainer_for
+from tests.helpers import (
+    extract_features,
+    first_batch,
+    make_tiny_corpus,
+    plan_for,
+    run_stages,
+    trainer_for,
+)
 
 KEYWORD_STYLE = (
     "train.sampling=replacement train.nesterov=true train.final_steps_per_epoch=0.75 "
@@ -153,7 +160,7 @@ def test_training_on_a_gpu(work, method):
 
 
 def test_a_step_leaves_no_denormal_momentum_and_restores_the_arithmetic(work):
-    trainer = trainer_for(work, methods="vanilla")
+    trainer = trainer_for(work, method="vanilla")
     trainer.step(batch := first_batch(trainer), 0.01)
     weight = next(trainer.model.parameters())
     weight.register_hook(torch.zeros_like)
