@@ -21,9 +21,10 @@ ERRORS_OF_A_ROW, ERRORS_IN_ALL = 10, 60
 
 def class_details(document: Document, summary: Summary) -> Document:
     """Where the classes are imbalanced, their recall joins the main tables."""
-    if not (rows := [row for row in summary.report.rows if row.runs]):
+    rows = [row for row in summary.report.rows if row.runs]
+    sizes = next(iter(rows[0].runs.values())).results.get("class_sizes") if rows else None
+    if not sizes:
         return document
-    sizes = next(iter(rows[0].runs.values())).results["class_sizes"]
     uneven, recall = imbalance(sizes), _recall(summary, rows, list(sizes))
     grids, details = list(document.grids), [_calibration(summary, rows), _confusions(summary, rows)]
     notes = list(document.notes)

@@ -67,6 +67,7 @@ def test_a_large_directory_is_sampled_evenly_and_by_recording(data, monkeypatch)
 
 
 @pytest.mark.parametrize(("mild", "verdict"), [(False, "likely"), (True, "unlikely")])
+@pytest.mark.slow
 def test_the_verdict_on_real_microphones(real_data, tmp_path, mild, verdict):
     esc10.prepare(real_data / "corpora/esc10", tmp_path, real_data / "corpora/micirp", mild=mild)
     found = diagnose(DataDir(tmp_path / "train"))

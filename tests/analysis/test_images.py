@@ -27,6 +27,7 @@ def folder(tmp_path):
     return tmp_path / "pacs"
 
 
+@pytest.mark.slow
 def test_colour_is_found_in_the_channels_and_position_in_the_height(folder, tmp_path):
     pyrfn(
         "probe-images",

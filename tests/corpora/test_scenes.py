@@ -112,6 +112,7 @@ def test_the_checksums_are_the_published_ones(real_data):
         ("older_release", [10215, 750, 750], [330, 330, 330]),
     ],
 )
+@pytest.mark.slow
 def test_both_releases_of_the_real_lists(real_data, tmp_path, release, seen_train, seen_test):
     lists = shutil.copytree(
         real_data / "reference/tau2020_lists" / release, tmp_path / "tau/evaluation_setup"

@@ -150,6 +150,7 @@ def test_the_hash_rule_gives_the_official_lists(v1_lists):
         }
 
 
+@pytest.mark.slow
 def test_table_3_on_the_official_lists(v1_lists, tmp_path):
     source = touch_all(tmp_path / "gsc", [name for names in v1_lists.values() for name in names])
     write_files(source, **{file: "\n".join(v1_lists[split]) for split, file in gsc.LISTS.items()})

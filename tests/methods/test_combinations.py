@@ -19,6 +19,7 @@ pytestmark = pytest.mark.usefixtures("always_fused")
 
 @pytest.mark.parametrize("backbone", ["bcresnet1", *BACKBONES])
 @pytest.mark.parametrize("method", [*METHODS, "rfn+freq_mixstyle+dir"])
+@pytest.mark.slow
 def test_every_method_with_every_backbone(work, backbone, method):
     options = {"backbone": backbone, "method": method, "epochs": "1"}
     if reason := REFUSALS.get((backbone, method)):

@@ -110,6 +110,7 @@ def test_only_the_input_and_small_tables_are_saved():
 @pytest.mark.parametrize(
     ("backend", "lengths"), [("inductor", None), ("aot_eager", torch.tensor([7, 3]))]
 )
+@pytest.mark.slow
 def test_compiles_as_one_graph(backend, lengths):
     if backend == "inductor" and not shutil.which("g++"):
         pytest.skip("torch.compile needs a C++ compiler")

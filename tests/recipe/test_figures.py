@@ -22,6 +22,7 @@ def drawn(plan):
         return list(csv.DictReader(file))
 
 
+@pytest.mark.slow
 def test_figure_1_probes_every_stage_of_both_features_on_the_seen_domains(work):
     plan, runs = run_stages(work, figure="1", seeds="0")
     assert [run.path.parent.name for run in runs] == ["bcresnet1_vanilla", "bcresnet1_vanilla_mfcc"]

@@ -91,6 +91,7 @@ def test_probes_are_split_by_session_and_the_others_by_speaker(data):
         assert sorted(np.bincount([int(one[0]) for one in side], minlength=6)) == [0, 2, 2, 2, 2, 4]
 
 
+@pytest.mark.slow
 def test_table_1_and_its_report(data, tmp_path, capsys):
     runs = stages(tmp_path, table="1")
     call("table", "report", tmp_path / "plan")

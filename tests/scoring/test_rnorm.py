@@ -156,6 +156,7 @@ def test_the_manuals_examples(tmp_path):
     assert (tmp_path / "out").read_text() == (tmp_path / "more.out").read_text()
 
 
+@pytest.mark.slow
 def test_the_default_on_real_gmm_scores(real_data):
     stored = np.load(real_data / "reference/gmm_scores.npz")
     clients = [f"c{n:03}" for n in range(153)]

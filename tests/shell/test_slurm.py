@@ -31,6 +31,7 @@ def queued(slurm):
     return shell("squeue", "--noheader", "--array", "--format=%T", env=slurm).stdout.split()
 
 
+@pytest.mark.slow
 def test_an_array_leaves_kaldis_logs_and_failures_name_theirs(slurm, tmp_path):
     folder = tmp_path / "100%a $(x) 'folder'"
     folder.mkdir()

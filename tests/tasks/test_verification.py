@@ -93,6 +93,7 @@ def resnet(work):
     return run_stages(work, method="rfn", backbone="fast_resnet34", epochs="0")[1][0]
 
 
+@pytest.mark.slow
 def test_ten_minutes_in_bounded_memory_beside_one_sample(resnet, tmp_path):
     lengths = {"long": 600, "short": 1, "tiny": 1 / 16000}
     for name, seconds in lengths.items():

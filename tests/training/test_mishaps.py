@@ -20,11 +20,11 @@ def test_a_write_that_runs_out_of_room_leaves_the_last_checkpoint_whole(work, mo
 
     def only_the_first(self, number):
         if number:
-            raise KeyboardInterrupt
+            raise RuntimeError("cut off")
         return epoch(self, number)
 
     monkeypatch.setattr(loop.Trainer, "epoch", only_the_first)
-    with pytest.raises(KeyboardInterrupt):
+    with pytest.raises(RuntimeError, match="cut off"):
         call(*words)
     saved, command = run.checkpoint.read_bytes(), [*PYRFN, *words]
 
@@ -54,6 +54,7 @@ def test_two_commands_on_a_fresh_folder_share_one_training(egs):
 
 
 @pytest.mark.parametrize("method", METHODS)
+@pytest.mark.slow
 def test_a_step_reads_no_value_back_from_its_device(work, monkeypatch, method):
     """Tensors on the meta device have no values, so any read of one raises."""
     monkeypatch.setattr(loop, "find_device", lambda _: torch.device("meta"))

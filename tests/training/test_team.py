@@ -55,6 +55,7 @@ def spy(work, monkeypatch):
 
 
 @pytest.mark.parametrize("method", ["rfn+bin+spy:Double", "spy:DoubleCrossGrad"])
+@pytest.mark.slow
 def test_two_processes_train_and_test_as_one_does(work, spy, method):
     options = {"method": method, "epochs": "2"}
     _, [run] = run_stages(work, set=EXACT, **options)
@@ -68,6 +69,7 @@ def test_two_processes_train_and_test_as_one_does(work, spy, method):
     assert shared["log_loss"]["overall"] == pytest.approx(results["log_loss"]["overall"], abs=1e-3)
 
 
+@pytest.mark.slow
 def test_each_utterance_is_seen_once_an_epoch_in_batches_of_the_stated_size(work, spy):
     run_stages(work, method="spy:Spy", set=f"{EXACT} {TWO}")
     shares = [map(json.loads, (work / f"seen{n}").read_text().splitlines()) for n in (0, 1)]
@@ -102,6 +104,7 @@ def has_ended(process):
         return True
 
 
+@pytest.mark.slow
 def test_a_workers_failure_is_one_clear_error(work, capfd):
     with pytest.raises(UserError, match=r"lower train\.learning_rate"):
         run_stages(work, method="vanilla", set=f"train.learning_rate=1e30 {TWO}")

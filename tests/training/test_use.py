@@ -103,6 +103,7 @@ def untrained(backbone):
 @pytest.mark.parametrize(
     "backbone", ["bcresnet1", *(name for name in BACKBONES if "bcresnet" not in name)]
 )
+@pytest.mark.slow
 def test_onnx_runtime_matches_at_other_batches_and_odd_lengths(backbone, tmp_path):
     onnxruntime = pytest.importorskip("onnxruntime")
     model = untrained(backbone)

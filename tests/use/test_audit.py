@@ -28,8 +28,8 @@ def test_each_planted_fault_is_found_and_can_be_played(tmp_path):
     write_wav(folder / "low/silent.wav", np.zeros(8000))
     write_wav(folder / "mid/clipped.wav", np.clip(6 * beep("mid", chance), -1, 1))
     (folder / "mid/bad.wav").write_text("not audio")
-    done = pyrfn("audit", folder, out := tmp_path / "out")
-    assert "'high' has 5" in done.stdout
+    done = pyrfn("audit", folder, out := tmp_path / "out", status=1)
+    assert "'high' has 5" in done.stdout and "bad.wav" in done.stderr
     first, *rest = lines = lines_of(out)
     assert list(first) == ["utterance", "label", "suggested", "score"] and len(lines) == 58
     assert "wrong" in first["utterance"] and (first["label"], first["suggested"]) == ("low", "mid")
