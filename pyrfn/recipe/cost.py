@@ -43,7 +43,8 @@ class Cost:
         }
         if self.plan.trains_networks and self.left:
             lines |= self._timed()
-        heading = f"Estimated cost of the {self.left.total()} runs that are left:"
+        left = "run that is" if self.left.total() == 1 else f"{self.left.total()} runs that are"
+        heading = f"Estimated cost of the {left} left:"
         warnings = [f"This would be refused: {fault}" for fault in self._faults()]
         return [heading, *(f"  {name + ':':<13}{text}" for name, text in lines.items()), *warnings]
 
