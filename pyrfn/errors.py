@@ -4,6 +4,8 @@ import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+DIVERGED = "training diverged"  # in the message of a run that failed for its settings alone
+
 
 class UserError(ValueError):
     """Input that the user can mend. The message says where it is and what to do."""

@@ -25,12 +25,9 @@ class Frontend(nn.Module):
         super().__init__()
         self.config = config
         taper = torch.hann_window if config.window == "hann" else torch.hamming_window
-        bins = config.num_bins
-        # Scaled as in HTK and TensorFlow: √(2/N) for every coefficient, the zeroth too.
-        cosines = create_dct(bins, bins, norm=None) / math.sqrt(2 * bins)
         self.register_buffer("window", taper(config.window_samples), persistent=False)
         self.register_buffer("filters", _mel_filters(config), persistent=False)
-        self.register_buffer("cosines", cosines, persistent=False)
+        self.register_buffer("cosines", cosine_basis(config.num_bins), persistent=False)
         self.heard = int(self.filters.any(1).nonzero().max()) + 1  # no filter takes a higher bin
 
     def forward(self, waveforms: Tensor) -> Tensor:
@@ -62,6 +59,11 @@ class Frontend(nn.Module):
         squares = torch.view_as_real(spectrum)[..., : self.heard, :].square()
         energy = squares[..., 0] + squares[..., 1]
         return energy.pow(self.config.power / 2) @ self.filters[: self.heard]
+
+
+def cosine_basis(bins: int) -> Tensor:
+    """Scaled as in HTK and TensorFlow: √(2/N) for every coefficient, the zeroth too."""
+    return create_dct(bins, bins, norm=None) / math.sqrt(2 * bins)
 
 
 def _mel_filters(config: FeatureConfig) -> Tensor:

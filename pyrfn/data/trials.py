@@ -1,6 +1,6 @@
 """Trial lists and score files. They are joined by their ids, never by the order of their lines."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
@@ -167,3 +167,10 @@ def _labels(column: Words, origin: Origin) -> NDArray[np.bool_]:
             f"{origin.place(row)}: '{column.at(row)}' is not a label; write {TRIAL_FORMS}"
         )
     return np.array([name.lower() in TARGET for name in column.names])[column.codes]
+
+
+def all_pairs(enrolments: Mapping[str, str], tests: Mapping[str, str]) -> Trials:
+    """Every enrolment against every test. Both give each id's speaker."""
+    rows, columns = np.indices((len(enrolments), len(tests)), np.int32).reshape(2, -1)
+    is_target = np.equal.outer(list(enrolments.values()), list(tests.values())).ravel()
+    return Trials(Words(list(enrolments), rows), Words(list(tests), columns), is_target)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
@@ -50,6 +50,10 @@ class Layout:
     new_backbone: Callable[[int], Backbone]  # a plain one of the same kind, with so many outputs
     outputs_are_logits: bool = True  # or else an embedding
 
+    def require_domains(self) -> None:
+        if self.num_domains < 2:
+            raise UserError("it needs at least two training domains in utt2domain")
+
 
 class ParameterGroup(NamedTuple):
     parameters: list[nn.Parameter]
@@ -63,6 +67,8 @@ class Method(Settings):
     order: ClassVar[Order] = Order.OTHER
     # Two methods with one role cannot be combined. It completes "both ...".
     role: ClassVar[str | None] = None
+    # The values that --tune may give each of its settings.
+    search_space: ClassVar[Mapping[str, Sequence[object]]] = {}
 
     def front_end(self, features: FeatureConfig) -> FeatureConfig:
         """The features to use in place of the configured ones."""
@@ -101,6 +107,12 @@ class Method(Settings):
 
     def after_step(self, backbone: Backbone) -> None:
         """Runs after each update, without gradients."""
+
+    def after_validation(self, backbone: Backbone, loss: float, progress: float) -> None:
+        """Runs after each epoch, with `progress` from 0 to 1. Overriding it asks for validation."""
+
+    def finish(self, backbone: Backbone) -> None:
+        """Set the final weights. Batch norm's statistics are then measured again."""
 
     def data_dirs(self) -> list[str]:
         """Further data directories that it reads, relative to `data/<corpus>`."""

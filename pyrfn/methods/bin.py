@@ -15,6 +15,7 @@ from pyrfn.nn.subspectral import is_plain_batch_norm
 
 class Bin(Method):
     role = "replace the batch norms"
+    search_space = {"gate_rate_factor": (1, 3, 10, 30)}
     per_frequency: ClassVar[bool] = False
 
     gate_rate_factor: float = Field(10.0, gt=0)

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 
 class CrossGrad(Method):
+    search_space = {"step_size": (10, 100, 1000, 10_000, 100_000), "alpha": (0.25, 0.5, 0.75)}
+
     step_size: float = Field(10.0, gt=0)
     alpha: float = Field(0.5, gt=0, le=1)
     clip: float = Field(0.1, gt=0)
@@ -33,8 +35,7 @@ class CrossGrad(Method):
         return features
 
     def attach(self, backbone: Backbone, layout: Layout) -> None:
-        if layout.num_domains < 2:
-            raise UserError("it needs at least two training domains in utt2domain")
+        layout.require_domains()
         self._domain_network = layout.new_backbone(layout.num_domains)
 
     def helpers(self) -> list[nn.Module]:

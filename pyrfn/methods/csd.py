@@ -19,6 +19,8 @@ INITIAL_RANGE = 0.076
 
 
 class Csd(Method):
+    search_space = {"rank": (2, 3, 4), "specific_weight": (0.25, 0.5, 0.75)}
+
     rank: int = Field(2, ge=2, le=64)
     specific_weight: float = Field(0.5, ge=0, le=1)
     orthogonality_weight: float = Field(1.0, ge=0)
@@ -26,8 +28,7 @@ class Csd(Method):
     def attach(self, backbone: Backbone, layout: Layout) -> None:
         if not layout.outputs_are_logits:
             raise UserError("it splits the classifier, and a verification network has none")
-        if layout.num_domains < 2:
-            raise UserError("it needs at least two training domains in utt2domain")
+        layout.require_domains()
         backbone.replace_head(DecomposedHead(self.rank, layout))
 
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 
 class DeviceResponse(Method):
+    search_space = {"probability": (0.1, 0.2, 0.4, 0.8)}
+
     probability: float = Field(0.4, gt=0, le=1)
     responses: str = "responses"
     domains: list[str] | None = Field(None, min_length=1)

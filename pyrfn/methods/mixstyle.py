@@ -1,7 +1,7 @@
 """MixStyle (Zhou et al., 2021) and Freq-MixStyle: lend each example another's statistics."""
 
 import torch
-from pydantic import Field
+from pydantic import Field, NonNegativeInt
 from torch import Tensor, nn
 from torch.distributions import Beta
 
@@ -10,22 +10,37 @@ from pyrfn.methods.base import Method, Order, Site
 
 class MixStyle(Method):
     order = Order.AUGMENTATION
+    search_space = {"probability": (0.1, 0.25, 0.5), "alpha": (0.1, 0.3), "stages": ([1], [1, 2])}
 
     probability: float = Field(0.5, gt=0, le=1)
     alpha: float = Field(0.1, gt=0)
     eps: float = Field(1e-6, gt=0)
+    stages: list[NonNegativeInt] | None = Field([1, 2], min_length=1)  # None is all that it can use
 
     def layer(self, site: Site) -> nn.Module | None:
         # The last stage's channel means are the embedding: mixing them would mix the classes.
-        return None if site.stage == 0 or site.is_last else MixStatistics(self, over=(2, 3))
+        if site.stage == 0 or site.is_last or not self._acts_at(site):
+            return None
+        return MixStatistics(self, over=(2, 3))
 
     def alters(self) -> str:
         return "channel"
 
+    def _acts_at(self, site: Site) -> bool:
+        return self.stages is None or site.stage in self.stages
+
 
 class FreqMixStyle(MixStyle):
-    def layer(self, site: Site) -> nn.Module:
-        return MixStatistics(self, over=(1, 3))
+    """With the defaults of Schmid et al.'s DCASE systems."""
+
+    search_space = {"probability": (0.1, 0.2, 0.4, 0.8), "alpha": (0.1, 0.3, 0.6)}
+
+    probability: float = Field(0.4, gt=0, le=1)
+    alpha: float = Field(0.3, gt=0)
+    stages: list[NonNegativeInt] | None = Field([0], min_length=1)
+
+    def layer(self, site: Site) -> nn.Module | None:
+        return MixStatistics(self, over=(1, 3)) if self._acts_at(site) else None
 
     def alters(self) -> str:
         return "frequency"

@@ -17,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class Mixup(Method):
+    search_space = {"alpha": (0.1, 0.2, 0.4, 1, 2)}
+
     alpha: float = Field(1.0, gt=0)
 
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:

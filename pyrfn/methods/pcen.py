@@ -11,6 +11,7 @@ from pyrfn.methods.base import Method, Order, Site
 
 class Pcen(Method):
     order = Order.FRONT_END
+    search_space = {"smoothing": (0.01, 0.025, 0.06, 0.15), "alpha": (0.6, 0.8, 0.98)}
 
     smoothing: float = Field(0.025, gt=0, le=1)
     alpha: float = Field(0.98, ge=0, le=1)

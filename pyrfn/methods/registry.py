@@ -5,16 +5,21 @@ from itertools import combinations
 from pyrfn.errors import UserError, suggest
 from pyrfn.methods.base import Method
 from pyrfn.methods.bin import Bifn, Bin
+from pyrfn.methods.coral import Coral
 from pyrfn.methods.crossgrad import CrossGrad
 from pyrfn.methods.csd import Csd
+from pyrfn.methods.dann import Dann
 from pyrfn.methods.device_response import DeviceResponse
+from pyrfn.methods.filter_augment import FilterAugment
 from pyrfn.methods.global_norm import GlobalFreqNorm, GlobalNorm
+from pyrfn.methods.group_dro import GroupDro
 from pyrfn.methods.mixstyle import FreqMixStyle, MixStyle
 from pyrfn.methods.mixup import Mixup
 from pyrfn.methods.pcen import Pcen
 from pyrfn.methods.relaxed_in import RelaxedIn
 from pyrfn.methods.resnorm import ResNorm
-from pyrfn.methods.rfn import Ifn, Ln, Rfn
+from pyrfn.methods.rfn import Cmvn, Ifn, Ln, Rfn
+from pyrfn.methods.swad import Swad
 from pyrfn.plugins import is_import_path, load_class, short_name
 from pyrfn.settings import Layer
 
@@ -36,6 +41,12 @@ METHODS: dict[str, type[Method]] = {
     "crossgrad": CrossGrad,
     "resnorm": ResNorm,
     "dir": DeviceResponse,
+    "cmvn": Cmvn,
+    "swad": Swad,
+    "filter_augment": FilterAugment,
+    "group_dro": GroupDro,
+    "dann": Dann,
+    "coral": Coral,
 }
 
 

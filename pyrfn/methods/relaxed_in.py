@@ -9,6 +9,8 @@ from pyrfn.nn.rfn import relaxed_instance_norm
 
 
 class RelaxedIn(InstanceNormMethod):
+    search_space = {"relaxation": (0, 0.25, 0.5, 0.75, 1)}
+
     relaxation: float = Field(0.5, ge=0, le=1)
 
     def layer(self, site: Site) -> nn.Module:

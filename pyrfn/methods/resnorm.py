@@ -9,6 +9,8 @@ from pyrfn.nn.rfn import RFN
 
 
 class ResNorm(InstanceNormMethod):
+    search_space = {"shortcut": (0.03, 0.1, 0.3, 1)}
+
     shortcut: float = Field(0.1, gt=0)
 
     def layer(self, site: Site) -> nn.Module:

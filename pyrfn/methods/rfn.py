@@ -7,7 +7,7 @@ import torch
 from pydantic import Field, model_validator
 from torch import Tensor, nn
 
-from pyrfn.methods.base import Method, Order, ParameterGroup, Site
+from pyrfn.methods.base import Layout, Method, Order, ParameterGroup, Site
 from pyrfn.nn.backbones.base import Backbone
 from pyrfn.nn.rfn import RFN, rfn
 
@@ -27,6 +27,13 @@ class Ifn(InstanceNormMethod):
         return {"level", "frequency"}
 
 
+class Cmvn(Ifn):
+    """Kaldi's per-utterance mean and variance normalisation: IFN at the input alone."""
+
+    def attach(self, backbone: Backbone, layout: Layout) -> None:
+        backbone.site(0).append(self.layer(layout.sites[0]))
+
+
 class Ln(InstanceNormMethod):
     def layer(self, site: Site) -> nn.Module:
         return RFN(1.0, self.eps)
@@ -36,6 +43,8 @@ class Ln(InstanceNormMethod):
 
 
 class Rfn(InstanceNormMethod):
+    search_space = {"relaxation": (0, 0.25, 0.5, 0.75, 1)}
+
     relaxation: float = Field(0.5, ge=0, le=1)
     towards: Literal["ln", "bn", "gn", "identity"] = "ln"
     groups: int = Field(5, ge=1)

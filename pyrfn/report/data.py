@@ -28,6 +28,17 @@ class Outcome(NamedTuple):
     utterance: str = ""
     domain: str = ""
     probability: float = 1.0  # of the predicted class
+    unit: str = ""  # shared by utterances that are not independent
+
+
+class Trial(Settings):
+    """One candidate of --tune."""
+
+    left_out: str | None  # the test domain of the runs that it chooses for
+    number: int
+    settings: str  # as --set takes them
+    figure: float | None  # None if it diverged
+    chosen: bool
 
 
 class RunResult(NamedTuple):
@@ -35,6 +46,11 @@ class RunResult(NamedTuple):
     outcomes: list[Outcome]  # of a classifier, in the order of the utterance ids
     losses: list[float]  # of each training epoch
     curves: dict[str, Any] | None = None  # of a verification run, as in curves.json
+    validations: Sequence[float] = ()  # the metric after each epoch
+    folds: Sequence["RunResult"] = ()  # that it pools, each trained without one domain
+
+    def trainings(self) -> Sequence["RunResult"]:
+        return self.folds or [self]
 
 
 @dataclass
@@ -50,6 +66,7 @@ class Row:
     test_set: str = "test"
     test_dir: Path | None = None  # where its clips can be heard
     runs_pipes: bool = False  # of that directory, which the user has named in this command
+    trials: Sequence[Trial] = ()
 
     def mean_of(self, figure: str, key: str) -> float | None:
         """Of `results[figure][key]` over the seeds, if each has it."""
@@ -92,3 +109,5 @@ class Report:
     measure: Measure
     domain_is_speaker: bool = False
     checks: Sequence[str] = ()  # sentences on what was checked of the data
+    in_turn: bool = False  # each domain's figure is from runs that left it out
+    tuning: str = ""  # how the rows' settings were chosen

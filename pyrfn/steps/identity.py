@@ -26,7 +26,11 @@ View = Callable[[Record], Record]
 
 
 def training_data(
-    config: RunConfig, store: Store, corpus_dir: Path, sounds: Iterable[str]
+    config: RunConfig,
+    store: Store,
+    corpus_dir: Path,
+    sounds: Iterable[str],
+    validation: Store | None = None,
 ) -> dict[str, Any]:
     """`sounds` names the data directories that augmentation reads."""
     data = config.data
@@ -36,6 +40,8 @@ def training_data(
         "train": _labelled(config, store, ids),
         "augmentation": [digest([clip.digest() for clip in own]) for own in clips],
     }
+    if validation:
+        found["validation"] = tested_data(config, validation)
     start = {"start": file_digest(Run(Path(config.init_from)).model)} if config.init_from else {}
     return found | start
 
@@ -125,6 +131,7 @@ def _labelled(config: RunConfig, store: Store, ids: list[str]) -> str:
 
 def _described(names: list[str]) -> str:
     words = {"data.train": "training set", "data.augmentation": "set of sounds", "data": "corpus"}
+    words["data.validation"] = "validation set"
     plain = (
         words.get(name, name.removeprefix("config.").replace("code.", "source of "))
         for name in names

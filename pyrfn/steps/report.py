@@ -67,7 +67,9 @@ def read_result(folder: Path, trained: Path | None = None) -> RunResult:
         Run(trained or folder).history,
     )
     epochs = read_record(history, HISTORY_VERSION)["epochs"] if history.exists() else []
-    return _task_of(results).read(Run(folder), results, [epoch["loss"] for epoch in epochs])
+    read = _task_of(results).read(Run(folder), results)
+    validations = [epoch["validation"] for epoch in epochs if "validation" in epoch]
+    return read._replace(losses=[epoch["loss"] for epoch in epochs], validations=validations)
 
 
 def gather(folders: Sequence[Path], command: str) -> Report:

@@ -12,7 +12,7 @@ from pyrfn.plugins import is_import_path, short_name
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.rnorm.config import TASK as SCORE_NORMALISATION
 from pyrfn.steps.rnorm.config import RowConfig
-from pyrfn.training.config import RunConfig
+from pyrfn.training.config import RunConfig, with_stored_methods
 
 Config = RunConfig | RowConfig
 
@@ -99,6 +99,8 @@ def stack(layers: Sequence[Layer], backbone: str) -> Layer:
     """Merge layers in order, each followed by its own `backbones:` section for this backbone."""
     merged = Layer()
     for layer in layers:
+        if {"format_version", "seed", "runtime"} <= layer.values.keys():  # a run's own config.yaml
+            layer = with_stored_methods(layer)
         merged = merged | layer.without("backbones") | layer.section("backbones").section(backbone)
     return merged
 
@@ -126,6 +128,9 @@ def resolve(layer: Layer, trusted: Collection[str] | None) -> RunConfig:
                 "--trust-code true, or name it with --backbone or --method"
             )
     methods = create_methods(config.method, layer.section("methods"))
+    setters = [name for name, method in methods.items() if method.overrides("finish")]
+    if setters and config.train.keep == "best":
+        raise UserError(f"{setters[0]} and train.keep=best both choose the final weights; drop one")
     explicit = {
         "methods": {name: method.model_dump(mode="json") for name, method in methods.items()},
         "backbone_options": validate_options(config.backbone, layer.section("backbone_options")),

@@ -6,6 +6,7 @@ from filelock import FileLock
 
 from pyrfn.data.datadir import DataDir, in_domains
 from pyrfn.data.tables import write_table
+from pyrfn.errors import UserError
 from pyrfn.runs import Run
 from pyrfn.source import source_digest
 from pyrfn.steps import identity
@@ -13,9 +14,10 @@ from pyrfn.steps.features import Archives, make_missing
 from pyrfn.steps.settings import corpus_dir_of
 from pyrfn.tasks import TASKS
 from pyrfn.training import start
-from pyrfn.training.config import RunConfig
+from pyrfn.training.config import AUTO, RunConfig
 from pyrfn.training.device import find_device
 from pyrfn.training.model import Model, methods_of
+from pyrfn.training.validation import reason_to_validate
 from pyrfn.use.sources import validation_beside, write_sources
 
 
@@ -26,12 +28,15 @@ def train(
     task, data = TASKS[config.task], DataDir(data_dir)
     corpus_dir = corpus_dir_of(data_dir, config.data.train_dir)
     store = make_missing(Archives.of(config, training=True).stores(data))
+    valid, checked = valid or _configured_validation(config, corpus_dir), None
     if valid:
         task.check_test_set(config, DataDir(valid))
-        make_missing(Archives.of(config, training=False).stores(DataDir(valid)))
+        checked = make_missing(Archives.of(config, training=False).stores(DataDir(valid)))
+    if not (config.data.validation or reason_to_validate(config)):
+        checked = None  # it is only logged, so it is no part of what the run is
     record = {
         "config": config.experiment(),
-        "data": identity.training_data(config, store, corpus_dir, sounds_of(config)),
+        "data": identity.training_data(config, store, corpus_dir, sounds_of(config), checked),
         **code_of(config),
     }
     run.path.mkdir(parents=True, exist_ok=True)
@@ -53,6 +58,15 @@ def train(
     model.to(find_device(config.runtime.device))
     task.prepare_testing(model, run, data, DataDir(validation) if validation else None)
     return not finished
+
+
+def _configured_validation(config: RunConfig, corpus_dir: Path) -> Path | None:
+    """Only a recipe makes a validation set, since that takes data from the training set."""
+    if config.data.validation not in (None, AUTO):
+        return corpus_dir / str(config.data.validation)
+    if reason := reason_to_validate(config) or (config.data.validation and "data.validation=auto"):
+        raise UserError(f"{reason} needs validation data; give --valid DATA_DIR")
+    return None
 
 
 def sounds_of(config: RunConfig) -> list[str]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, Protocol
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from pyrfn.data.datadir import DataDir
 from pyrfn.runs import Run
@@ -26,6 +26,17 @@ class Tested(Protocol):
 
     def write(self, folder: Path) -> None:
         """Write the per-utterance outputs, and `results.json` last."""
+
+
+class Validated(NamedTuple):
+    figure: float  # the task's metric
+    error: float  # the same, in a form where lower is better
+    loss: float
+
+    @property
+    def rank(self) -> tuple[float, float]:
+        """Lower is better. The loss breaks ties, which are common on a small or easy set."""
+        return self.error, self.loss
 
 
 class Task(ABC):
@@ -61,8 +72,8 @@ class Task(ABC):
     def test(self, model: Model, run: Run, data: DataDir) -> Tested: ...
 
     @abstractmethod
-    def validate(self, model: Model, data: DataDir) -> float:
-        """The metric of a model that is still in training."""
+    def validate(self, model: Model, data: DataDir) -> Validated:
+        """Of a model that is still in training."""
 
     @abstractmethod
     def measure_outputs(self, model: Model, data: DataDir, outputs: Mapping[str, ndarray]) -> float:
@@ -81,7 +92,7 @@ class Task(ABC):
         """One test's figures, for a terminal."""
 
     @abstractmethod
-    def read(self, tested: Run, results: dict[str, Any], losses: list[float]) -> RunResult:
+    def read(self, tested: Run, results: dict[str, Any]) -> RunResult:
         """What a report needs of one test."""
 
     @abstractmethod

@@ -7,7 +7,7 @@ import math
 import statistics
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
 from statistics import fmean
@@ -17,12 +17,13 @@ import numpy as np
 
 from pyrfn.data.balance import imbalance
 from pyrfn.data.datadir import DataDir, domains_of
+from pyrfn.data.units import units_of
 from pyrfn.files import numbered_lines, write_file, write_record
 from pyrfn.report.data import Measure, Outcome, RunResult
 from pyrfn.report.text import plain_table
 from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.scoring.confidence import calibration_error
-from pyrfn.tasks.base import Task, by_group
+from pyrfn.tasks.base import Task, Validated, by_group
 from pyrfn.tasks.calibration import labels_for, prepare_confidence, stored_confidence
 
 if TYPE_CHECKING:
@@ -61,8 +62,10 @@ class Classification(Task):
         confidence = stored_confidence(model, run)
         return evaluate(model, data, confidence.temperature if confidence else None)
 
-    def validate(self, model: Model, data: DataDir) -> float:
-        return evaluate(model, data).results["overall"]
+    def validate(self, model: Model, data: DataDir) -> Validated:
+        predictions = predict(model, data)[0]
+        figure = accuracy(predictions)
+        return Validated(figure, 100 - figure, log_loss(predictions))
 
     def measure_outputs(
         self, model: Model, data: DataDir, outputs: Mapping[str, np.ndarray]
@@ -93,15 +96,17 @@ class Classification(Task):
         parts = [*(plain_table(cells, 1) for cells in tables), imbalance(results["class_sizes"])]
         return "\n\n".join(filter(None, parts))
 
-    def read(self, tested: Run, results: dict[str, Any], losses: list[float]) -> RunResult:
+    def read(self, tested: Run, results: dict[str, Any]) -> RunResult:
         found = [Prediction(**json.loads(line)) for _, line in numbered_lines(tested.predictions)]
         outcomes = [
-            Outcome(p.recording, p.label, p.predicted, p.utterance, p.domain, p.probability())
+            Outcome(
+                p.recording, p.label, p.predicted, p.utterance, p.domain, p.probability(), p.unit
+            )
             for p in found
         ]
         if "recall" not in results:  # the first release did not store these
             results = results | further_figures(found, results["seen_domains"], None)
-        return RunResult(results, outcomes, losses)
+        return RunResult(results, outcomes, [])
 
     def measure(self) -> Measure:
         from pyrfn.report.classes import class_details
@@ -125,6 +130,7 @@ class Prediction:
     label: str
     predicted: str
     log_probabilities: dict[str, float]
+    unit: str = ""  # shared by utterances that are not independent; the first release had none
 
     def probability(self, temperature: float = 1) -> float:
         """Of the predicted class."""
@@ -211,7 +217,8 @@ class Evaluation:
         write_record(run.results, RESULTS_VERSION, self.results)
 
 
-def evaluate(model: Model, data: DataDir, temperature: float | None = None) -> Evaluation:
+def predict(model: Model, data: DataDir) -> tuple[list[Prediction], list[int]]:
+    """Sorted by utterance, and the utterances' lengths in frames."""
     from pyrfn.tasks.inference import features_with_progress, outputs
 
     labels, domains = labels_for(model, data, data.ids), domains_of(data, model.domains)
@@ -227,8 +234,12 @@ def evaluate(model: Model, data: DataDir, temperature: float | None = None) -> E
             Prediction(key, recording, domains[key], labels[key], predicted, by_class)
         )
         lengths.append(frames)
-    predictions.sort(key=lambda prediction: prediction.utterance)
+    return sorted(predictions, key=lambda prediction: prediction.utterance), lengths
 
+
+def evaluate(model: Model, data: DataDir, temperature: float | None = None) -> Evaluation:
+    (found, lengths), units = predict(model, data), units_of(data)
+    predictions = [replace(one, unit=units.of[one.utterance]) for one in found]
     results = {
         "metric": Classification.metric,
         **breakdown(accuracy, predictions, model.domains),
@@ -236,6 +247,7 @@ def evaluate(model: Model, data: DataDir, temperature: float | None = None) -> E
         **further_figures(predictions, model.domains, temperature),
         "seen_domains": model.domains,
         "utterances": len(predictions),
+        "units": units.noun,
         "parameters": model.count_parameters(),
         "macs": model.count_macs(statistics.median_low(lengths)),
     }

@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.extract import features_of
-from pyrfn.errors import UserError
+from pyrfn.errors import DIVERGED, UserError
 from pyrfn.scoring.embeddings import Embeddings
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def outputs(
             results = (network or model.from_features)(batch.to(device)).cpu()
         for key, result in zip(keys, results, strict=True):
             if not result.isfinite().all():
-                raise UserError(f"{key}: the model's output is not finite; its training diverged")
+                raise UserError(f"{key}: the model's output is not finite; its {DIVERGED}")
             yield key, batch.shape[3], result
 
 

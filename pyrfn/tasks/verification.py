@@ -16,11 +16,12 @@ from pyrfn.files import read_record, write_record
 from pyrfn.report.data import Measure, RunResult
 from pyrfn.report.detection_text import COLUMNS, detection_notes, detection_table
 from pyrfn.runs import RESULTS_VERSION, Run
+from pyrfn.scoring.assessment import Assessment
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.folders import EmbeddingFolder
 from pyrfn.scoring.metrics import Costs
 from pyrfn.scoring.protocol import Background, Protocol
-from pyrfn.tasks.base import Task, by_group
+from pyrfn.tasks.base import Task, Validated, by_group
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -76,12 +77,14 @@ class Verification(Task):
     def test(self, model: Model, run: Run, data: DataDir) -> Verified:
         return verify(model, run, data)
 
-    def validate(self, model: Model, data: DataDir) -> float:
+    def validate(self, model: Model, data: DataDir) -> Validated:
+        """The training loss is over the training speakers, so the EER stands in for a loss."""
         from pyrfn.tasks.inference import embed
 
         embeddings = embed(model, data)[0]
         outputs = dict(zip(embeddings.keys, embeddings.values, strict=True))
-        return self.measure_outputs(model, data, outputs)
+        eer = self.measure_outputs(model, data, outputs)
+        return Validated(eer, eer, eer)
 
     def measure_outputs(self, model: Model, data: DataDir, outputs: Mapping[str, ndarray]) -> float:
         """With the back end alone, since the training speakers are not embedded in this way."""
@@ -89,7 +92,7 @@ class Verification(Task):
         backend = "cosine" if own.backend == "plda" else own.backend
         protocol = Protocol(data, own.model_copy(update={"backend": backend, "norm": "none"}))
         scores = protocol.score(Embeddings.of(outputs.items()), None)
-        return protocol.measure(scores, model.domains)[0]["overall"]
+        return Assessment(scores.for_pairs(protocol.trials), protocol.trials).detection.eer()
 
     def test_bytes(self, config: RunConfig, utterances: int, trials: int) -> int:
         vectors = config.scoring.crops if config.scoring.backend == "crops" else 1
@@ -110,8 +113,8 @@ class Verification(Task):
         scoring = f"Scoring: {results['scoring']}. Enrolment: {results['enrolment']}."
         return "\n".join([detection_table(rows), scoring, *detection_notes(results)])
 
-    def read(self, tested: Run, results: dict[str, Any], losses: list[float]) -> RunResult:
-        return RunResult(results, [], losses, read_record(tested.curves, RESULTS_VERSION))
+    def read(self, tested: Run, results: dict[str, Any]) -> RunResult:
+        return RunResult(results, [], [], read_record(tested.curves, RESULTS_VERSION))
 
     def measure(self) -> Measure:
         from pyrfn.report.overviews import det_curves

@@ -23,13 +23,17 @@ ADDED_SETTINGS: dict[str, Any] = {
         "negatives": {"probability": 0, "cut_share": 0.35, "context": 0.5, "data": "negatives"},
         "speed_change": 0,
     },
-    "train": {"distinct_labels": False},
+    "data": {"validation": None},
+    "train": {"distinct_labels": False, "keep": "last"},
 }
+ADDED_METHOD_SETTINGS = {"mixstyle": {"stages": None}, "freq_mixstyle": {"stages": None}}
+AUTO = "auto"  # as data.validation
 
 
 class DataConfig(Settings):
     train: str = "train"
     test: str = "test"
+    validation: str | None = None
     train_domains: list[str] | None = Field(None, min_length=1)
     held_out_domains: list[str] = Field(default_factory=list)
     num_speakers: int | None = Field(None, ge=1)
@@ -64,6 +68,7 @@ class TrainConfig(Settings):
     nesterov: bool = False
     weight_decay: float = Field(0.001, ge=0)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    keep: Literal["last", "best"] = "last"  # which epoch's weights, by the validation data
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -176,4 +181,11 @@ class RunConfig(Settings):
 
 def completed(stored: dict[str, Any]) -> dict[str, Any]:
     """A stored run's settings, with those that a later release has added."""
-    return (Layer(ADDED_SETTINGS) | Layer(stored)).values
+    return (Layer(ADDED_SETTINGS) | with_stored_methods(Layer(stored))).values
+
+
+def with_stored_methods(stored: Layer) -> Layer:
+    """A stored run spells out its methods' settings, so one that it lacks was added since."""
+    used = stored.section("methods").values
+    added = {name: own for name, own in ADDED_METHOD_SETTINGS.items() if name in used}
+    return Layer({"methods": added}) | stored if added else stored

@@ -16,12 +16,13 @@ from pyrfn.data.batches import Batch, Request, TrainingSet
 from pyrfn.data.datadir import UNKNOWN, DataDir, in_domains
 from pyrfn.data.store import Store
 from pyrfn.durations import rough_duration
-from pyrfn.errors import UserError
+from pyrfn.errors import DIVERGED, UserError
 from pyrfn.files import write_record
 from pyrfn.methods.base import Method
 from pyrfn.nn.cpu.native import compiled_kernels
 from pyrfn.runs import HISTORY_VERSION, Run
 from pyrfn.tasks import TASKS
+from pyrfn.tasks.base import Validated
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import choose_precision, find_device, flushing_denormals
@@ -31,8 +32,10 @@ from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learnin
 from pyrfn.training.preprocess import Preprocessor, reads_waveforms
 from pyrfn.training.team import Team
 from pyrfn.training.transfer import start_from
+from pyrfn.training.validation import BestEpoch, sets_final_weights
 
 PROGRESS_SECONDS = 30
+NORM_STEPS = 60  # at the usual momentum of 0.1, 0.2% of the old statistics remains
 PACE_EPOCHS = 10  # the time left follows so many of the latest
 
 log = logging.getLogger(__name__)
@@ -68,6 +71,7 @@ class Objective(nn.Module):
         self.model = model
         self.task = task
         self.helpers = nn.ModuleList(helper for method in methods for helper in method.helpers())
+        self.best = BestEpoch(model.backbone) if model.config.train.keep == "best" else None
         self._loss = next((method for method in methods if method.overrides("loss")), Method()).loss
 
     def forward(self, batch: Batch) -> Tensor:
@@ -128,12 +132,14 @@ class Trainer:
         leads = self.team.leads
         board = open_board(run, len(history)) if config.runtime.tensorboard and leads else None
         # The final phase, if there is one, is checkpointed and logged as one more epoch.
-        for epoch in range(len(history), config.train.epochs + bool(config.train.final_steps)):
+        epochs = config.train.epochs + bool(config.train.final_steps)
+        for epoch in range(len(history), epochs):
             history.append(self.epoch(epoch))
             validated = ""
-            if validation and leads:
-                history[-1]["validation"] = self._validate(validation)
-                validated = f"validation {config.metric} {history[-1]['validation']:.1f}%, "
+            if validation:  # in every process, so that all of them choose the same weights
+                found = self._validate_epoch(validation, epoch + 1, epochs)
+                history[-1] |= {"validation": found.figure, "validation_loss": found.loss}
+                validated = f"validation {config.metric} {found.figure:.1f}%, "
             if board:
                 for name, value in history[-1].items():
                     if name != "epoch":
@@ -153,8 +159,9 @@ class Trainer:
             )
         if board:
             board.close()
+        kept = self._finish(validation, epochs)
         if leads:
-            write_record(run.history, HISTORY_VERSION, {"epochs": history})
+            write_record(run.history, HISTORY_VERSION, {"epochs": history, **kept})
             self.model.save(run.model)
             run.checkpoint.unlink(missing_ok=True)
 
@@ -176,10 +183,46 @@ class Trainer:
                 method.after_step(self.model.backbone)
         return loss.detach()
 
-    def _validate(self, data: DataDir) -> float:
-        figure = self.model.task.validate(self.model.eval(), data)
+    def _validate(self, data: DataDir) -> Validated:
+        found = self.model.task.validate(self.model.eval(), data)
         self.model.train()
-        return figure
+        return found
+
+    @torch.no_grad()
+    def _validate_epoch(self, data: DataDir, epoch: int, epochs: int) -> Validated:
+        found = self._validate(data)
+        if self.modules.best:
+            self.modules.best.offer(self.model.backbone, found, epoch)
+        for method in self.methods:
+            method.after_validation(self.model.backbone, found.loss, epoch / epochs)
+        return found
+
+    @torch.no_grad()
+    def _finish(self, validation: DataDir | None, epochs: int) -> dict[str, Any]:
+        """Settle the final weights. Returns what the history says of them."""
+        backbone, kept = self.model.backbone, {}
+        if self.modules.best:
+            kept["epoch"] = self.modules.best.restore(backbone)
+            log.info(f"keeping the weights of epoch {kept['epoch']}")
+        if sets_final_weights(self.methods):
+            for method in self.methods:
+                method.finish(backbone)
+            self._measure_norms(epochs)
+        return {"kept": kept | self._validate(validation)._asdict()} if validation else {}
+
+    def _measure_norms(self, epoch: int) -> None:
+        """Pass batches through the network until its running statistics suit its weights."""
+        if any("running_" in name for name, _ in self.model.backbone.named_buffers()):
+            requests = self.data.sampled(
+                self.config.train.batch_size, NORM_STEPS, self._seed(epoch)
+            )
+            for batch in self.loader.read([self.team.share(request) for request in requests]):
+                self.model.backbone(self.preprocess(batch.to(self.device)).inputs)
+
+    def _seed(self, epoch: int) -> np.random.Generator:
+        chance = np.random.default_rng([self.config.seed, epoch])
+        torch.manual_seed(int(chance.integers(2**63)) + self.team.rank)
+        return chance
 
     def _name(self, epoch: int) -> str:
         epochs = self.config.train.epochs
@@ -217,10 +260,8 @@ class Trainer:
         return requests, [learning_rate(settings, epoch * steps + n, steps) for n in range(steps)]
 
     def epoch(self, epoch: int) -> dict[str, Any]:
-        chance = np.random.default_rng([self.config.seed, epoch])
         team = self.team
-        torch.manual_seed(int(chance.integers(2**63)) + team.rank)
-        requests, rates = self._steps(epoch, chance)
+        requests, rates = self._steps(epoch, self._seed(epoch))
         if (size := len(requests[0].indices)) < team.size:
             raise UserError(f"{team.size} processes cannot share a batch of {size}; use fewer")
         batches = self.loader.read([team.share(request) for request in requests])
@@ -240,7 +281,9 @@ class Trainer:
                 reported = asked
         loss = team.mean(total).item() / len(requests)
         if not math.isfinite(loss):
-            raise UserError(f"the loss is {loss} in epoch {epoch + 1}; lower train.learning_rate")
+            raise UserError(
+                f"{DIVERGED}: the loss is {loss} in epoch {epoch + 1}; lower train.learning_rate"
+            )
         return {
             "epoch": epoch + 1,
             "loss": loss,

@@ -8,7 +8,7 @@ from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError
 from pyrfn.runs import Run
 from pyrfn.settings import Layer
-from pyrfn.training.config import RunConfig
+from pyrfn.training.config import RunConfig, completed
 from pyrfn.training.model import FORMAT_VERSION, Model
 from pyrfn.training.tensor_files import load_tensors
 
@@ -18,7 +18,8 @@ INHERITED = ("backbone", "backbone_options", "method", "methods", "sites", "inpu
 def inherited_settings(run_dir: Path) -> Layer:
     """Those of a run that shape its network, as defaults for a run that starts from it."""
     record = _load(run_dir)[1]
-    values = {key: record["config"][key] for key in INHERITED if key in record["config"]}
+    stored = completed(record["config"])
+    values = {key: stored[key] for key in INHERITED if key in stored}
     if values["backbone"] == "cnn_trad_fpool3":  # its dense layer is for one length
         features = FeatureConfig(**values["features"])
         values["augment"] = {

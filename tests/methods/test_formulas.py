@@ -115,7 +115,7 @@ def test_mixup(batch):
 def test_mixstyle(x, name, over):
     x.requires_grad_()
     torch.manual_seed(1)
-    actual = layer(name, probability=1, alpha=2)(x)
+    actual = layer(name, probability=1, alpha=2, stages=[1])(x)
     torch.manual_seed(1)
     _, share, order = torch.rand(()), Beta(2.0, 2.0).sample((4, 1, 1, 1)), torch.randperm(4)
     mean = x.mean(over, keepdim=True).detach()
@@ -133,10 +133,20 @@ def test_mixstyle_fires_half_the_time_and_only_in_training(x):
 
 
 @pytest.mark.parametrize(
-    ("name", "used"), [("mixstyle", [0, 1, 1, 1, 0]), ("freq_mixstyle", [1, 1, 1, 1, 1])]
+    ("name", "settings", "used"),
+    [
+        ("mixstyle", {}, [0, 1, 1, 0, 0]),
+        ("freq_mixstyle", {}, [1, 0, 0, 0, 0]),
+        ("cmvn", {}, [1, 0, 0, 0, 0]),
+        ("mixstyle", {"stages": None}, [0, 1, 1, 1, 0]),
+        ("freq_mixstyle", {"stages": None}, [1, 1, 1, 1, 1]),
+    ],
 )
-def test_mixstyle_sites(name, used):
-    assert [len(site) for site in build_backbone("bcresnet1", 10, name).sites] == used
+def test_own_sites(name, settings, used):
+    assert [
+        len(site)
+        for site in build_backbone("bcresnet1", 10, name, method_settings={name: settings}).sites
+    ] == used
 
 
 @pytest.mark.parametrize(("per_frequency", "over"), [(False, (2, 3)), (True, (1, 3))])

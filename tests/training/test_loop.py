@@ -152,7 +152,18 @@ def test_divergence_is_an_error_and_leaves_no_model(work):
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
-@pytest.mark.parametrize("method", ["rfn+freq_mixstyle+dir", "crossgrad", "csd", "mixup+bifn"])
+@pytest.mark.parametrize(
+    "method",
+    [
+        "rfn+freq_mixstyle+dir",
+        "crossgrad",
+        "csd",
+        "mixup+bifn",
+        "swad+dann",
+        "group_dro+filter_augment",
+        "coral",
+    ],
+)
 def test_training_on_a_gpu(work, method):
     _, [run] = run_stages(work, method=method, ngpu=1, set=KEYWORD_STYLE)
     assert "on cuda" in run.log.read_text()

@@ -31,4 +31,6 @@ backbones:
 
 methods:
   rfn: {relaxation: 0.5}
+  mixstyle: {stages: null} # after every stage but the last
+  freq_mixstyle: {stages: null, probability: 0.5, alpha: 0.1} # at every site, like RFN
   dir: {domains: [A]} # the other devices are coloured already

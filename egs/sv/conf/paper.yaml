@@ -14,6 +14,9 @@ train:
   step_epochs: 10
   step_factor: 0.95
 
+methods:
+  mixstyle: {stages: null} # after every stage but the last
+
 scoring:
   backend: crops
   crops: 10

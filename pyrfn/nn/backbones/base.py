@@ -64,6 +64,14 @@ class Backbone(nn.Module):
         """(N, 1, F, T) → (N, embedding size)."""
         return self.pool(self._last_map(features))
 
+    def outputs_and_embedding(self, features: Tensor) -> tuple[Tensor, Tensor]:
+        """Those of `forward` and `embed`, from one pass."""
+        if self.head_before_pool:
+            last = self._last_map(features)
+            return self.pool(self.head(last)), self.pool(last)
+        embedding = self.embed(features)
+        return self.head(embedding), embedding
+
     def site_outputs(self, features: Tensor) -> Iterator[Tensor]:
         """What leaves each site, in order."""
         x = self.sites[0](features)

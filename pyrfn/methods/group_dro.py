@@ -1,0 +1,47 @@
+"""GroupDRO (Sagawa et al., 2020): give more weight to the domains whose loss stays high."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from pyrfn.methods.base import Criterion, Layout, Method
+from pyrfn.nn.backbones.base import Backbone
+
+if TYPE_CHECKING:
+    from pyrfn.data.batches import Batch
+
+
+class GroupDro(Method):
+    search_space = {"step_size": (0.001, 0.003, 0.01, 0.03, 0.1)}
+
+    step_size: float = Field(0.01, gt=0)
+
+    _weights: DomainWeights
+
+    def attach(self, backbone: Backbone, layout: Layout) -> None:
+        layout.require_domains()
+        self._weights = DomainWeights(layout.num_domains)
+
+    def helpers(self) -> list[nn.Module]:
+        return [self._weights]
+
+    def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
+        outputs, present = backbone(batch.inputs), batch.domains.unique()
+        members = batch.domains == present[:, None]  # (domains in the batch, N)
+        losses = torch.stack([criterion(outputs[own], batch.labels[own]) for own in members])
+        logits = self._weights.logits
+        logits[present] += self.step_size * losses.detach()
+        # A batch may lack some domains, so the weights are shared among those that it has.
+        return (logits[present].softmax(0) * losses).sum()
+
+
+class DomainWeights(nn.Module):
+    logits: Tensor
+
+    def __init__(self, count: int) -> None:
+        super().__init__()
+        self.register_buffer("logits", torch.zeros(count))
