@@ -8,6 +8,7 @@ from typing import ClassVar, NamedTuple
 from pyrfn.errors import UserError
 
 RECIPES = ("asc", "kws", "sv", "rnorm")
+EACH = "each"  # as --unseen-domains
 MB, GB = 10**6, 10**9
 
 
@@ -56,6 +57,8 @@ class Corpus:
     # A published corpus has settings of its own, so none are derived from it. Its split is not the
     # user's to mend, so a leak is stated in the report; in any other corpus, a leak is an error.
     published: ClassVar[bool] = False
+    # The domains of the whole corpus, if its protocol is to leave each of them out in turn.
+    left_out_in_turn: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
         # Neither is inherited, or a subclass would write over its parent's folders.

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pyrfn.corpora.common import LAST_CORPUS, prepared_options
-from pyrfn.corpora.preparation import check_options, flag
+from pyrfn.corpora.preparation import UNSEEN, check_options, flag
 from pyrfn.corpora.registry import CORPORA, find_corpus
 from pyrfn.corpora.sources import changed_source
 from pyrfn.errors import UserError
@@ -45,7 +45,11 @@ def choose(
 
     before = prepared_options(data / name) if resumed else {}
     settled = {option: value or before.get(option, "") for option, value in options.items()}
-    reason = _reason_to_prepare(data / name, recipe, before, settled)
+    splits_by_it = UNSEEN in (before if own_class else corpus.options)
+    shaping = {
+        option: value for option, value in settled.items() if option != UNSEEN or splits_by_it
+    }
+    reason = _reason_to_prepare(data / name, recipe, before, shaping)
     if own_class and (reason or not resumed):
         raise UserError(f"{name} must be prepared again, so name its class: --corpus {own_class}")
     if reason and dry_run:

@@ -7,27 +7,21 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
 from pyrfn.corpora.base import Corpus, Request, SetSize, Size
-from pyrfn.corpora.common import ENROLMENT_DOMAIN, Clip, CorpusInfo, write_clips
+from pyrfn.corpora.common import Clip, CorpusInfo, write_clips
 from pyrfn.corpora.decoding import check_files
 from pyrfn.corpora.devices import response_files, write_spare_responses
+from pyrfn.corpora.enrolment import write_test
 from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.speech_commands import (
     BYTES,
     NOTICES,
-    RATE,
     URL,
     assign_splits,
     download,
     find_clips,
     sha1,
 )
-from pyrfn.data.audio import Audio, read_audio, write_audio
-from pyrfn.data.columns import Words
-from pyrfn.data.tables import write_table
-from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Trials
 from pyrfn.errors import UserError
 
 ENROLMENT_CLIPS = 3
@@ -74,7 +68,9 @@ def prepare(
     responses = response_files(ir_dir, corpus_dir / "generated")
 
     try:
-        trials = _write_test(corpus_dir, verified)
+        enrolled = {name: own[:ENROLMENT_CLIPS] for name, own in verified.items()}
+        probes = [clip for own in verified.values() for clip in own[ENROLMENT_CLIPS:]]
+        trials = write_test(corpus_dir, enrolled, probes)
     except UserError:  # joining the enrolments stops at the first damaged file
         check_files(clip.path for clip in [*tested, *training])
         raise
@@ -119,27 +115,3 @@ def _verified_speakers(clips: list[Clip], source: Path) -> dict[str, list[Clip]]
         raise UserError(f"{source}: verification needs two test speakers with {least} clips each")
     kept = ENROLMENT_CLIPS + MAX_TEST_CLIPS
     return {name: speakers[name][:kept] for name in sorted(names[:MAX_SPEAKERS])}
-
-
-def _write_test(corpus_dir: Path, speakers: dict[str, list[Clip]]) -> int:
-    enrolments, pieces, tests = [], {}, []
-    for speaker, own in speakers.items():
-        model = f"{speaker}-enroll"
-        path = corpus_dir / "audio" / f"{model}.wav"
-        pieces[model] = [clip._replace(domain=ENROLMENT_DOMAIN) for clip in own[:ENROLMENT_CLIPS]]
-        parts = [read_audio(clip.path).resampled(RATE) for clip in pieces[model]]
-        write_audio(path, Audio(np.concatenate(parts), RATE))
-        enrolments += [Clip(model, path, speaker, ENROLMENT_DOMAIN, model, speaker), *pieces[model]]
-        tests += own[ENROLMENT_CLIPS:]
-    folder = corpus_dir / "test"
-    write_clips(folder, [*enrolments, *tests], labels="speakers")
-    lines = {model: " ".join(clip.id for clip in own) for model, own in pieces.items()}
-    write_table(folder / ENROLMENT_MAP, lines)
-
-    tests.sort()
-    rows, columns = np.indices((len(speakers), len(tests)), np.int32).reshape(2, -1)
-    is_target = np.equal.outer(list(speakers), [clip.label for clip in tests]).ravel()
-    ids = [clip.id for clip in tests]
-    Trials(Words(list(pieces), rows), Words(ids, columns), is_target).write(folder / TRIALS)
-    print(f"{folder / TRIALS}: {len(rows):,} trials, {len(tests):,} of them targets")
-    return len(rows)

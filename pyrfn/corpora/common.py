@@ -11,6 +11,7 @@ from pyrfn.corpora.search import find_audio as find_audio
 from pyrfn.data.audio import AUDIO_SUFFIXES as AUDIO_SUFFIXES
 from pyrfn.data.datadir import DataDir, is_dummy, write_data_dir
 from pyrfn.data.pipes import scp_value
+from pyrfn.data.units import SOURCES
 from pyrfn.errors import UserError, some_of
 from pyrfn.files import read_record, read_text, write_record
 
@@ -46,6 +47,7 @@ class Clip(NamedTuple):
     domain: str
     recording: str  # shared by copies of one sound through several devices
     speaker: str | None = None
+    source: str | None = None  # the place, or the longer recording, that it was cut from
 
 
 def prepared_options(data: Path) -> dict[str, str]:
@@ -71,6 +73,8 @@ def write_clips(
         "utt2domain": {clip.id: clip.domain for clip in clips},
         "utt2uniq": {clip.id: clip.recording for clip in clips},
     }
+    if any(clip.source for clip in clips):
+        tables[SOURCES] = {clip.id: clip.source or clip.recording for clip in clips}
     write_data_dir(path, tables)
     if announce:
         classes = len({clip.label for clip in clips})

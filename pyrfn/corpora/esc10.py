@@ -78,7 +78,8 @@ def prepare(
             [devices.ORIGINAL, *simulated] if is_test else [devices.training_device(chance)]
         ):
             key = f"{path.stem}-{name.lower()}"
-            clip = Clip(key, corpus_dir / "audio" / f"{key}.wav", label, name, path.stem)
+            file, freesound_id = corpus_dir / "audio" / f"{key}.wav", path.stem.split("-")[1]
+            clip = Clip(key, file, label, name, path.stem, source=freesound_id)
             heard = simulated[name].record(samples) if name in simulated else samples
             write_audio(clip.path, Audio(heard, devices.RATE))
             sets["test" if is_test else "train"].append(clip)

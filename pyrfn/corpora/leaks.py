@@ -2,6 +2,7 @@
 
 import hashlib
 import math
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -19,6 +20,8 @@ FORMAT_VERSION = 1
 LEAKS = "leaks.json"  # in data/<corpus>/
 SETS = ("train", "background", "validation", "enrol", "dev", "test")  # the first two are trained on
 TABLES = ("wav.scp", "segments", "utt2spk", "utt2uniq")
+# What the recipe cuts from a checked set, such as train_spk50 or train_fit.
+PART = re.compile(r"(train|validation)(_(spk\d+|fit|validation|[0-9a-f]{6}))+")
 KINDS = {
     "audio": "the same audio as",
     "overlap": "a stretch of one recording in common with",
@@ -76,8 +79,7 @@ def leak_sentence(corpus_dir: Path, used: Sequence[str] = ()) -> str:
     check = LeakCheck(**record)
     if changed := [name for name, was in check.sets.items() if _tables(corpus_dir / name) != was]:
         return f"Leak check: not done since {changed[0]} was changed."
-    # train_spk<N> holds training speakers only.
-    others = [name for name in used if name not in check.sets and not name.startswith("train_spk")]
+    others = [name for name in used if name not in check.sets and not PART.fullmatch(name)]
     return check.sentence() + "".join(f" It did not cover {name}." for name in others)
 
 

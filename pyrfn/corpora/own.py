@@ -12,7 +12,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from pyrfn.corpora.base import Corpus, Request
+from pyrfn.corpora.base import EACH, Corpus, Request
 from pyrfn.corpora.common import CorpusInfo, prepared_options
 from pyrfn.corpora.decoding import Decoder, Sound, fault_list
 from pyrfn.corpora.derived import write_derived
@@ -79,7 +79,7 @@ def prepare(
     if own_trials and not any(one.split for one in entries):
         tried = {one.label for one in own_trials.used}
         entries = [replace(e, split="test" if e.label in tried else "train") for e in entries]
-    names = _domain_names(unseen, {one.domain for one in entries})
+    names = [] if unseen == EACH else _domain_names(unseen, {one.domain for one in entries})
     given_splits(entries, names, verifies)  # refuses a wrong one before the audio is decoded
 
     decoder = Decoder(corpus_dir)

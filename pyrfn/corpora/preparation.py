@@ -20,6 +20,8 @@ from pyrfn.files import write_file
 
 # The options that every corpus takes, and the data directory that each becomes.
 SOUNDS = {"noise_dir": "noise", "reverb_dir": "reverb", "negatives_dir": "negatives"}
+# A corpus that takes this option splits by it. For any other, the recipe holds those domains out.
+UNSEEN = "unseen_domains"
 
 
 def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:
@@ -90,11 +92,9 @@ def _is_lists_only(faults: Collection[Utterance], decoded: Collection[Utterance]
 def check_options(corpus: Corpus, recipe: str, options: Mapping[str, str]) -> None:
     """Refuse an option that this corpus would pass over."""
     for option, value in options.items():
-        if value and option not in ("corpus_dir", *SOUNDS, *corpus.options):
+        if value and option not in ("corpus_dir", UNSEEN, *SOUNDS, *corpus.options):
             takers = dict.fromkeys(one.name for one in corpora_of(recipe) if option in one.options)
             advice = f"it is for {' and '.join(takers)}" if takers else "leave it out"
-            if option == "unseen_domains":
-                advice += "; here, set data.held_out_domains"
             raise UserError(f"--corpus {corpus.name} takes no {flag(option)}; {advice}")
 
 
@@ -104,6 +104,8 @@ def flag(option: str) -> str:
 
 def _remember(corpus: Corpus, data: Path, request: Request) -> None:
     values = {"task": request.recipe, **request.options}
+    if UNSEEN not in corpus.options:
+        values.pop(UNSEEN, None)
     if (kind := type(corpus)) not in CORPORA:
         values["class"] = f"{kind.__module__}:{kind.__name__}"
     for name in prepared_options(data).keys() - values.keys():

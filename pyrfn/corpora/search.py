@@ -1,6 +1,7 @@
 """Finding the files of a corpus: all those below a folder, and those that a list names."""
 
 import os
+import re
 from collections import deque
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -55,6 +56,21 @@ def audio_files(folder: Path, left_out: LeftOut | None = None) -> list[Path]:
     if left_out is None:
         rest.show()
     return audio
+
+
+def named_files(
+    folder: Path, pattern: re.Pattern[str], form: str, left_out: LeftOut
+) -> list[tuple[Path, re.Match[str]]]:
+    """The audio below a folder whose stems match, each stem once. `form` describes such a name."""
+    found: dict[str, tuple[Path, re.Match[str]]] = {}
+    for path in audio_files(folder := folder.resolve(), left_out):
+        if not (parts := pattern.fullmatch(path.stem)):
+            left_out.add(f"audio that is not named as {form}", [path.relative_to(folder)])
+        elif found.setdefault(path.stem, (path, parts))[0] != path:
+            left_out.add("second files of one name", [path.relative_to(folder)])
+    if not found:
+        raise UserError(f"{folder}: holds no audio named as {form}; name the corpus's folder")
+    return list(found.values())
 
 
 def sort_files(folder: Path, left_out: LeftOut) -> tuple[list[Path], list[Path]]:

@@ -15,7 +15,7 @@ NAME = "TAU-urban-acoustic-scenes-2020-mobile-development"
 DESCRIPTION = "TAU Urban Acoustic Scenes 2020 Mobile, development set"
 NOTICE = f"{DESCRIPTION}: about 30 GB, and as much again unpacked; for non-commercial use only."
 URL = "https://zenodo.org/record/3819968/files"
-CLIP_NAME = re.compile(r"(?P<recording>(?P<scene>\w+)-\w+-\d+-\d+)-(?P<device>\w+)")
+CLIP_NAME = re.compile(r"(?P<recording>(?P<place>(?P<scene>\w+)-\w+-\d+)-\d+)-(?P<device>\w+)")
 # Training and test clips in the two releases of the lists.
 OFFICIAL_SIZES = [(13962, 2968), (13965, 2970)]
 SMALL_BELOW = 2000  # training clips
@@ -109,5 +109,6 @@ def _read_list(root: Path, name: str) -> list[Clip]:
                 f"{place}: expected audio/<scene>-<city>-<location>-<segment>-<device>.wav and "
                 f"that same scene as its label, not '{filename}' and '{scene}'"
             )
-        clips.append(Clip(file.stem, file, scene, parts["device"].upper(), parts["recording"]))
+        device, recording = parts["device"].upper(), parts["recording"]
+        clips.append(Clip(file.stem, file, scene, device, recording, source=parts["place"]))
     return clips

@@ -1,0 +1,4 @@
+extends: librispeech.yaml
+
+scoring:
+  min_targets: 20 # an actor has only two neutral tests
