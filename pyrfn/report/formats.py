@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from pyrfn.report import text
 from pyrfn.report.document import MISSING, Document
 from pyrfn.report.reproduction import Reproduction, distance
-from pyrfn.report.statistics import Spread
+from pyrfn.report.statistics import Difference, Spread
 from pyrfn.report.summary import RowSummary, Summary
 
 FORMAT_VERSION = 1  # of the CSV's columns
@@ -64,7 +64,26 @@ def as_csv(summary: Summary) -> str:
     records = [_record(summary, row) | {"reproduction": verdict} for row in summary.rows]
     for record, one in zip(records, summary.rows, strict=True):
         record |= {key: one.row.mean_of(key, "overall") for key in summary.measure.csv_overalls}
+        record["verdict"] = one.gain and one.gain.verdict(summary.measure.lower_is_better)
+        record["worst"], record["worst_std"] = one.worst or (None, None)
+        record |= _delta("unseen_delta", one.unseen_gain) | _delta("worst_delta", one.worst_gain)
     return csv_text(records)
+
+
+def trials_csv(summary: Summary) -> str:
+    """Every trial of --tune."""
+    return csv_text([
+        {"corpus": summary.report.corpus, "method": row.label, "backbone": row.backbone}
+        | {"num_speakers": row.num_speakers, **trial.model_dump(), "chosen": int(trial.chosen)}
+        | {"format_version": FORMAT_VERSION}
+        for row in summary.report.rows
+        for trial in row.trials
+    ])  # fmt: skip
+
+
+def _delta(name: str, gain: Difference | None) -> dict[str, object]:
+    low, high = (gain and gain.bounds()) or (None, None)
+    return {name: gain and gain.mean, f"{name}_low": low, f"{name}_high": high}
 
 
 def csv_text(records: Sequence[Mapping[str, object]]) -> str:
@@ -98,8 +117,7 @@ def _record(summary: Summary, one: RowSummary) -> dict[str, object]:
     figures |= {f"domain:{name}": one.domains.get(name) for name in summary.domains}
     for name, figure in (figures | {summary.measure.companion: one.companion}).items():
         record[name], record[f"{name}_std"] = figure or (None, None)
-    low, high = (gain and gain.bounds()) or (None, None)
-    record |= {"delta": gain and gain.mean, "delta_low": low, "delta_high": high}
+    record |= _delta("delta", gain)
     results = next((run.results for run in row.runs.values()), {})
     record |= {key: results.get(key) for key in summary.measure.csv_keys}
     return record | {

@@ -19,12 +19,15 @@ def galleries(summary: Summary) -> list[Gallery]:
     )
     losses = (
         "Learning curves",
-        "One line a seed. Each method has its own loss, so heights do not compare across methods.",
+        "One line a run. Each method has its own loss, so heights do not compare across methods.",
         plots.learning_curves,
     )
     kinds: list[Plot] = [bars] if summary.domains and not summary.shows_spread else []
-    if any(run.losses for row in summary.report.rows for run in row.runs.values()):
+    runs = [run for row in summary.report.rows for run in row.runs.values()]
+    if any(own.losses for run in runs for own in run.trainings()):
         kinds.append(losses)
+    if any(own.validations for run in runs for own in run.trainings()):
+        kinds.append(("Validation curves", "One line a run.", plots.validation_curves))
     kinds += filter(None, [summary.measure.gallery])
     finished, made = [one for one in summary.rows if one.row.runs], []
     with styled():

@@ -1,5 +1,7 @@
 """A report's tables as text cells. Each is narrow enough for a terminal and a page."""
 
+import re
+
 import numpy as np
 
 from pyrfn.report.data import Row
@@ -16,7 +18,9 @@ def grids(summary: Summary) -> list[Grid]:
         (_by_speaker_count, summary.speaker_counts),
         (_by_domain, summary.shows_domains and summary.domains),
         (_overall, True),
+        (_hardest, any(one.worst or one.unseen_gain for one in summary.rows)),
         (_over_domains, summary.shows_spread and summary.domains),
+        (_choices, summary.report.tuning),
         (_folders, any(row.folder for row in summary.report.rows)),
     ]
     return [make(summary) for make, applies in wanted if applies]
@@ -45,8 +49,8 @@ def _by_speaker_count(summary: Summary) -> Grid:
 
 
 def _by_domain(summary: Summary) -> Grid:
-    names = summary.domains
-    cells = [["Method", "Backbone", *(name + "*" * (name in summary.unseen) for name in names)]]
+    names, marked = summary.domains, () if summary.report.in_turn else summary.unseen
+    cells = [["Method", "Backbone", *(name + "*" * (name in marked) for name in names)]]
     for one in summary.rows:
         row, means = one.row, {name: value.mean for name, value in one.domains.items()}
         label = row.label + _shortfall(summary, row)
@@ -57,7 +61,8 @@ def _by_domain(summary: Summary) -> Grid:
 
 
 def _overall(summary: Summary) -> Grid:
-    groups = [group.capitalize() for group in summary.groups]
+    names = {"overall": "Left out"} if summary.report.in_turn else {}
+    groups = [names.get(group, group.capitalize()) for group in summary.groups]
     companion = summary.measure.companion_heading
     cells = [[*_heads(summary), "Params", "MACs", "Seeds", *groups, "Δ [95%]", companion]]
     for one in summary.rows:
@@ -65,7 +70,7 @@ def _overall(summary: Summary) -> Grid:
         cells.append([
             *_names(summary, row), _count(one.parameters), _count(one.macs), _seeds(summary, row),
             *(with_std(one.groups.get(group)) for group in summary.groups),
-            "baseline" if row is summary.report.rows[row.baseline] else interval(one.gain),
+            _gain(summary, row, one.gain),
             fixed(one.companion.mean if one.companion else None, 3),
         ])  # fmt: skip
         if (paper := row.paper) and paper.overall is not None and not summary.speaker_counts:
@@ -73,6 +78,41 @@ def _overall(summary: Summary) -> Grid:
             figures = [theirs.get(group) or _paper_overall(row) for group in summary.groups]
             cells.append([*_paper_names(row), "", "", "", *figures, "", ""])
     return Grid(f"{summary.measure.heading} (%) on {summary.tested_on}", cells)
+
+
+def _hardest(summary: Summary) -> Grid:
+    unseen = any(one.unseen_gain for one in summary.rows)
+    worst = any(one.worst for one in summary.rows)
+    heads = [*["Unseen Δ [95%]"] * unseen, *["Worst domain", "Worst Δ [95%]"] * worst]
+    cells = [[*_heads(summary), *heads]]
+    for one in summary.rows:
+        cells.append([
+            *_names(summary, one.row),
+            *[_gain(summary, one.row, one.unseen_gain)] * unseen,
+            *[with_std(one.worst), _gain(summary, one.row, one.worst_gain)] * worst,
+        ])  # fmt: skip
+    parts = ["the unseen domains"] * unseen + ["each run's worst domain"] * worst
+    return Grid(f"{summary.measure.heading} (%) on {' and on '.join(parts)}", cells)
+
+
+def _choices(summary: Summary) -> Grid:
+    in_turn = summary.report.in_turn
+    cells = [["Method", *["Left out"] * in_turn, "Chosen settings", "Trial", "Figure"]]
+    for row in summary.report.rows:
+        for best in (trial for trial in row.trials if trial.chosen):
+            count = sum(trial.left_out == best.left_out for trial in row.trials)
+            settings = re.sub(r"\b(train|methods)\.", "", best.settings) or "as configured"
+            cells.append([
+                summary.name_of(row), *[str(best.left_out)] * in_turn, settings,
+                f"{best.number} of {count}", fixed(best.figure),
+            ])  # fmt: skip
+    caption = f"The settings that tuning chose, and their {summary.measure.noun} (%) in the trial"
+    return Grid(caption, cells, 2 + in_turn)
+
+
+def _gain(summary: Summary, row: Row, gain: Difference | None) -> str:
+    is_baseline = row is summary.report.rows[row.baseline]
+    return "baseline" if is_baseline else interval(gain, summary.measure.lower_is_better)
 
 
 def _over_domains(summary: Summary) -> Grid:
@@ -127,11 +167,12 @@ def with_std(value: Spread | None) -> str:
     return fixed(value.mean) + ("" if value.std is None else f" ± {fixed(value.std)}")
 
 
-def interval(gain: Difference | None) -> str:
+def interval(gain: Difference | None, lower_is_better: bool) -> str:
     if gain is None:
         return ABSENT
     bounds = gain.bounds()
-    return f"{gain.mean:+z.1f}" + (" [{:+z.1f}, {:+z.1f}]".format(*bounds) if bounds else "")
+    span = "[{:+z.1f}, {:+z.1f}]".format(*bounds) if bounds else ""
+    return f"{gain.mean:+z.1f} {span} {gain.verdict(lower_is_better)}".rstrip()
 
 
 def _count(number: int | None) -> str:

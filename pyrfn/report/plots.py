@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -40,11 +41,21 @@ def domain_bars(summary: Summary, one: RowSummary) -> Figure:
 
 
 def learning_curves(summary: Summary, one: RowSummary) -> Figure:
-    figure, axes = _panel(summary, one.row)
-    for run in one.row.runs.values():
-        axes.plot(range(1, len(run.losses) + 1), run.losses, ".-", color=SEEN, lw=1, markersize=2)
+    losses = [own.losses for run in one.row.runs.values() for own in run.trainings()]
+    return _by_epoch(summary, one.row, losses, "Training loss")
+
+
+def validation_curves(summary: Summary, one: RowSummary) -> Figure:
+    figures = [own.validations for run in one.row.runs.values() for own in run.trainings()]
+    return _by_epoch(summary, one.row, figures, f"Validation {summary.measure.noun} (%)")
+
+
+def _by_epoch(summary: Summary, row: Row, curves: Sequence[Sequence[float]], label: str) -> Figure:
+    figure, axes = _panel(summary, row)
+    for values in curves:
+        axes.plot(range(1, len(values) + 1), values, ".-", color=SEEN, lw=1, markersize=2)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    axes.set(xlabel="Epoch", ylabel="Training loss", ylim=(0, None))
+    axes.set(xlabel="Epoch", ylabel=label, ylim=(0, None))
     return figure
 
 

@@ -64,7 +64,7 @@ def _figures(report: Report, system: str, rows: list[Row]) -> Grid:
         short = f" ({len(row.runs)} of {len(report.seeds)} seeds)" if row.failures else ""
         cells.append([
             row.label + short, with_std(_figure(row, "overall")),
-            "baseline" if row is baseline else interval(difference(row, baseline)),
+            "baseline" if row is baseline else interval(difference(row, baseline), True),
             fixed(cost.mean if cost else None, 4),
             with_std(_figure(row, "open_set")), with_std(_figure(row, "open_set_developed")),
         ])  # fmt: skip

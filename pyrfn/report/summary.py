@@ -5,7 +5,15 @@ from dataclasses import dataclass
 from pyrfn.data.datadir import is_dummy
 from pyrfn.errors import some_of
 from pyrfn.report.data import Report, Row
-from pyrfn.report.statistics import Difference, Spread, difference, spread
+from pyrfn.report.statistics import (
+    Difference,
+    Spread,
+    difference,
+    real_domains,
+    spread,
+    worst_difference,
+    worst_of,
+)
 
 MAX_DOMAIN_COLUMNS = 16
 GROUPS = ("seen", "unseen", "overall")
@@ -21,6 +29,9 @@ class RowSummary:
     parameters: int | None
     macs: int | None
     unseen_domains: set[str]
+    unseen_gain: Difference | None = None
+    worst: Spread | None = None  # of each run's worst domain, where the domains are few
+    worst_gain: Difference | None = None
 
     def real_domain_means(self) -> list[float]:
         return [figure.mean for name, figure in self.domains.items() if not is_dummy(name)]
@@ -31,8 +42,7 @@ class Summary:
         self.report = report
         self.measure = report.measure
         self.test_set = " or ".join(dict.fromkeys(row.test_set for row in report.rows))
-        companion = self.measure.companion
-        self.rows = [_summarise(row, report.rows[row.baseline], companion) for row in report.rows]
+        self.rows = [_summarise(row, report) for row in report.rows]
         self.unseen = set().union(*(row.unseen_domains for row in self.rows))
         names = {name for row in self.rows for name in row.domains}
         self.domains = sorted(names, key=lambda name: (name in self.unseen, name))
@@ -83,27 +93,40 @@ class Summary:
             if len(seeds) > 1
             else f"One seed ({seeds[0]}), so the spread over seeds is unknown."
         ]
-        if self.unseen and "seen" not in self.groups:
+        if self.report.in_turn:
+            notes.append(
+                "Each domain's figure is from runs that left it out of training. Left out is the "
+                "mean of those figures, and Seen is the same runs' mean on their training domains."
+            )
+        elif self.unseen and "seen" not in self.groups:
             notes.append(f"None of the {self.test_set} {self.domain_noun} is in the training data.")
         elif self.unseen:
             marked = " (*)" if self.shows_domains else ""
             notes.append(f"Unseen in training{marked}: {some_of(sorted(self.unseen), 8)}.")
         if gains := [row.gain for row in self.rows if row.gain]:
-            noun, units = self.measure.noun, self.measure.units
+            noun, units = self.measure.noun, self._units()
             lone = f" (with one seed, {units} alone)" if any(g.seeds == 1 for g in gains) else ""
             same = "backbone" + " and speakers" * bool(self.speaker_counts)
             same += "".join(f" and {more}" for more in self.measure.baseline_shares)
             notes.append(
-                f"Δ is overall {noun} above the baseline with the same {same}, with a paired "
+                f"Δ is {'the left-out' if self.report.in_turn else 'overall'} {noun} above the "
+                f"baseline with the same {same}, with a paired "
                 f"95% interval over seeds and {self.test_set} {units}{lone}."
             )
-        notes += [*self._facts(), *self.report.checks]
+            if any(gain.seeds > 1 for gain in gains):
+                notes.append("A row is marked better or worse only if its interval excludes zero.")
+        notes += [*filter(None, [self.report.tuning]), *self._facts(), *self.report.checks]
         if any(row.paper for row in self.report.rows):
             notes.append("Rows marked 'paper' are the paper's own figures, not measured here.")
         return notes
 
     def failures(self) -> list[str]:
         return [failure for row in self.report.rows for failure in row.failures]
+
+    def _units(self) -> str:
+        runs = (run for row in self.report.rows for run in row.runs.values())
+        named = next((run.results["units"] for run in runs if "units" in run.results), None)
+        return "domains" if self.report.in_turn else named or self.measure.units
 
     def _facts(self) -> list[str]:
         """Each fact once, followed by its rows where they differ in it."""
@@ -118,18 +141,28 @@ class Summary:
         return notes
 
 
-def _summarise(row: Row, baseline: Row, companion: str) -> RowSummary:
+def _summarise(row: Row, report: Report) -> RowSummary:
+    baseline, lower_is_better = report.rows[row.baseline], report.measure.lower_is_better
     results = [run.results for run in row.runs.values()]
     if not results:
         return RowSummary(row, {}, {}, None, None, None, None, set())
-    first = results[0]
+    first, runs, compared = results[0], list(row.runs.values()), row is not baseline
+    has_worst = (
+        not report.domain_is_speaker and 1 < len(real_domains(runs[0])) <= MAX_DOMAIN_COLUMNS
+    )
+    has_both = "seen" in first and "unseen" in first
     return RowSummary(
         row,
         domains={name: spread([r["domains"][name] for r in results]) for name in first["domains"]},
         groups={name: spread([r[name] for r in results]) for name in GROUPS if name in first},
-        companion=spread([r[companion]["overall"] for r in results]),
-        gain=None if row is baseline else difference(row, baseline),
+        companion=spread([r[report.measure.companion]["overall"] for r in results]),
+        gain=difference(row, baseline) if compared else None,
         parameters=first["parameters"],
         macs=first["macs"],
         unseen_domains=first["domains"].keys() - first["seen_domains"],
+        unseen_gain=difference(row, baseline, "unseen") if compared and has_both else None,
+        worst=spread([worst_of(run, lower_is_better) for run in runs]) if has_worst else None,
+        worst_gain=worst_difference(row, baseline, lower_is_better)
+        if compared and has_worst
+        else None,
     )

@@ -7,7 +7,7 @@ from pyrfn.files import write_file
 from pyrfn.report.data import Report
 from pyrfn.report.document import Document, Gallery, Picture
 from pyrfn.report.figures import HEADINGS
-from pyrfn.report.formats import as_csv, as_latex, as_markdown, as_terminal
+from pyrfn.report.formats import as_csv, as_latex, as_markdown, as_terminal, trials_csv
 from pyrfn.report.galleries import galleries
 from pyrfn.report.grids import grids
 from pyrfn.report.overviews import overviews
@@ -28,6 +28,8 @@ def write_report(report: Report, stem: Path, suffix: str = "") -> str:
     document = with_reproduction(document, summary)
     if report.measure.details:
         document = report.measure.details(document, summary)
+    if report.tuning:
+        write_file(stem.with_name(f"{stem.name}_trials.csv"), trials_csv(summary))
     pictures = overviews(summary)
     for number, heading in HEADINGS.items():
         if (path := stem.with_name(f"figure{number}{suffix}.png")).exists():

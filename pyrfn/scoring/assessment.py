@@ -34,7 +34,7 @@ class Assessment:
         A trial has the domain of its test utterance. A domain needs `min_targets` target trials
         and a non-target one.
         """
-        domains = self._domains(utt2domain)
+        domains = self.trial_domains(utt2domain)
         narrow = domains.codes.astype(np.min_scalar_type(len(domains.names)))  # sorts by radix
         order, ends = np.argsort(narrow, kind="stable"), np.bincount(domains.codes).cumsum()
         figures, left_out = {}, {}
@@ -69,7 +69,7 @@ class Assessment:
             "nontargets": (-np.diff(false_alarm)).tolist(),
         }
 
-    def _domains(self, utt2domain: Mapping[str, str]) -> Words:
+    def trial_domains(self, utt2domain: Mapping[str, str]) -> Words:
         names = list(utt2domain.values())
         found = locate(self.trials.test.names, list(utt2domain), "utt2domain: has no domain")
         of_tests = Words.of([names[at] for at in found])

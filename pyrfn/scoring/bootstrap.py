@@ -38,16 +38,17 @@ def bootstrap_eer(
     utt2spk: Mapping[str, str] | None = None,
     replicates: int = 1000,
     seed: int = 0,
+    among: np.ndarray | slice = slice(None),
 ) -> Bootstrap:
     """Draw the speakers with replacement. A trial counts once for each copy of its speakers.
 
     The draws depend only on the list and the seed, so two systems' replicates are paired. Without
-    `utt2spk`, ids that target trials link are one speaker.
+    `utt2spk`, ids that target trials link are one speaker. `among` selects the trials that count.
     """
-    is_target = trials.is_target
+    values, is_target = values[among], trials.is_target[among]
     speaker_of = _named_speakers(trials, utt2spk) if utt2spk else _linked_speakers(trials)
-    enrol = speaker_of[trials.enrol.codes]
-    test = speaker_of[len(trials.enrol.names) + trials.test.codes]
+    enrol = speaker_of[trials.enrol.codes[among]]
+    test = speaker_of[len(trials.enrol.names) + trials.test.codes[among]]
     count = int(speaker_of.max()) + 1
 
     targets = np.sort(values[is_target])

@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.data.keys import locate
 from pyrfn.data.tables import read_table
@@ -18,6 +20,8 @@ from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.normalisation import normalize
 from pyrfn.scoring.plda import Plda
 from pyrfn.scoring.records import metrics_record, results_record
+
+MAX_DOMAINS = 16  # a report names the worst of no more
 
 
 class Background(NamedTuple):
@@ -125,7 +129,31 @@ def measure(
     if domains and seen_domains is not None:
         by_novelty = assessment.by_novelty(domains, seen_domains)
     curves = assessment.curves() | bootstrap.record()
+    if domains:
+        unseen = (
+            set(domains.values()).difference(seen_domains or ())
+            if by_novelty.keys() > {"unseen"}
+            else set()
+        )
+        curves |= _partial_bootstraps(assessment, domains, metrics["domains"], unseen)
     return Measured(metrics, curves, results_record(metrics, by_novelty, config))
+
+
+def _partial_bootstraps(
+    assessment: Assessment, domains: Mapping[str, str], scored: Collection[str], unseen: set[str]
+) -> dict[str, Any]:
+    """The same draws' EERs on the unseen domains, and on each domain if they are few."""
+    of_trials = assessment.trial_domains(domains)
+
+    def eers(names: Collection[str]) -> list[float | None]:
+        among = np.array([name in names for name in of_trials.names])[of_trials.codes]
+        drawn = bootstrap_eer(assessment.values, assessment.trials, among=among)
+        return drawn.record()["bootstrap_eers"]
+
+    found: dict[str, Any] = {"bootstrap_unseen": eers(unseen)} if unseen else {}
+    if 1 < len(scored) <= MAX_DOMAINS:
+        found["bootstrap_domains"] = {name: eers([name]) for name in scored}
+    return found
 
 
 def _backend(config: ScoringConfig, background: Background | None) -> Backend:
