@@ -49,12 +49,14 @@ start_recipe() {
   [[ -z ${images:-} || -f $images ]] || die "--images $images: no such file"
   [[ -z ${lambdas:-} || $figure == 3 || ${choose_lambda:-} == true ]] ||
     die "--lambdas is for --figure 3 and --choose-lambda true"
+  [[ ${tune:-1} =~ ^[1-9][0-9]{0,5}$ ]] || die "--tune takes a number of trials, not '$tune'"
+  [[ -z ${tune_by:-} || -n $tune ]] || die "--tune-by is for --tune"
   ((nj > 0)) || die "--nj must be at least 1"
   [[ -n $corpus || -z $corpus_dir ]] || die "--corpus-dir needs --corpus, to say what it holds"
 
   # Paths mean what they meant where the user typed them.
-  for name in work_dir corpus_dir background_dir noise_dir reverb_dir negatives_dir ir_dir sv_run \
-    init_from images config; do
+  for name in work_dir corpus_dir target_dir background_dir noise_dir reverb_dir negatives_dir \
+    ir_dir sv_run init_from images config; do
     [[ -z ${!name:-} || ${!name} == /* ]] || printf -v "$name" %s "$PWD/${!name}"
   done
   [[ $table != *.y*ml || $table == /* ]] || table=$PWD/$table
@@ -77,7 +79,7 @@ _finish() {
 _plan() {
   local name options=(--command "$_command") here=false
   for name in recipe backbone method seeds epochs table config set num_speakers init_from sv_run \
-    figure figure_stage lambdas ngpu nj trust_code dry_run; do
+    figure figure_stage lambdas unseen_domains tune tune_by ngpu nj trust_code dry_run; do
     [[ -z ${!name:-} ]] || options+=("--${name//_/-}" "${!name}")
   done
   [[ ${cuda_cmd:-} != *run.pl* ]] || here=true
@@ -146,6 +148,24 @@ choose_relaxation() {
   for_each untested --cmd "$cuda_cmd" steps/evaluate.sh --device DEVICE --trust CLASSES RUN_DIR TEST_DIR RUN_DIR
   best=$(pyrfn table choose-lambda "$plan")
   set+=" methods.rfn.relaxation=$best"
+}
+
+# With --tune N, train every row's trials, so that make_plan can give each row its best settings.
+# A trial is short, so a job trains several and starts Python once.
+run_trials() {
+  [[ -n $tune ]] && ((stop_stage >= 2)) || return 0
+  local waiting count needs
+  echo "$(date +%T) Tuning; the runs of the chosen settings come after these trials" >&2
+  make_plan --trials true
+  for_each subsets steps/subset_speakers.sh "$work_dir/data/$corpus" SPEAKERS
+  for_each features steps/make_features.sh --nj "$nj" --cmd "$train_cmd" \
+    --training TRAINING --trust CLASSES CONFIG DATA_DIR
+  ((stop_stage >= 3)) || exit 0
+  waiting=$(pyrfn table list --force "$force" -- "$plan" untrained) || exit
+  read -r count needs <<<"$waiting"
+  [[ $cuda_cmd != *run.pl* && -n $_nj_is_default ]] || count=$((count < nj ? count : nj))
+  launch "$cuda_cmd" "$count" "$needs" "$plan/log/tune.JOB.log" \
+    steps/train_list.sh "$plan/untrained.tsv" JOB "$count"
 }
 
 _a_stage_ran='' _a_job_failed='' _nj_is_default=''

@@ -9,7 +9,7 @@ help_message='usage: ./run.sh [options]
   --corpus NAME        demo (the default), esc10, esc10_mild, tau2020 (also dcase2021),
                        or your own: folder, kaldi (see docs/own-data.md), module:Class
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
-  --unseen-domains "D ..."  of your own corpus: test on these, and never train on them
+  --unseen-domains "D ..."  never train on these; "each" leaves every domain out in turn
   --columns "ROLE=NAME ..."  of your own list, such as "path=file_name label=class group=fsID"
   --path-pattern P     what the paths in your own folder say, such as "{label}_{domain}_*"
   --ir-dir DIR         microphone impulse responses; without it, generated ones
@@ -18,12 +18,14 @@ help_message='usage: ./run.sh [options]
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
   --seeds "0 1 2"      default 0, or those of the table
   --epochs N           the warm-up scales with it
-  --table NAME         1, 2, severe, methods, or your own YAML file of rows
+  --table NAME         1, 2, severe, methods, benchmark, or your own YAML file of rows
   --figure 1|2|3       stage 6: mutual information, t-SNE, or a sweep of λ; see docs/analysis.md
   --figure-stage N     where Figure 2 looks (default 1; 0 is the input)
   --images JSON        add the panel of pyrfn probe-images to Figure 1
   --lambdas "0 0.5 1"  the values of λ to try (default "0 0.25 0.5 0.75 1")
   --choose-lambda true choose among them, by leaving training domains out in turn
+  --tune N             choose the settings of each row from N trials; see docs/comparing.md
+  --tune-by RULE       validation (the default), or domains to leave training domains out in turn
   --init-from RUN_DIR  fine-tune that run; other classes get a new head
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "methods.rfn.relaxation=0.3"; see docs/configuration.md
@@ -37,7 +39,7 @@ help_message='usage: ./run.sh [options]
 stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
 init_from='' ir_dir='' negatives_dir=''
-backbone='' method='' seeds='' epochs='' table='' config='' set=''
+backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
 
@@ -62,6 +64,7 @@ prepare_corpus "$recipe"
 
 # One run for each backbone, method and seed.
 choose_relaxation
+run_trials
 make_plan
 
 # Below, for_each calls a step for each line of a list of those runs, with that line's value in place

@@ -7,11 +7,12 @@ set -euo pipefail
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
   --corpus NAME        demo (the default), speech_commands (v0.01), speech_commands_v2 (v0.02),
-                       or your own: folder, kaldi (see docs/own-data.md), module:Class
+                       fsdd, digits, or your own: folder, kaldi (see docs/own-data.md), module:Class
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
-  --unseen-domains "D ..."  of your own corpus: test on these, and never train on them
+  --unseen-domains "D ..."  never train on these; "each" leaves every domain out in turn
   --columns "ROLE=NAME ..."  of your own list, such as "path=file_name label=class group=fsID"
   --path-pattern P     what the paths in your own folder say, such as "{label}_{domain}_*"
+  --target-dir DIR     for digits: your copy of FSDD, to test on
   --keywords "W ..."   default "yes no up down left right on off stop go"
   --num-speakers "N ..."  training speakers; default all, or the counts of the table
   --ir-dir DIR         microphone impulse responses for the method dir; without it, generated ones
@@ -20,12 +21,14 @@ help_message='usage: ./run.sh [options]
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
   --seeds "0 1 2"      default 0, or those of the table
   --epochs N           the final phase scales with it
-  --table NAME         3, crossgrad (its step size, on validation data), or your own YAML file
+  --table NAME         3, benchmark, padding, crossgrad, or your own YAML file
   --figure 1|2|3       stage 6: mutual information, t-SNE, or a sweep of λ; see docs/analysis.md
   --figure-stage N     where Figure 2 looks (default 1; 0 is the input)
   --images JSON        add the panel of pyrfn probe-images to Figure 1
   --lambdas "0 0.5 1"  the values of λ to try (default "0 0.25 0.5 0.75 1")
   --choose-lambda true choose among them, by leaving training domains out in turn
+  --tune N             choose the settings of each row from N trials; see docs/comparing.md
+  --tune-by RULE       validation (the default), or domains to leave training domains out in turn
   --init-from RUN_DIR  fine-tune that run; other classes get a new head
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "backbone_options.variant=original"; see docs/configuration.md
@@ -38,8 +41,8 @@ help_message='usage: ./run.sh [options]
 
 stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
-init_from='' keywords='' num_speakers='' ir_dir='' negatives_dir=''
-backbone='' method='' seeds='' epochs='' table='' config='' set=''
+init_from='' target_dir='' keywords='' num_speakers='' ir_dir='' negatives_dir=''
+backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
 
@@ -64,6 +67,7 @@ data=$work_dir/data/$corpus
 
 # One run for each backbone, number of speakers, method and seed.
 choose_relaxation
+run_trials
 make_plan
 
 # Below, for_each calls a step for each line of a list of those runs, with that line's value in place

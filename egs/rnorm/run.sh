@@ -6,7 +6,7 @@ set -euo pipefail
 
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 UBM, 4 scores, 5 report
-  --corpus NAME        demo (the default), speech_commands, kaldi, module:Class
+  --corpus NAME        demo (the default), speech_commands, librispeech, kaldi, module:Class
   --corpus-dir DIR     your copy of the corpus; for kaldi, see docs/rnorm.md
   --background-dir DIR other speakers, for the UBM and the cohorts
   --sv-run DIR         also score with the embeddings of this run of egs/sv

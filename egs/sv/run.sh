@@ -6,13 +6,13 @@ set -euo pipefail
 
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
-  --corpus NAME        demo (the default), cnceleb, speech_commands,
+  --corpus NAME        demo (the default), cnceleb, speech_commands, ravdess, librispeech,
                        or your own: folder, kaldi (see docs/own-data.md), module:Class
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
-  --unseen-domains "D ..."  of your own corpus: test on these, and never train on them
+  --unseen-domains "D ..."  never train on these; "each" leaves every domain out in turn
   --columns "ROLE=NAME ..."  of your own list, such as "path=file_name label=class group=fsID"
   --path-pattern P     what the paths in your own folder say, such as "{label}_{domain}_*"
-  --background-dir DIR for speech_commands: other speakers to train on, in the same layout
+  --background-dir DIR for speech_commands, ravdess and librispeech: other speakers to train on
   --noise-dir DIR      add these noises in training, such as those of MUSAN
   --reverb-dir DIR     add reverberation in training, from these room impulse responses
   --ir-dir DIR         microphone impulse responses for the method dir; without it, generated ones
@@ -21,11 +21,13 @@ help_message='usage: ./run.sh [options]
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
   --seeds "0 1 2"      default 0, or those of the table
   --epochs N           0 tests the untrained network
-  --table NAME         4, scoring (back ends, beside an untrained network), or your own YAML file
+  --table NAME         4, benchmark, scoring (the back ends), or your own YAML file
   --figure 1|2|3       stage 6: mutual information, t-SNE, or a sweep of λ; see docs/analysis.md
   --figure-stage N     where Figure 2 looks (default 1; 0 is the input)
   --images JSON        add the panel of pyrfn probe-images to Figure 1
   --lambdas "0 0.5 1"  the values of λ to try (default "0 0.25 0.5 0.75 1")
+  --tune N             choose the settings of each row from N trials; see docs/comparing.md
+  --tune-by RULE       validation (the default), or domains to leave training domains out in turn
   --init-from RUN_DIR  fine-tune that run; other classes get a new head
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "scoring.norm=asnorm"; see docs/configuration.md
@@ -39,7 +41,7 @@ help_message='usage: ./run.sh [options]
 stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
 init_from='' background_dir='' noise_dir='' reverb_dir='' ir_dir=''
-backbone='' method='' seeds='' epochs='' table='' config='' set=''
+backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by=''
 figure='' figure_stage=1 images='' lambdas=''
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
 
@@ -62,6 +64,7 @@ prepare_corpus "$recipe"
 
 # One run for each backbone, method and seed. A folder of sounds turns its augmentation on.
 set="${noise_dir:+augment.noise.probability=0.5} ${reverb_dir:+augment.reverb.probability=0.3} $set"
+run_trials
 make_plan
 
 # Below, for_each calls a step for each line of a list of those runs, with that line's value in place

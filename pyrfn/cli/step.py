@@ -64,6 +64,24 @@ def merge(archives: str, data_dir: Path, jobs: int) -> None:
 
 
 @app.command()
+def train_list(runs: Path, job: int, jobs: int) -> None:
+    """Train a share of a plan's list in this one process. A failed run's log has the cause."""
+    import csv
+
+    from pyrfn.cli.train import train
+    from pyrfn.errors import warn
+
+    with runs.open(encoding="utf-8") as file:
+        lines = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    for line in lines[job - 1 :: jobs]:
+        paths = [Path(line[name]) for name in ("CONFIG", "TRAIN_DIR", "RUN_DIR")]
+        try:
+            train(paths[0], paths[1], paths[2], seed=line["SEED"], trust=line["CLASSES"])
+        except UserError as error:
+            warn(f"{line['RUN_DIR']}: {error}")
+
+
+@app.command()
 def evaluate(
     run_dir: Path, data_dir: Path, out_dir: Path,
     device: str = "cpu", trust_code: bool = False, trust: str = "", embed: bool = False,

@@ -128,7 +128,8 @@ class Cost:
         each: list[float] = []
         for index, count in self.left.items():
             row, config = self.plan.rows[index], self.plan.rows[index].network
-            key = digest(config.experiment() | {"data": None, "scoring": None})
+            speed = config.train.model_dump(exclude={"learning_rate", "weight_decay"})
+            key = digest(config.experiment() | {"data": None, "scoring": None, "train": speed})
             if key not in timings:
                 print(f"Timing {config.backbone} with {config.method}", file=sys.stderr)
                 seconds = self.sizes.typical_seconds(row.sets[0][0])
@@ -140,6 +141,10 @@ class Cost:
             steps = train.epochs * math.ceil(examples / train.batch_size) + train.final_steps
             audio = TASKS[config.task].test_work(config, self.sizes.typical_seconds(test))
             testing = audio * self.sizes.of(test).utterances * timing.forward_share
+            for name, _ in row.sets[1:-1]:  # validation
+                audio = TASKS[config.task].test_work(config, self.sizes.typical_seconds(name))
+                audio *= (train.epochs + 1) * self.sizes.of(name).utterances
+                testing += audio * timing.forward_share
             each += [2 * process_seconds + start + steps * timing.step_seconds + testing] * count
         missing = {name for name, *_ in self._missing_archives()}
         features = sum(self.sizes.of(name).seconds for name in missing) * timing.feature_share

@@ -40,7 +40,8 @@ def experiment_records(plan: Plan) -> list[Record]:
             continue
         key = digest([config.data.model_dump(), row.sounds, config.init_from])
         if key not in known:
-            known[key] = identity.training_data(config, train, plan.corpus_dir, row.sounds)
+            valid = stores.get(config.data.validation or "")
+            known[key] = identity.training_data(config, train, plan.corpus_dir, row.sounds, valid)
             known[key]["test"] = identity.tested_data(config, test)
         records.append({"config": config.experiment(), "data": known[key], **row.code})
     return records

@@ -3,10 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeInt, TypeAdapter, ValidationError
+from pydantic import Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from pyrfn.errors import UserError
+
+MAX_TRIALS = 1000
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,10 @@ class Options:
     figure_stage: NonNegativeInt = 1
     lambdas: str = ""
     choose_lambda: bool = False
+    unseen_domains: str = ""
+    tune: Annotated[int, Field(ge=0, le=MAX_TRIALS)] = 0
+    tune_by: Literal["validation", "domains"] = "validation"
+    trials: bool = False  # the plan is of --tune's trials, not of the runs that they choose
     sv_run: str = ""
     recipe: str = ""  # asc, kws, sv or rnorm
     dry_run: bool = False

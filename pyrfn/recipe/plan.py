@@ -11,7 +11,7 @@ from pydantic import Field
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.store import Store
 from pyrfn.files import read_record, write_file, write_record
-from pyrfn.report.data import PaperFigures
+from pyrfn.report.data import PaperFigures, Trial
 from pyrfn.settings import Settings
 from pyrfn.steps.features import Archives
 from pyrfn.steps.rnorm.config import RowConfig
@@ -29,6 +29,9 @@ class PlannedRow(Settings):
     code: dict[str, dict[str, str]] = Field(default_factory=dict)  # of a user's own classes
     parameters: int = 0
     paper: PaperFigures | None = None
+    line: int = 0  # of the table; with each domain left out in turn, several rows share one
+    left_out: str | None = None
+    trials: list[Trial] = Field(default_factory=list)  # that this row's settings were chosen by
 
     @property
     def network(self) -> RunConfig:
@@ -49,6 +52,7 @@ class Plan(Settings):
     exp_dir: Path
     seeds: list[int]
     rows: list[PlannedRow]
+    tuning: str = ""  # how the settings were chosen, for the report
     figure: int | None = None
     figure_stage: int = 1
     sv_run: Path | None = None  # these three are for the embeddings of egs/rnorm

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from pyrfn.errors import UserError
 from pyrfn.plugins import short_name
+from pyrfn.recipe.drafts import Draft, each_domain_left_out, validated
 from pyrfn.recipe.options import Options, words
 from pyrfn.recipe.plan import Plan, PlannedRow
 from pyrfn.recipe.request import Request, resolve_request
@@ -20,7 +21,7 @@ from pyrfn.settings import Layer, read_config
 from pyrfn.steps.features import Archives
 from pyrfn.steps.rnorm.system import DATA_DIRS
 from pyrfn.steps.settings import Config, check_methods_in_use, check_unused_sections, option
-from pyrfn.training.config import RunConfig
+from pyrfn.training.config import AUTO, RunConfig
 
 MAX_RUNS = 10_000
 
@@ -38,15 +39,58 @@ def make_plan(options: Options) -> Plan:
     request = resolve_request(options)
     source = _source(options, request)
     seeds, counts = _seeds(options, request, source.table), _counts(options, request, source.table)
-    published = _published(options, request, source)
-    rows: list[PlannedRow] = []
-    for row, config in _configs(request, source, counts):
-        if all(config != earlier.config for earlier in rows):
-            rows.append(_planned_row(row, config, published))
-        if len(rows) * len(seeds) > MAX_RUNS:
-            raise UserError(f"one command may ask for at most {MAX_RUNS} runs")
-    _check(options, request, source, [row.config for row in rows])
+    drafts: list[Draft] = []
+    for row, config, typed in _configs(request, source, counts):
+        if all(config != earlier.config for earlier in drafts):
+            label = row.label or "+".join(map(short_name, config.method.split("+")))
+            drafts.append(Draft(label, config, [row.tag] if row.tag else [], len(drafts), typed))
+        _check_size(drafts, seeds)
+    _check(options, request, source, [one.config for one in drafts])
+    if not isinstance(drafts[0].config, RunConfig):
+        return _plan(options, request, source, drafts, seeds)
 
+    drafts = each_domain_left_out(options, drafts, request.corpus_dir)
+    _check_size(drafts, [*seeds, *range(options.tune)])
+    drafts = validated(options, drafts, request.corpus_dir)
+    if options.tune:
+        return _tuned_plan(options, request, source, drafts, seeds)
+    return _plan(options, request, source, drafts, seeds)
+
+
+def _tuned_plan(
+    options: Options, request: Request, source: Source, drafts: list[Draft], seeds: list[int]
+) -> Plan:
+    """That of the trials or, once they are done, that of the settings which they chose."""
+    from pyrfn.recipe.tuning import Tuning
+
+    if options.figure or options.choose_lambda:
+        raise UserError(
+            "--tune chooses λ with the other settings; drop --figure or --choose-lambda"
+        )
+    if not request.info:  # the data cannot be split yet, and that changes no cost
+        options = replace(options, tune_by="validation")
+    tuning = Tuning(options, drafts, request.corpus_dir)
+
+    def plan_of_trials(trials: list[Draft]) -> Plan:
+        return _plan(options, request, source, trials, seeds[:1])
+
+    if options.trials or options.download:
+        return plan_of_trials(tuning.trials())
+    plan = _plan(options, request, source, tuning.chosen(plan_of_trials), seeds)
+    return plan.model_copy(update={"tuning": tuning.description(seeds[0])})
+
+
+def _check_size(drafts: list[Draft], seeds: list[int]) -> None:
+    if len(drafts) * len(seeds) > MAX_RUNS:
+        raise UserError(f"one command may ask for at most {MAX_RUNS} runs")
+
+
+def _plan(
+    options: Options, request: Request, source: Source, drafts: list[Draft], seeds: list[int]
+) -> Plan:
+    _check_size(drafts, seeds)
+    published = _published(options, request, source)
+    rows = [_planned_row(draft, published) for draft in drafts]
     info, table = request.info, source.table
     tested = {row.sets[-1][0] for row in rows} - {"test"}
     own_test = source.name == "lambda" or "data.test=" in " ".join(
@@ -94,8 +138,11 @@ def _source(options: Options, request: Request) -> Source:
 
 def _configs(
     request: Request, source: Source, counts: list[int]
-) -> Iterator[tuple[TableRow, Config]]:
-    """--method keeps those rows of a table, and adds one for each method that it lacks."""
+) -> Iterator[tuple[TableRow, Config, Layer]]:
+    """Each row, its settings, and those of them that the row or the command sets.
+
+    --method keeps those rows of a table, and adds one for each method that it lacks.
+    """
     rows, methods = list(enumerate(source.table.rows)), [] if source.pinned else request.methods
     kept = [(index, row) for index, row in rows if not methods or row.method in methods]
     backbones = dict.fromkeys(row.backbone for _, row in kept or rows)
@@ -105,7 +152,8 @@ def _configs(
         request.backbones or request.default_backbones, counts or [0], kept
     ):
         named = None if request.backbones else row.backbone or source.table.backbone
-        yield row, _config(request, source, index, row, named or backbone, speakers)
+        config = _config(request, source, index, row, named or backbone, speakers)
+        yield row, config, Layer.from_assignments(row.set, "") | request.flags[-1]
 
 
 def _config(
@@ -126,7 +174,7 @@ def _config(
 def _seeds(options: Options, request: Request, table: Table) -> list[int]:
     typed = request.seeds or ([] if options.table else request.default_seeds)
     seeds = [RunConfig.from_layer(option("--seeds", "seed", word)).seed for word in typed]
-    return list(dict.fromkeys(seeds or table.seeds))
+    return list(dict.fromkeys(seeds or table.seeds_for.get(request.defaults) or table.seeds))
 
 
 def _counts(options: Options, request: Request, table: Table) -> list[int]:
@@ -186,16 +234,18 @@ def _published(
     ]
 
 
-def _planned_row(
-    row: TableRow, config: Config, published: list[tuple[Config, PaperFigures]]
-) -> PlannedRow:
+def _planned_row(draft: Draft, published: list[tuple[Config, PaperFigures]]) -> PlannedRow:
+    config = draft.config
     method = "+".join(map(short_name, config.method.split("+")))
     speakers = config.data.num_speakers if isinstance(config, RunConfig) else None
-    parts = [short_name(config.backbone), method, row.tag, speakers and f"spk{speakers}"]
+    parts = [short_name(config.backbone), method, *draft.tags, speakers and f"spk{speakers}"]
     name = re.sub(r"[^\w.+-]", "_", "_".join(map(str, filter(None, parts))))
     tested = Archives.of(config, training=False)
     sets = [(folder, tested) for folder in DATA_DIRS]
-    planned = PlannedRow(label=row.label or method, name=name, config=config, sets=sets)
+    planned = PlannedRow(
+        label=draft.label, name=name, config=config, sets=sets,
+        line=draft.line, left_out=draft.left_out, trials=draft.trials,
+    )  # fmt: skip
     if not isinstance(config, RunConfig):
         return planned
 
@@ -209,9 +259,10 @@ def _planned_row(
         if isinstance(c, RunConfig) and c.experiment() == config.experiment()
     )
     trained = (config.data.train_dir, Archives.of(config, training=True))
+    checked = [(name, tested) for name in [config.data.validation] if name and name != AUTO]
     return planned.model_copy(
         update={
-            "sets": [trained, (config.data.test, tested)],
+            "sets": [trained, *checked, (config.data.test, tested)],
             "sounds": sounds_of(config),
             "code": code_of(config),
             "parameters": model.count_parameters(),

@@ -9,6 +9,7 @@ from pyrfn.corpora.common import CorpusInfo
 from pyrfn.corpora.derived import with_derived
 from pyrfn.corpora.registry import default_config
 from pyrfn.recipe.options import Options, words
+from pyrfn.recipe.unseen import held_out
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.rnorm.config import TASK as SCORE_NORMALISATION
 from pyrfn.steps.settings import Config, cards, option, resolve_any, stack
@@ -61,6 +62,7 @@ def resolve_request(options: Options) -> Request:
         backbones, methods = ["gmm_ubm", *["embeddings"] * bool(options.sv_run)], ["none", "rnorm"]
     else:
         flags = [cards(options.ngpu), option("--epochs", "train.epochs", options.epochs)]
+        flags.append(held_out(options, corpus_dir))
         backbones, methods = [RunConfig().backbone], ["vanilla", "rfn"]
     overrides, configured = Layer.from_assignments(options.set, "--set"), stack(files, "")
 

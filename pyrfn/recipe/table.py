@@ -12,6 +12,7 @@ from pyrfn.training.config import MAX_SEED
 
 FORMAT_VERSION = 1
 
+Seeds = Annotated[list[Annotated[int, Field(ge=0, le=MAX_SEED)]], Field(min_length=1)]
 SpeakerCounts = list[Annotated[int, Field(ge=1)]]
 
 
@@ -36,7 +37,8 @@ class Table(Settings):
     format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     title: str
     columns: Literal["domains", "summary"] = "domains"
-    seeds: list[Annotated[int, Field(ge=0, le=MAX_SEED)]] = Field([0], min_length=1)
+    seeds: Seeds = Field([0])
+    seeds_for: dict[str, Seeds] = Field(default_factory=dict)  # by a corpus's file in conf/
     backbone: str | None = None
     set: str = ""
     # Every row is trained at each count. Smaller corpora, by their file in conf/, have their own.

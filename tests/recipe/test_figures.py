@@ -4,8 +4,10 @@ import json
 import pytest
 
 from pyrfn.data.datadir import DataDir
+from pyrfn.data.units import units_of
 from pyrfn.errors import UserError
 from pyrfn.recipe import figures, relaxation
+from pyrfn.recipe.splits import split
 from tests.helpers import call, listed, make_tiny_corpus, plan_for, run_stages
 
 
@@ -49,7 +51,7 @@ def test_figure_3_is_relative_to_the_same_seed_at_one(work):
 
 def test_a_fold_shares_neither_domain_nor_recording(work):
     data = DataDir(work / "data/tiny/test")
-    fitted, out = relaxation.split(data, data.ids, ["B"])
+    fitted, out = split(data, data.ids, ["B"], units_of(data).of, by_class=True)
     assert {key[-1] for key in fitted} == {"A", "C"} and {key[-1] for key in out} == {"B"}
     assert not {key[:-1] for key in fitted} & {key[:-1] for key in out}
 
