@@ -1,4 +1,4 @@
-# Every method at its defaults, RFN's variants, and one combination.
+# The paper's methods, resnorm and dir at their defaults, RFN's variants, and one combination.
 title: Every method
 seeds: [0, 1, 2]
 backbone: bcresnet1
