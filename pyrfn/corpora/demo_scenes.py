@@ -53,7 +53,8 @@ def make(folder: Path) -> None:
 
 
 def prepare(source: Path, corpus_dir: Path, ir_dir: Path | None = None) -> None:
-    train, test = tau2020.read_split(source)
+    # Every recording is drawn apart, so the locations in the names mean nothing.
+    train, test = ([c._replace(source=None) for c in own] for own in tau2020.read_split(source))
     generated = audio_files(source / "responses")
     spare = generated if ir_dir is None else devices.response_files(ir_dir, corpus_dir)
     write_clips(corpus_dir / "train", train)

@@ -22,7 +22,7 @@ def choice_table(options: Options, base: RunConfig, corpus_dir: Path) -> Table:
     if words(options.backbone)[1:] or options.num_speakers or base.data.num_speakers:
         raise UserError("--choose-lambda takes one backbone and the whole training set at a time")
     rows = []
-    for number, fold in enumerate(domain_folds(base, corpus_dir, "--choose-lambda", tagged=False)):
+    for number, fold in enumerate(domain_folds(base, corpus_dir, tuning=False)):
         sets = f"data.train={fold.fit} data.test={fold.out} data.train_domains=null"
         rows += [
             TableRow(

@@ -35,8 +35,8 @@ def with_validation(config: RunConfig, corpus_dir: Path) -> DataConfig:
             name, fit = f"{data.train_dir}_validation", f"{data.train_dir}_fit"
             source = DataDir(corpus_dir / data.train_dir)
             held = _held_units(config, source)
-            _write(config, source, set(source.ids) - held, corpus_dir / fit, tested=False)
-            _write(config, source, held, corpus_dir / name, tested=True)
+            _write(config, source, set(source.ids) - held, corpus_dir / fit)
+            _write(config, source, held, corpus_dir / name, probes=held)
             data = data.model_copy(update={"train": fit, "num_speakers": None})
     if name == data.test and name != "validation":
         raise UserError(f"data.validation: {name} is the test set; name another, or give {AUTO}")
@@ -49,17 +49,17 @@ def with_validation(config: RunConfig, corpus_dir: Path) -> DataConfig:
     ids = [key for key in source.ids if domains[key] not in barred]
     if ids != source.ids or (_verifies(config) and not (source.path / TRIALS).exists()):
         name += f"_{_tag(data)}"
-        _write(config, source, ids, corpus_dir / name, tested=True)
+        _write(config, source, ids, corpus_dir / name, probes=set(ids))
     return data.model_copy(update={"validation": name})
 
 
-def domain_folds(config: RunConfig, corpus_dir: Path, flag: str, *, tagged: bool) -> list[Fold]:
+def domain_folds(config: RunConfig, corpus_dir: Path, *, tuning: bool) -> list[Fold]:
     """Deal the training domains into folds, and write each one's two data directories.
 
-    Args:
-        tagged: their names tell which domains were held out, as one plan may hold out several.
+    --choose-lambda keeps the names and the split by recording that its stored runs have. For
+    `tuning`, the split is by unit, and the names tell which test domains were held out.
     """
-    chosen = config.data
+    chosen, flag = config.data, "--tune-by domains" if tuning else "--choose-lambda"
     if chosen.num_speakers:
         raise UserError(f"{flag} takes the whole training set; drop --num-speakers")
     data = DataDir(corpus_dir / chosen.train)
@@ -68,13 +68,17 @@ def domain_folds(config: RunConfig, corpus_dir: Path, flag: str, *, tagged: bool
     names = sorted({domains[key] for key in ids if not is_dummy(domains[key])})
     if len(names) < 2:
         raise UserError(f"{data.path}: {flag} needs two training domains in utt2domain")
-    folds, count, units = [], min(len(names), MAX_FOLDS), units_of(data).of
+    recordings = data.column("utt2uniq") if "utt2uniq" in data.names else {key: key for key in ids}
+    units = units_of(data).of if tuning else recordings
+    folds, count = [], min(len(names), MAX_FOLDS)
     for number in range(count):
-        stem = f"{chosen.train}{f'_{_tag(chosen)}' * tagged}_fold{number + 1}"
+        stem = f"{chosen.train}{f'_{_tag(chosen)}' * tuning}_fold{number + 1}"
         folds.append(fold := Fold(names[number::count], f"{stem}_fit", f"{stem}_out"))
         fit, out = split(data, ids, fold.left_out, units, by_class=not _verifies(config))
-        _write(config, data, fit, corpus_dir / fold.fit, tested=False)
-        _write(config, data, out, corpus_dir / fold.out, tested=True)
+        _write(config, data, fit, corpus_dir / fold.fit)
+        tested = {units[key] for key in out}
+        enrolling = [key for key in ids if _verifies(config) and units[key] in tested]
+        _write(config, data, {*out, *enrolling}, corpus_dir / fold.out, probes=set(out))
     return folds
 
 
@@ -126,9 +130,16 @@ def _held_units(config: RunConfig, data: DataDir) -> set[str]:
 
 
 def _write(
-    config: RunConfig, source: DataDir, ids: Collection[str], path: Path, *, tested: bool
+    config: RunConfig,
+    source: DataDir,
+    ids: Collection[str],
+    path: Path,
+    probes: Collection[str] = (),
 ) -> None:
-    """An unchanged directory is left alone, since other jobs may be reading it."""
+    """An unchanged directory is left alone, since other jobs may be reading it.
+
+    For verification, it gets trials that test the `probes`.
+    """
     if not ids:
         raise UserError(f"{source.path}: has nothing to validate on in the training domains")
     # Stage 2 writes the published tables for each directory.
@@ -136,18 +147,20 @@ def _write(
     present = DataDir(path).tables() if (path / "spk2utt").exists() else {}
     if {name: one for name, one in present.items() if name not in PUBLISHED} != tables:
         write_data_dir(path, tables)
-    if tested and _verifies(config):
-        _write_trials(path, tables["utt2spk"], tables.get("utt2uniq", {}))
+    if probes and _verifies(config):
+        _write_trials(path, tables["utt2spk"], tables.get("utt2uniq", {}), probes)
 
 
-def _write_trials(path: Path, speakers: Mapping[str, str], recordings: Mapping[str, str]) -> None:
-    """One utterance enrols each speaker, and is tried against those of all other recordings."""
+def _write_trials(
+    path: Path, speakers: Mapping[str, str], recordings: Mapping[str, str], probes: Collection[str]
+) -> None:
+    """One utterance enrols each speaker, and is tried against the probes of other recordings."""
     firsts: dict[str, str] = {}
-    for key in sorted(speakers, key=digest):
+    for key in sorted(speakers, key=lambda key: (key in probes, digest(key))):
         firsts.setdefault(speakers[key], key)
     models = {key: speaker for speaker, key in list(firsts.items())[:MAX_MODELS]}
     used = {recordings.get(key, key) for key in models}
-    tests = {key: speakers[key] for key in sorted(speakers) if recordings.get(key, key) not in used}
+    tests = {key: speakers[key] for key in sorted(probes) if recordings.get(key, key) not in used}
     if len(models) < 2 or not set(models.values()) & set(tests.values()):
         raise UserError(f"{path}: validation needs two speakers, and two recordings of one of them")
     write_table(path / ENROLMENT_MAP, {key: key for key in models})

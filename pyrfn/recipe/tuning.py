@@ -85,9 +85,7 @@ class Tuning:
             return [draft]
         config = draft.network
         if (key := config.data.model_dump_json()) not in self._folds:
-            self._folds[key] = domain_folds(
-                config, self._corpus_dir, "--tune-by domains", tagged=True
-            )
+            self._folds[key] = domain_folds(config, self._corpus_dir, tuning=True)
         whole: dict[str, object] = {"train_domains": None, "held_out_domains": []}
         return [
             replace(

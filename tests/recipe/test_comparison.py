@@ -6,7 +6,10 @@ import json
 import pytest
 import torch
 
+from pyrfn.corpora import preparation
+from pyrfn.corpora.base import Request
 from pyrfn.corpora.common import Clip, write_clips
+from pyrfn.corpora.registry import find_corpus
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.tables import read_table, write_table
 from pyrfn.data.trials import Trials
@@ -14,6 +17,8 @@ from pyrfn.data.units import units_of
 from pyrfn.errors import UserError
 from pyrfn.recipe.collect import report
 from pyrfn.recipe.experiments import assign_runs
+from pyrfn.recipe.options import Options
+from pyrfn.recipe.planner import make_plan
 from pyrfn.recipe.search import candidates
 from pyrfn.settings import Layer
 from pyrfn.steps.report import read_result
@@ -22,6 +27,7 @@ from pyrfn.training.loop import Trainer
 from pyrfn.training.model import Model
 from pyrfn.training.tensor_files import load_tensors, save_tensors
 from tests.helpers import (
+    ROOT,
     call,
     extract_features,
     listed,
@@ -78,6 +84,23 @@ def test_validation_shares_no_source_with_training_and_has_every_class(work):
         160,
         40,
     ]
+
+
+@pytest.mark.slow
+def test_the_demos_can_spare_validation_data(tmp_path):
+    for recipe in ("asc", "kws", "sv"):
+        corpus, work = find_corpus("demo", recipe), tmp_path / recipe
+        corpus.get(work / "audio", "")
+        preparation.prepare(corpus, work / "audio", work / "data/demo", Request(recipe))
+        options = {
+            "recipe": recipe,
+            "method": "swad",
+            "tune": 1,
+            "tune_by": "domains",
+            "trials": True,
+        }
+        plan = make_plan(Options(ROOT / "egs" / recipe / "conf", work, "demo", **options))
+        assert len({row.config.data.validation for row in plan.rows}) == len(plan.rows) > 1
 
 
 def test_verification_validates_on_trials_of_other_speakers(work):
