@@ -35,11 +35,16 @@ def mismatch(embeddings: Tensor, domains: Tensor) -> Tensor:
 
     It is averaged over the pairs of domains that have two examples each in the batch.
     """
-    present, counts = domains.unique(return_counts=True)
-    groups = [embeddings[domains == one] for one in present[counts > 1]]
-    if len(groups) < 2:
-        return embeddings.new_zeros(())
-    means = torch.stack([own.mean(0) for own in groups])  # (domains, size)
-    covariances = torch.stack([own.T.cov() for own in groups])  # (domains, size, size)
+    # By example, since a list of the batch's domains would have to be read back from a GPU.
+    same = (domains[:, None] == domains).to(embeddings.dtype)  # (N, N)
+    counts = same.sum(1, keepdim=True)  # (N, 1), of each example's domain
+    shares = (counts > 1) / counts  # they add up to 1 in each domain that counts
+    present, size = shares.sum().clamp(min=1), embeddings.shape[1]
+    means = same @ embeddings / counts  # (N, size)
+    of_means = (shares * (means - (shares * means).sum(0) / present).square()).sum() / size
+    centred = (embeddings - means) / (counts - 1).clamp(min=1).sqrt()
+    # Summed over two domains' examples, this is the inner product of their covariances.
+    products = (centred @ centred.T).square()
+    of_covariances = ((products * same).sum() - products.sum() / present) / size**2
     # The mean over all pairs of a squared difference is twice the sample variance.
-    return 2 * (means.var(0).mean() + covariances.var(0).mean())
+    return 2 * (of_means + of_covariances) / (present - 1).clamp(min=1)

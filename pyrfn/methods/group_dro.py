@@ -30,13 +30,13 @@ class GroupDro(Method):
         return [self._weights]
 
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
-        outputs, present = backbone(batch.inputs), batch.domains.unique()
-        members = batch.domains == present[:, None]  # (domains in the batch, N)
-        losses = torch.stack([criterion(outputs[own], batch.labels[own]) for own in members])
-        logits = self._weights.logits
-        logits[present] += self.step_size * losses.detach()
+        # By example, since a list of the batch's domains would have to be read back from a GPU.
+        outputs, domains, logits = backbone(batch.inputs), batch.domains, self._weights.logits
+        losses = torch.vmap(criterion)(outputs[:, None], batch.labels[:, None])  # (N,)
+        counts = (domains[:, None] == domains).sum(1)  # of each example's domain
+        logits.index_add_(0, domains, self.step_size * losses.detach() / counts)
         # A batch may lack some domains, so the weights are shared among those that it has.
-        return (logits[present].softmax(0) * losses).sum()
+        return ((logits[domains] - counts.log()).softmax(0) * losses).sum()
 
 
 class DomainWeights(nn.Module):

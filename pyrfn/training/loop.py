@@ -282,7 +282,7 @@ class Trainer:
         loss = team.mean(total).item() / len(requests)
         if not math.isfinite(loss):
             raise UserError(
-                f"{DIVERGED}: the loss is {loss} in epoch {epoch + 1}; lower train.learning_rate"
+                f"the loss is {loss} in epoch {epoch + 1}, so {DIVERGED}; lower train.learning_rate"
             )
         return {
             "epoch": epoch + 1,

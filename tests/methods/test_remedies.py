@@ -19,6 +19,7 @@ from pyrfn.data.frontend import Frontend
 from pyrfn.methods.base import Layout, Site
 from pyrfn.methods.registry import METHODS
 from pyrfn.nn.backbones import BACKBONES
+from pyrfn.nn.margin import MarginSoftmax
 from tests.methods.test_formulas import small_network
 
 
@@ -42,6 +43,14 @@ def test_group_dro_is_exponentiated_gradient_ascent_on_the_weights(batch):
         weights = weights * (0.5 * losses.detach()).exp()
         weights /= weights.sum()
         assert_close(method.loss(network, batch, cross_entropy), weights @ losses)
+
+
+@pytest.mark.parametrize("angular", [False, True])
+def test_group_dro_on_one_domain_is_the_margin_loss(batch, angular):
+    method, network = attached("group_dro")
+    margin = MarginSoftmax(3, 3, 30, 0.3, angular=angular)
+    loss = method.loss(network, batch._replace(domains=0 * batch.domains), margin)
+    assert_close(loss, margin(network(batch.inputs), batch.labels))
 
 
 def test_dann_trains_the_adversary_and_turns_its_gradient_against_it(batch):
