@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pyrfn.nn.cpu.native import compiled_kernels
     from pyrfn.nn.rfn import RFN
     from pyrfn.training.predictor import Predictor
+    from pyrfn.use.adapt import adapt_run
     from pyrfn.use.audit import audit
     from pyrfn.use.calibration import calibrate
     from pyrfn.use.detector import Detector
@@ -28,6 +29,7 @@ __all__ = [
     "Gallery",
     "Method",
     "Predictor",
+    "adapt_run",
     "add_rfn",
     "audit",
     "build_backbone",
@@ -45,6 +47,7 @@ _MODULES = {
     "Gallery": "pyrfn.use.gallery",
     "Method": "pyrfn.methods.base",
     "Predictor": "pyrfn.training.predictor",
+    "adapt_run": "pyrfn.use.adapt",
     "add_rfn": "pyrfn.nn.attach",
     "audit": "pyrfn.use.audit",
     "build_backbone": "pyrfn.methods.network",

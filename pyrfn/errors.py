@@ -15,6 +15,10 @@ class Undecodable(UserError):
     """Why a recording cannot be read. Whoever knows the file's name adds it."""
 
 
+class MissingTraining(UserError):
+    """A run's training data is needed, and is not where the run says."""
+
+
 def warn(message: str | None) -> None:
     if message:
         print(f"pyrfn: warning: {message}", file=sys.stderr)

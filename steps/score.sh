@@ -11,10 +11,12 @@ EMBEDDINGS_DIR comes from steps/extract_embeddings.sh, or is any toolkit's scp, 
   --top N                  the cohort scores that asnorm keeps; by default the run's, else 300
   --enrol-map FILE         'model utterance...' lines; a model is the mean of their embeddings
   --utt2domain FILE        adds figures by the domain of the test utterance
+  --adapt-embeddings FILE  of a new domain, without labels, to adapt the back end to
+  --adapt NAME             auto (the default), centre, kaldi_plda, coral, coral_plus or asnorm
   --cmd LAUNCHER           runs the job through this launcher, with its log in OUT_DIR/log
   --nj N                   has no effect: one job scores millions of trials in seconds"
 train_embeddings='' train_utt2spk='' backend='' norm='' top='' enrol_map='' utt2domain='' cmd=''
-nj=1
+adapt='' adapt_embeddings='' nj=1
 # shellcheck source=path.sh
 . "$(dirname "$0")/../path.sh"
 # shellcheck source=utils/parse_options.sh
@@ -28,7 +30,7 @@ if (($# != 3)); then
 fi
 
 call=(pyrfn score-trials)
-for name in train_embeddings train_utt2spk backend norm top enrol_map utt2domain; do
+for name in train_embeddings train_utt2spk backend norm top enrol_map utt2domain adapt adapt_embeddings; do
   [[ -z ${!name} ]] || call+=("--${name//_/-}=${!name}")
 done
 [[ -n $cmd ]] || exec "${call[@]}" -- "$@"

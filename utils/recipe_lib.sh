@@ -79,7 +79,7 @@ _finish() {
 _plan() {
   local name options=(--command "$_command") here=false
   for name in recipe backbone method seeds epochs table config set num_speakers init_from sv_run \
-    figure figure_stage lambdas unseen_domains tune tune_by ngpu nj trust_code dry_run; do
+    figure figure_stage lambdas unseen_domains tune tune_by adapt ngpu nj trust_code dry_run; do
     [[ -z ${!name:-} ]] || options+=("--${name//_/-}" "${!name}")
   done
   [[ ${cuda_cmd:-} != *run.pl* ]] || here=true
@@ -115,8 +115,9 @@ make_plan() {
 # With --cmd each line is a job, and one that fails does not stop the recipe. Without, they run here.
 # usage: for_each LIST [--cmd LAUNCHER] COMMAND WORD...
 for_each() {
-  local list=$1 waiting count needs line again=false
+  local list=$1 waiting count needs line again=false suffix=''
   shift
+  [[ $list != adapted_untested ]] || suffix=_adapted
   [[ $list != untrained ]] || again=$force
   waiting=$(pyrfn table list --force "$again" -- "$plan" "$list") || exit
   read -r count needs <<<"$waiting"
@@ -130,8 +131,17 @@ for_each() {
   if [[ $2 == *run.pl* ]] && ! [[ -n $_nj_is_default && $needs == *--gpu* && $2 == *--jobs-per-gpu* ]]; then
     needs+=" --max-jobs-run $nj"
   fi
-  launch "$2" "$count" "$needs" "$plan/log/$(basename "$3" .sh).JOB.log" \
+  launch "$2" "$count" "$needs" "$plan/log/$(basename "$3" .sh)$suffix.JOB.log" \
     utils/run_line.sh "$plan/$list.tsv" JOB "${@:3}" || _a_job_failed=true
+}
+
+# With --adapt, adapt each trained run to unlabelled audio of the unseen domains, and test it again.
+adapt_runs() {
+  [[ -n $adapt ]] || return 0
+  for_each unadapted --cmd "$cuda_cmd" \
+    steps/adapt.sh --method METHOD --device DEVICE --trust CLASSES RUN_DIR ADAPT_DIR ADAPTED_DIR
+  for_each adapted_untested --cmd "$cuda_cmd" \
+    steps/evaluate.sh --device DEVICE --trust CLASSES ADAPTED_DIR TEST_DIR ADAPTED_DIR
 }
 
 # With --choose-lambda true, train RFN with each λ and without each training domain in turn, and add

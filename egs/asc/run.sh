@@ -26,6 +26,7 @@ help_message='usage: ./run.sh [options]
   --choose-lambda true choose among them, by leaving training domains out in turn
   --tune N             choose the settings of each row from N trials; see docs/comparing.md
   --tune-by RULE       validation (the default), or domains to leave training domains out in turn
+  --adapt "NAME ..."   add rows that are adapted to the unseen domains: auto, or see docs/adapting.md
   --init-from RUN_DIR  fine-tune that run; other classes get a new head
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "methods.rfn.relaxation=0.3"; see docs/configuration.md
@@ -39,7 +40,7 @@ help_message='usage: ./run.sh [options]
 stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
 init_from='' ir_dir='' negatives_dir=''
-backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by=''
+backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by='' adapt=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
 
@@ -88,6 +89,7 @@ fi
 if stage_runs 4 evaluate; then
   for_each untested --cmd "$cuda_cmd" \
     steps/evaluate.sh --device DEVICE --trust CLASSES RUN_DIR TEST_DIR RUN_DIR
+  adapt_runs
 fi
 
 if stage_runs 5 report; then

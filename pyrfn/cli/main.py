@@ -10,6 +10,7 @@ import typer
 
 from pyrfn import __version__
 from pyrfn.cli import (
+    adapt,
     analyse,
     corpus,
     data,
@@ -37,10 +38,10 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 for command in (
-    new_recipe.new_recipe, train.train, use.predict, use.calibrate, detect.detect, use.verify,
-    gallery.enrol, gallery.unenrol, gallery.identify, use.export, evaluate.evaluate, evaluate.embed,
-    analyse.diagnose, analyse.audit, analyse.probe_images, score.score, score.train_plda,
-    metrics.metrics, score.score_trials,
+    new_recipe.new_recipe, train.train, adapt.adapt, use.predict, use.calibrate, detect.detect,
+    use.verify, gallery.enrol, gallery.unenrol, gallery.identify, use.export, evaluate.evaluate,
+    evaluate.embed, analyse.diagnose, analyse.audit, analyse.probe_images, score.score,
+    score.train_plda, metrics.metrics, score.score_trials,
 ):  # fmt: skip
     app.command()(command)
 app.add_typer(normalize.app, name="normalize")

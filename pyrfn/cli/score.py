@@ -56,14 +56,17 @@ def score_trials(
     train_embeddings: str | None = None, train_utt2spk: Path | None = None,
     backend: str | None = None, norm: str | None = None, top: str | None = None,
     enrol_map: EnrolMap = None, utt2domain: Path | None = None,
+    adapt: str | None = None, adapt_embeddings: str | None = None,
 ) -> None:  # fmt: skip
     """Score, normalise and measure in one go. steps/score.sh --help describes the options."""
     from pyrfn.report.detection import write_plot
     from pyrfn.scoring.records import sign_hint
     from pyrfn.scoring.step import ScoringStep
 
-    step = ScoringStep(embeddings, trials, train_embeddings, train_utt2spk, enrol_map, utt2domain)
-    metrics, curves, results = step.run(out_dir, backend=backend, norm=norm, top=top)
+    step = ScoringStep(
+        embeddings, trials, train_embeddings, train_utt2spk, enrol_map, utt2domain, adapt_embeddings
+    )
+    metrics, curves, results = step.run(out_dir, adapt, backend=backend, norm=norm, top=top)
     write_plot(out_dir / "det.png", curves, f"{out_dir / 'scores'}: EER {metrics['eer']:.2f}%")
     print(f"{out_dir / 'scores'}: {results['scoring']}. Enrolment: {results['enrolment']}.")
     print_metrics(metrics)

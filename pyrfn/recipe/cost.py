@@ -177,7 +177,8 @@ def planned_runs(plan: Plan) -> list[tuple[int, Path, str]]:
 
 def dry_run(plan: Plan, account: list[str]) -> str:
     lines = [f"{plan.shown(path)}  {state}" for _, path, state in planned_runs(plan)]
-    return "\n".join([*lines, *account, f"{len(lines)} runs on {plan.corpus}"])
+    adapted = f", and {len(plan.adapted) * len(plan.seeds)} adapted copies" * bool(plan.adapted)
+    return "\n".join([*lines, *account, f"{len(lines)} runs on {plan.corpus}{adapted}"])
 
 
 def _state(run: Run) -> str:

@@ -26,6 +26,7 @@ class Draft:
     typed: Layer  # the settings that the row or the command fixes
     left_out: str | None = None
     trials: list[Trial] = field(default_factory=list)
+    adapt_on: str = ""  # the data directory that --adapt reads
 
     @property
     def network(self) -> RunConfig:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from filelock import FileLock
 
+from pyrfn.data.datadir import DataDir
 from pyrfn.data.store import Store
 from pyrfn.errors import warn
 from pyrfn.files import digest
@@ -70,6 +71,28 @@ def assign_runs(
                 runs.append(PlannedRun(index, seed, Run(folder / f"seed{seed}"), system))
     # Seed by seed, so that an interrupted table has every row.
     return sorted(runs, key=lambda one: plan.seeds.index(one.seed))
+
+
+def adapted_runs(plan: Plan, *, claim: bool) -> list[tuple[PlannedRun, Run]]:
+    """Each run of `plan.adapted`, with the index of its row there, and the run it is made from."""
+    if not plan.adapted:
+        return []
+    records, runs = experiment_records(plan), []
+    sources = {
+        (one.row, one.seed): one.run for one in assign_runs(plan, claim=False, records=records)
+    }
+    with FileLock(plan.exp_dir / ".lock"):
+        folders = _Folders(plan.exp_dir, claim)
+        for index, adapted in enumerate(plan.adapted):
+            row = plan.rows[adapted.source]
+            store, *_ = row.sets[-1][1].stores(DataDir(plan.corpus_dir / row.adapt_on))
+            how = {"method": adapted.method, "audio": identity.unlabelled_data(store)}
+            name = f"{row.name}_adapt_{adapted.method}"
+            folder = folders.of(name, records[adapted.source] | {"adapt": how})
+            for seed in plan.seeds:
+                own = PlannedRun(index, seed, Run(folder / f"seed{seed}"))
+                runs.append((own, sources[adapted.source, seed]))
+    return runs
 
 
 def stored_experiments(exp_dir: Path) -> dict[Path, Record]:

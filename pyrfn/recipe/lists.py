@@ -9,7 +9,13 @@ from filelock import FileLock
 from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.errors import UserError, suggest
 from pyrfn.files import write_file
-from pyrfn.recipe.experiments import PlannedRun, assign_runs, experiment_records, stored_experiments
+from pyrfn.recipe.experiments import (
+    PlannedRun,
+    adapted_runs,
+    assign_runs,
+    experiment_records,
+    stored_experiments,
+)
 from pyrfn.recipe.plan import Plan, config_file
 from pyrfn.recipe.twins import Twins
 from pyrfn.steps import features
@@ -18,7 +24,17 @@ from pyrfn.steps.rnorm.separation import check_separation
 from pyrfn.tasks import TASKS
 from pyrfn.training.config import RunConfig
 
-NAMES = ("subsets", "features", "untrained", "unscored", "untested", "unanalysed", "runs")
+NAMES = (
+    "subsets",
+    "features",
+    "untrained",
+    "unscored",
+    "untested",
+    "unadapted",
+    "adapted_untested",
+    "unanalysed",
+    "runs",
+)
 
 Line = dict[str, object]  # by column
 
@@ -53,6 +69,8 @@ def _lines(plan: Plan, plan_dir: Path, name: str, force: bool) -> list[Line]:
         return [{"SPEAKERS": count} for count in counts if count]
     if name == "features":
         return _missing_features(plan, plan_dir)
+    if name in ("unadapted", "adapted_untested"):
+        return _adapted_lines(plan, name)
     lines = []
     for one in waiting(plan, name, force=force):
         row = plan.rows[one.row]
@@ -68,6 +86,25 @@ def _lines(plan: Plan, plan_dir: Path, name: str, force: bool) -> list[Line]:
             classes = ",".join(row.network.import_paths())
             line |= {"CLASSES": classes, "DEVICE": row.network.runtime.device}
         lines.append(line | {"RUN_DIR": one.run.path})
+    return lines
+
+
+def _adapted_lines(plan: Plan, name: str) -> list[Line]:
+    lines: list[Line] = []
+    for (index, _, run, _), source in adapted_runs(plan, claim=True):
+        if not source.model.exists():
+            continue
+        # A forced training replaces the model that this run was made from.
+        is_made = run.model.exists() and run.model.stat().st_mtime >= source.model.stat().st_mtime
+        if (not is_made) if name == "unadapted" else (is_made and not run.results.exists()):
+            adapted = plan.adapted[index]
+            row, config = plan.rows[adapted.source], plan.rows[adapted.source].network
+            lines.append({
+                "METHOD": adapted.method, "RUN_DIR": source.path, "ADAPTED_DIR": run.path,
+                "ADAPT_DIR": plan.corpus_dir / row.adapt_on,
+                "TEST_DIR": plan.corpus_dir / config.data.test,
+                "CLASSES": ",".join(config.import_paths()), "DEVICE": config.runtime.device,
+            })  # fmt: skip
     return lines
 
 

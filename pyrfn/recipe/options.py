@@ -39,6 +39,7 @@ class Options:
     tune: Annotated[int, Field(ge=0, le=MAX_TRIALS)] = 0
     tune_by: Literal["validation", "domains"] = "validation"
     trials: bool = False  # the plan is of --tune's trials, not of the runs that they choose
+    adapt: str = ""
     sv_run: str = ""
     recipe: str = ""  # asc, kws, sv or rnorm
     dry_run: bool = False

@@ -32,11 +32,17 @@ class PlannedRow(Settings):
     line: int = 0  # of the table; with each domain left out in turn, several rows share one
     left_out: str | None = None
     trials: list[Trial] = Field(default_factory=list)  # that this row's settings were chosen by
+    adapt_on: str = ""  # the data directory that --adapt reads
 
     @property
     def network(self) -> RunConfig:
         assert isinstance(self.config, RunConfig)
         return self.config
+
+
+class AdaptedRow(Settings):
+    source: int  # the index of the row whose runs it adapts
+    method: str
 
 
 class Plan(Settings):
@@ -52,6 +58,7 @@ class Plan(Settings):
     exp_dir: Path
     seeds: list[int]
     rows: list[PlannedRow]
+    adapted: list[AdaptedRow] = Field(default_factory=list)
     tuning: str = ""  # how the settings were chosen, for the report
     figure: int | None = None
     figure_stage: int = 1

@@ -52,9 +52,16 @@ def make_plan(options: Options) -> Plan:
     drafts = each_domain_left_out(options, drafts, request.corpus_dir)
     _check_size(drafts, [*seeds, *range(options.tune)])
     drafts = validated(options, drafts, request.corpus_dir)
-    if options.tune:
-        return _tuned_plan(options, request, source, drafts, seeds)
-    return _plan(options, request, source, drafts, seeds)
+    planning = _tuned_plan if options.tune else _plan
+    if not options.adapt or options.choose_lambda:
+        return planning(options, request, source, drafts, seeds)
+
+    from pyrfn.recipe.adapting import with_adapted_rows, with_audio_to_adapt
+
+    if options.figure:
+        raise UserError("--figure and --adapt each choose the runs; give one")
+    drafts = with_audio_to_adapt(drafts, request.corpus_dir) if request.info else drafts
+    return with_adapted_rows(options, planning(options, request, source, drafts, seeds))
 
 
 def _tuned_plan(
@@ -244,7 +251,7 @@ def _planned_row(draft: Draft, published: list[tuple[Config, PaperFigures]]) -> 
     sets = [(folder, tested) for folder in DATA_DIRS]
     planned = PlannedRow(
         label=draft.label, name=name, config=config, sets=sets,
-        line=draft.line, left_out=draft.left_out, trials=draft.trials,
+        line=draft.line, left_out=draft.left_out, trials=draft.trials, adapt_on=draft.adapt_on,
     )  # fmt: skip
     if not isinstance(config, RunConfig):
         return planned
@@ -260,6 +267,7 @@ def _planned_row(draft: Draft, published: list[tuple[Config, PaperFigures]]) -> 
     )
     trained = (config.data.train_dir, Archives.of(config, training=True))
     checked = [(name, tested) for name in [config.data.validation] if name and name != AUTO]
+    checked += [(draft.adapt_on, tested)] * bool(draft.adapt_on)
     return planned.model_copy(
         update={
             "sets": [trained, *checked, (config.data.test, tested)],

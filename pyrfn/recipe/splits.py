@@ -5,7 +5,15 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from pyrfn.data.datadir import DataDir, domains_of, in_domains, is_dummy, restrict, write_data_dir
+from pyrfn.data.datadir import (
+    DataDir,
+    Tables,
+    domains_of,
+    in_domains,
+    is_dummy,
+    restrict,
+    write_data_dir,
+)
 from pyrfn.data.store import PUBLISHED
 from pyrfn.data.tables import write_table
 from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, all_pairs
@@ -136,19 +144,22 @@ def _write(
     path: Path,
     probes: Collection[str] = (),
 ) -> None:
-    """An unchanged directory is left alone, since other jobs may be reading it.
-
-    For verification, it gets trials that test the `probes`.
-    """
+    """For verification, it gets trials that test the `probes`."""
     if not ids:
         raise UserError(f"{source.path}: has nothing to validate on in the training domains")
+    tables = write_part(source, ids, path)
+    if probes and _verifies(config):
+        _write_trials(path, tables["utt2spk"], tables.get("utt2uniq", {}), probes)
+
+
+def write_part(source: DataDir, ids: Collection[str], path: Path) -> Tables:
+    """An unchanged directory is left alone, since other jobs may be reading it."""
     # Stage 2 writes the published tables for each directory.
     tables = restrict({n: one for n, one in source.tables().items() if n not in PUBLISHED}, ids)
     present = DataDir(path).tables() if (path / "spk2utt").exists() else {}
     if {name: one for name, one in present.items() if name not in PUBLISHED} != tables:
         write_data_dir(path, tables)
-    if probes and _verifies(config):
-        _write_trials(path, tables["utt2spk"], tables.get("utt2uniq", {}), probes)
+    return tables
 
 
 def _write_trials(

@@ -51,7 +51,7 @@ class Plda(Backend):
                 "with several from one speaker"
             )
         counts, means, total = _statistics(values, mean, speakers)
-        _, axes = _diagonalise((means.T * counts) @ means, total)
+        _, axes = diagonalise((means.T * counts) @ means, total)
         lda = axes[:, ::-1][:, : min(lda_dim, len(counts) - 1)] * np.sqrt(len(values))
 
         blocks = row_blocks(*values.shape)
@@ -62,12 +62,21 @@ class Plda(Backend):
 
     def project(self, values: Floats) -> Floats:
         """(N, size) → (N, dimension + 1): the cross term's factor, then the vector's own term."""
-        require_vectors(values)
-        require_size(values, len(self.mean), "the PLDA model")
-        x, b = (_reduce(values, self.mean, self.lda) - self.centre) @ self.rotation, self.between
+        x, b = (self.reduce(values) - self.centre) @ self.rotation, self.between
         constant = np.sum(np.log1p(b) - np.log1p(2 * b) / 2)
         own = constant / 2 - x**2 @ (b**2 / ((1 + b) * (1 + 2 * b))) / 2
         return np.column_stack([x * np.sqrt(b / (1 + 2 * b)), own])
+
+    def reduce(self, values: np.ndarray) -> Floats:
+        """(N, size) → (N, dimension), after centring, LDA and length normalisation."""
+        require_vectors(values)
+        require_size(values, len(self.mean), "the PLDA model")
+        return _reduce(values, self.mean, self.lda)
+
+    def covariances(self) -> tuple[Floats, Floats]:
+        """Within speakers and between them, of what `reduce` gives."""
+        back = np.linalg.pinv(self.rotation)
+        return back.T @ back, back.T * self.between @ back
 
     def matrix(self, left: Floats, right: Floats) -> Floats:
         return super().matrix(left[:, :-1], right[:, :-1]) + left[:, -1:] + right[:, -1]
@@ -101,7 +110,7 @@ def _statistics(
     return counts, sums / counts[:, None], scatter
 
 
-def _diagonalise(matrix: Floats, metric: Floats) -> tuple[Floats, Floats]:
+def diagonalise(matrix: Floats, metric: Floats) -> tuple[Floats, Floats]:
     """Rising eigenvalues of `matrix`, and axes that also turn `metric` into the identity.
 
     A singular `metric` is usual: a linear last layer that widens gives embeddings of lower rank.
@@ -120,7 +129,7 @@ def _two_covariances(counts: np.ndarray, means: Floats, total: Floats) -> tuple[
     floor = WITHIN_FLOOR * np.trace(total) / examples / len(total) * np.eye(len(total))
     between, within = means.T @ means / len(means), scatter / (examples - len(counts))
     for _ in range(ITERATIONS):
-        b, rotation = _diagonalise(between, within + floor)
+        b, rotation = diagonalise(between, within + floor)
         observed, back = means @ rotation, np.linalg.inv(rotation)
         variances = b / (1 + n * b)  # (speakers, dimension): of each speaker's true mean
         estimates = n * variances * observed
@@ -129,4 +138,4 @@ def _two_covariances(counts: np.ndarray, means: Floats, total: Floats) -> tuple[
         residual = (n * offsets).T @ offsets + np.diag((n * variances).sum(0))
         between = back.T @ spread @ back / len(counts)
         within = (scatter + back.T @ residual @ back) / examples
-    return _diagonalise(between, within + floor)
+    return diagonalise(between, within + floor)

@@ -9,10 +9,11 @@ import numpy as np
 from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.data.keys import locate
 from pyrfn.data.tables import read_table
-from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Scores, Trials
+from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Scores, Trials, all_pairs
 from pyrfn.errors import UserError
+from pyrfn.scoring.adaptation import Adaptation
 from pyrfn.scoring.assessment import Assessment
-from pyrfn.scoring.backends import Backend, Cosine, CropDistance, score
+from pyrfn.scoring.backends import Backend, Cosine, CropDistance, Floats, score
 from pyrfn.scoring.bootstrap import bootstrap_eer
 from pyrfn.scoring.cohorts import EmbeddingCohort
 from pyrfn.scoring.config import ScoringConfig
@@ -29,6 +30,16 @@ class Background(NamedTuple):
 
     embeddings: Embeddings
     utt2spk: dict[str, str] | None  # without it, each embedding is a member of the cohort
+    adaptation: Adaptation | None = None
+
+    def mean(self) -> Floats:
+        own = self.adaptation
+        return (own if own and own.centres else self).embeddings.mean()
+
+    def cohort(self) -> Embeddings:
+        if self.adaptation and "asnorm" in self.adaptation.methods:
+            return self.adaptation.embeddings
+        return self.embeddings if self.utt2spk is None else self.embeddings.by_speaker(self.utt2spk)
 
 
 class Chain(NamedTuple):
@@ -109,10 +120,20 @@ def run_chain(
     if config.norm == "none":
         return Chain(backend, raw, raw)
     assert background
-    members, utt2spk = background
-    members = members if utt2spk is None else members.by_speaker(utt2spk)
-    cohort = EmbeddingCohort(members, embeddings, backend, enrolments)
+    cohort = EmbeddingCohort(background.cohort(), embeddings, backend, enrolments)
     return Chain(backend, raw, normalize(config.norm, raw, cohort, config.top))
+
+
+def neighbours_moved(embeddings: Embeddings, *systems: tuple[ScoringConfig, Background]) -> int:
+    """For how many clips two systems disagree on the most similar other clip."""
+    keys, nearest = embeddings.keys, []
+    everyone = all_pairs(dict.fromkeys(keys, ""), dict.fromkeys(keys, ""))
+    for config, background in systems:
+        scores = score_as_configured(config, everyone, embeddings, background).values
+        matrix = scores.reshape(len(keys), -1)
+        np.fill_diagonal(matrix, -np.inf)
+        nearest.append(matrix.argmax(1))
+    return int((nearest[0] != nearest[1]).sum())
 
 
 def measure(
@@ -159,6 +180,7 @@ def _partial_bootstraps(
 def _backend(config: ScoringConfig, background: Background | None) -> Backend:
     if config.backend == "plda":
         assert background and background.utt2spk is not None
-        return Plda.fit(background.embeddings, background.utt2spk, config.lda_dim)
-    mean = background.embeddings.mean() if background and config.subtract_mean else None
+        model = Plda.fit(background.embeddings, background.utt2spk, config.lda_dim)
+        return background.adaptation.plda(model) if background.adaptation else model
+    mean = background.mean() if background and config.subtract_mean else None
     return Cosine(mean) if config.backend == "cosine" else CropDistance(mean)

@@ -8,9 +8,10 @@ from pyrfn.data.keys import positions
 from pyrfn.data.spellings import checked_names
 from pyrfn.data.tables import read_table
 from pyrfn.data.trials import ENROLMENT_MAP, Trials
-from pyrfn.errors import UserError
+from pyrfn.errors import UserError, warn
 from pyrfn.files import check_output, write_record
 from pyrfn.scoring import records
+from pyrfn.scoring.adaptation import AUTO, Adaptation, decide, parse_methods
 from pyrfn.scoring.config import ScoringConfig
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.folders import EmbeddingFolder
@@ -31,8 +32,9 @@ class ScoringStep:
     train_utt2spk: Path | None = None
     enrol_map: Path | None = None
     utt2domain: Path | None = None
+    adapt_embeddings: str | None = None
 
-    def run(self, out: Path, **settings: str | None) -> Measured:
+    def run(self, out: Path, adapt: str | None = None, **settings: str | None) -> Measured:
         """`settings` override the scoring settings that the folder has stored."""
         if (out / "model.safetensors").exists():
             raise UserError(f"{out}: would overwrite a run's own results; name another folder")
@@ -40,10 +42,14 @@ class ScoringStep:
             check_output(out / name, *vars(self).values())
         trials = Trials.read(self.trials)
         _ = trials.is_target  # refuses a list that lacks either kind
-        embeddings, facts = Embeddings.read(self.embeddings), {}
+        embeddings, facts, adaptation = Embeddings.read(self.embeddings), {}, None
         if Path(self.embeddings).is_dir():
-            facts = self._complete(EmbeddingFolder(Path(self.embeddings)), trials, embeddings)
+            folder = EmbeddingFolder(Path(self.embeddings))
+            facts, adaptation = self._complete(folder, trials, embeddings), folder.read_adaptation()
         config = self._config(facts.pop("scoring", {}), settings)
+        if adapt or self.adapt_embeddings:
+            adaptation = self._adaptation(adapt or AUTO, config)
+            config = adaptation.settings(config) if adaptation else config
         seen = facts.get("seen_domains")
         domains = enrolments = None
         if self.utt2domain:
@@ -52,8 +58,11 @@ class ScoringStep:
             groups = read_enrolment_map(self.enrol_map)
             enrolments = embeddings.averaged(groups, str(self.enrol_map))
 
-        chain = run_chain(config, trials, embeddings, self._background(config), enrolments)
+        background = self._background(config, adaptation)
+        chain = run_chain(config, trials, embeddings, background, enrolments)
         measured = measure(config, chain.scores, trials, domains, seen)
+        if adaptation:
+            measured.results["scoring"] += f", adapted by {'+'.join(adaptation.methods)}"
 
         chain.scores.write(out / "scores")
         if config.norm != "none":
@@ -87,21 +96,41 @@ class ScoringStep:
             if value is not None:
                 layer |= Layer({name: value}, {(name,): f"--{name}"})
         config, has_background = layer.validate(ScoringConfig), bool(self.train_embeddings)
-        if config.backend == "plda" and not (has_background and self.train_utt2spk):
-            raise UserError("--backend plda needs --train-embeddings and --train-utt2spk")
-        if config.norm != "none" and not has_background:
-            raise UserError(f"--norm {config.norm} needs --train-embeddings")
         as_given = {
             "subtract_mean": config.subtract_mean and has_background,
             "enrolment": "averaged" if self.enrol_map else "joined",
         }
         return config.model_copy(update=as_given)
 
-    def _background(self, config: ScoringConfig) -> Background | None:
-        if not (self.train_embeddings and config.reads_training_set):
+    def _adaptation(self, text: str, config: ScoringConfig) -> Adaptation | None:
+        names = parse_methods(text, config)
+        if not self.adapt_embeddings:
+            raise UserError("--adapt needs --adapt-embeddings, of the new domain")
+        if not (names or self.train_embeddings):
+            raise UserError(
+                "--adapt auto needs --train-embeddings to compare with; or name a method"
+            )
+        new = Embeddings.read(self.adapt_embeddings)
+        training = Embeddings.read(self.train_embeddings) if self.train_embeddings else None
+        outcome = decide(names, new, training)
+        for doubt in outcome.doubts:
+            warn(doubt if outcome.methods else f"the back end is not adapted: {doubt}")
+        return Adaptation(outcome.methods, new) if outcome.methods else None
+
+    def _background(
+        self, config: ScoringConfig, adaptation: Adaptation | None
+    ) -> Background | None:
+        if config.backend == "plda" and not (self.train_embeddings and self.train_utt2spk):
+            raise UserError("--backend plda needs --train-embeddings and --train-utt2spk")
+        if not config.reads_training_set:
             return None
+        if not self.train_embeddings:
+            if config.norm != "none" and not (adaptation and "asnorm" in adaptation.methods):
+                raise UserError(f"--norm {config.norm} needs --train-embeddings")
+            assert adaptation  # nothing else would ask for a mean
+            return Background(adaptation.embeddings, None, adaptation)
         speakers = read_table(self.train_utt2spk) if self.train_utt2spk else None
-        return Background(Embeddings.read(self.train_embeddings), speakers)
+        return Background(Embeddings.read(self.train_embeddings), speakers, adaptation)
 
 
 def _existing(path: Path) -> Path | None:

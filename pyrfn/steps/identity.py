@@ -52,6 +52,12 @@ def tested_data(config: RunConfig, store: Store) -> str:
     return digest([audio, *lists]) if lists else audio
 
 
+def unlabelled_data(store: Store) -> str:
+    store.require_current()
+    audio, domains = store.digests(), domains_of(store.data)
+    return digest([[key, audio[key], domains[key]] for key in store.data.ids])
+
+
 def training_part(record: Record) -> Record:
     """A record without what only testing reads."""
     config = record["config"] | {"scoring": None, "data": record["config"]["data"] | {"test": None}}

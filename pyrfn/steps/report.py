@@ -39,7 +39,7 @@ class Origin(Settings):
             label=config.method, backbone=config.backbone, seed=config.seed,
             experiment=digest(shared), run=run.path.absolute(), data_dir=data_dir.absolute(),
             test_set=data_dir.absolute().name, leaks=leaks,
-        )  # fmt: skip
+        )._of_adapted(run)  # fmt: skip
 
     @classmethod
     def read(cls, folder: Path) -> Self:
@@ -54,7 +54,15 @@ class Origin(Settings):
             seed=config.values.get("seed", seed if seed.isdecimal() else 0),
             experiment=digest(planned_record(folder) or config.without("seed", "runtime").values),
             test_set=config.section("data").values.get("test", "test"),
-        )  # fmt: skip
+        )._of_adapted(Run(folder))  # fmt: skip
+
+    def _of_adapted(self, run: Run) -> Self:
+        if not (record := run.read_adaptation()):
+            return self
+        heard = [[part["domain"], part["seconds"]] for part in record["parts"]]
+        label = adapted_label(self.label, record["method"])
+        experiment = digest([self.experiment, label, heard])
+        return self.model_copy(update={"label": label, "experiment": experiment})
 
     def write(self, folder: Path) -> None:
         write_record(folder / ORIGIN, RESULTS_VERSION, self.model_dump(mode="json"))
@@ -107,6 +115,10 @@ def gather(folders: Sequence[Path], command: str) -> Report:
         "Comparison", "domains", corpus, description, command, seeds, listed, measure, by_speaker,
         checks,
     )  # fmt: skip
+
+
+def adapted_label(label: str, method: str) -> str:
+    return f"{label}, adapted: {method}"
 
 
 def baselines(groups: Sequence[object], methods: Sequence[str]) -> list[int]:

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any
@@ -60,7 +61,8 @@ class Classification(Task):
 
     def test(self, model: Model, run: Run, data: DataDir) -> Evaluation:
         confidence = stored_confidence(model, run)
-        return evaluate(model, data, confidence.temperature if confidence else None)
+        temperature = confidence.temperature if confidence else None
+        return evaluate(model, data, temperature, model.of_domains(run))
 
     def validate(self, model: Model, data: DataDir) -> Validated:
         predictions = predict(model, data)[0]
@@ -217,15 +219,26 @@ class Evaluation:
         write_record(run.results, RESULTS_VERSION, self.results)
 
 
-def predict(model: Model, data: DataDir) -> tuple[list[Prediction], list[int]]:
-    """Sorted by utterance, and the utterances' lengths in frames."""
+def predict(
+    model: Model, data: DataDir, adapted: Mapping[str, Model] | None = None
+) -> tuple[list[Prediction], list[int]]:
+    """Sorted by utterance, and the utterances' lengths in frames.
+
+    Args:
+        adapted: the models that take the place of `model` in some domains.
+    """
     from pyrfn.tasks.inference import features_with_progress, outputs
 
     labels, domains = labels_for(model, data, data.ids), domains_of(data, model.domains)
     recordings = data.column("utt2uniq") if "utt2uniq" in data.names else {}
 
+    shares = defaultdict(list)
+    for key in data.ids:
+        shares[(adapted or {}).get(domains[key], model)].append(key)
+    found = (outputs(own, features_with_progress(own, data, ids)) for own, ids in shares.items())
+
     predictions, lengths = [], []
-    for key, frames, logits in outputs(model, features_with_progress(model, data)):
+    for key, frames, logits in chain.from_iterable(found):
         scores = logits.double().log_softmax(0).tolist()
         predicted = model.labels[int(logits.argmax())]
         by_class = dict(zip(model.labels, scores, strict=True))
@@ -237,8 +250,13 @@ def predict(model: Model, data: DataDir) -> tuple[list[Prediction], list[int]]:
     return sorted(predictions, key=lambda prediction: prediction.utterance), lengths
 
 
-def evaluate(model: Model, data: DataDir, temperature: float | None = None) -> Evaluation:
-    (found, lengths), units = predict(model, data), units_of(data)
+def evaluate(
+    model: Model,
+    data: DataDir,
+    temperature: float | None = None,
+    adapted: Mapping[str, Model] | None = None,
+) -> Evaluation:
+    (found, lengths), units = predict(model, data, adapted), units_of(data)
     predictions = [replace(one, unit=units.of[one.utterance]) for one in found]
     results = {
         "metric": Classification.metric,

@@ -173,7 +173,8 @@ def read_background(run: Run) -> Background:
             "speakers' embeddings; repeat the command that trained it"
         )
     # The ark, since the scp names a path that moving the run would change.
-    return Background(Embeddings.read(folder.train), read_table(folder.train_utt2spk))
+    embeddings, speakers = Embeddings.read(folder.train), read_table(folder.train_utt2spk)
+    return Background(embeddings, speakers, folder.read_adaptation())
 
 
 def _scoring_facts(results: dict[str, Any]) -> dict[str, str]:

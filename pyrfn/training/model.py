@@ -12,6 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.config import FeatureConfig
+from pyrfn.data.corrections import CORRECTIONS, Correction
 from pyrfn.data.frontend import Frontend
 from pyrfn.errors import UserError
 from pyrfn.methods.base import Method
@@ -97,6 +98,16 @@ class Model(nn.Module):
             0
         )
 
+    def correct_with(self, correction: Correction) -> None:
+        """Before all else at the input, where export and detection find it too."""
+        self.backbone.site(0).insert(0, correction)
+
+    def of_domains(self, run: Run) -> dict[str, "Model"]:
+        """The models that `pyrfn adapt` made of this one, if it took the domains apart."""
+        trusted, device = self.config.import_paths(), self.frontend.window.device
+        runs = run.domain_runs().items()
+        return {name: Model.load(own.path, trust_code=trusted).to(device) for name, own in runs}
+
     def fingerprint(self) -> str:
         """Of the weights, so that what was made with one model is never used with another."""
         found = hashlib.sha256()
@@ -121,6 +132,8 @@ class Model(nn.Module):
             "domains": self.domains,
             "frames": self.frames,
         }
+        if isinstance(first := next(iter(self.backbone.site(0)), None), Correction):
+            record["correction"] = first.name
         save_tensors(path, FORMAT_VERSION, self.backbone.state_dict(), record)
 
     @classmethod
@@ -142,6 +155,8 @@ class Model(nn.Module):
                     "if you trust that code, pass --trust-code"
                 )
             model = cls(config, record["labels"], record["domains"], record["frames"])
+            if "correction" in record:
+                model.correct_with(CORRECTIONS[record["correction"]](model.frontend.config))
             model.backbone.load_state_dict(weights)
         except (KeyError, RuntimeError) as error:
             detail = " ".join(str(error).split())[:200]

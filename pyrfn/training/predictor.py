@@ -12,7 +12,7 @@ from torch import Tensor
 from pyrfn.data.audio import Audio, from_samples, read_audio, read_utterances
 from pyrfn.data.datadir import UNKNOWN, Utterance
 from pyrfn.data.trials import Trials
-from pyrfn.errors import UserError
+from pyrfn.errors import UserError, warn
 from pyrfn.files import read_record
 from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.scoring.confidence import Confidence, log_softmax
@@ -50,6 +50,7 @@ class Predictor:
     ) -> None:
         self.run = Run(Path(run_dir))
         self.model = Model.load(run_dir, trust_code=trust_code).to(find_device(device))
+        warn(self.run.domains_notice())
 
     def predict(
         self, recording: Recording, *, calibrated: bool = False, reject: bool = False
@@ -106,6 +107,8 @@ class Predictor:
 
     def _threshold(self) -> tuple[float, str]:
         if not self.run.results.exists():
+            if (carried := self.run.read_adaptation().get("threshold")) is not None:
+                return carried, "where misses equal false alarms on the original run's test trials"
             raise UserError(f"{self.run.path}: is not tested yet; run stage 4, or give a threshold")
         results = read_record(self.run.results, RESULTS_VERSION)
         trials = results["targets"]["overall"] + results["nontargets"]["overall"]

@@ -42,6 +42,8 @@ def stand_in(config: RunConfig) -> Model:
 def start_from(model: Model, run_dir: Path) -> str:
     """Copy the weights. Other classes, or a head of another shape, get a new head. Says which."""
     weights, record = _load(run_dir)
+    if "correction" in record:
+        raise UserError(f"{run_dir}: adapts its input, which training would not; use the original")
     own = model.backbone.state_dict()
     shapes = [{(key, value.shape) for key, value in one.items()} for one in (own, weights)]
     misfits = {key for key, _ in shapes[0] ^ shapes[1]}

@@ -11,7 +11,7 @@ from pyrfn.corpora.given import labelled, unlabelled
 from pyrfn.data.audio import read_utterances
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.datadir import DataDir
-from pyrfn.errors import UserError
+from pyrfn.errors import UserError, warn
 from pyrfn.files import check_output, digest, write_file
 from pyrfn.runs import Run
 from pyrfn.tasks.calibration import stored_confidence
@@ -42,6 +42,7 @@ def export(
     if not int8 and (training or validation):
         raise UserError("--train and --valid are for --int8")
     model = Model.load(run_dir, trust_code=trust_code)
+    warn(run.domains_notice())
     sets = _sets(model, run, training, validation) if int8 else None
     graph, metadata, difference = checked_graph(model, seconds)
     if (confidence := stored_confidence(model, run)) and confidence.temperature:

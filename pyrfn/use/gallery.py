@@ -13,7 +13,7 @@ from pyrfn.data.audio import Audio, read_utterances
 from pyrfn.data.datadir import Utterance
 from pyrfn.data.spellings import plain
 from pyrfn.errors import UserError, warn
-from pyrfn.files import check_output, read_record
+from pyrfn.files import check_output, digest, read_record
 from pyrfn.runs import RESULTS_VERSION
 from pyrfn.scoring.backends import directions
 from pyrfn.scoring.gallery import MAX_CLIPS, Enrolled, changing, remove_speakers
@@ -45,8 +45,11 @@ class Gallery:
         predictor.require("embeddings")
         check_output(self.path, predictor.run.model)
         centred = predictor.model.config.scoring.subtract_mean
-        self._mean = read_background(predictor.run).embeddings.mean() if centred else None
+        background = read_background(predictor.run) if centred else None
+        self._mean = background.mean() if background else None
         self._fingerprint = predictor.model.fingerprint()
+        if background and background.adaptation and background.adaptation.centres:
+            self._fingerprint = digest([self._fingerprint, background.mean().round(4).tolist()])
         self.enrolled = self._read()
 
     @property
@@ -72,7 +75,7 @@ class Gallery:
             new = _new_clips(tqdm(clips, "enrolling", count, delay=5, mininterval=2), owners)
             vectors = dict(self._vectors(new))
             if digests := list(owners)[len(enrolled.digests) :]:
-                stacked = np.stack([vectors[digest] for digest in digests])
+                stacked = np.stack([vectors[one] for one in digests])
                 enrolled = enrolled.plus(
                     stacked, [owners[one] for one in digests], digests
                 ).decided()

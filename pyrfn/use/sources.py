@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from pyrfn.data.datadir import DataDir
+from pyrfn.data.datadir import DataDir, Utterance, in_domains
 from pyrfn.data.pipes import is_pipe
-from pyrfn.errors import UserError
+from pyrfn.errors import MissingTraining, UserError
 from pyrfn.files import read_record, write_record
 from pyrfn.runs import Run
 from pyrfn.training.config import RunConfig
@@ -41,3 +41,13 @@ def find_source(run: Run, config: RunConfig, name: str) -> DataDir | None:
             f"{data.path}: its wav.scp runs commands; if you trust them, give it as {option}"
         )
     return data
+
+
+def training_audio(run: Run, config: RunConfig, given: DataDir | None) -> list[Utterance]:
+    """Of the domains that the run trained on."""
+    if not (data := given or find_source(run, config, "train")):
+        raise MissingTraining(f"{run.path}: its training data is not found; name it with --train")
+    if "utt2domain" not in data.names:
+        return data.utterances
+    ids = set(in_domains(data, config.data.train_domains, config.data.held_out_domains))
+    return [one for one in data.utterances if one.id in ids]

@@ -1,0 +1,27 @@
+"""Band-wise statistics matching (Mezza et al., 2020): each band gets its old mean and spread."""
+
+import torch
+from torch import Tensor
+
+from pyrfn.adapt.base import Adapter, Training, erasing_bands
+from pyrfn.data.corrections import BandScaling
+from pyrfn.training.model import Model
+
+MAX_SCALE = 4  # a band that the new device leaves empty would be noise, magnified
+
+
+class Bands(Adapter):
+    def refusal(self, model: Model) -> str | None:
+        if model.frontend.config.kind == "mel":
+            return "it would make linear Mel energies negative; try spectrum"
+        return erasing_bands(model)
+
+    def apply(self, model: Model, examples: Tensor, training: Training) -> str:
+        (old_std, old_mean), (std, mean) = (
+            torch.std_mean(own, (0, 1, 3), correction=0) for own in (training(), examples)
+        )
+        scale = ((old_std + 1e-6) / (std + 1e-6)).clamp(1 / MAX_SCALE, MAX_SCALE)
+        layer = BandScaling(model.frontend.config).to(examples.device)
+        layer.scale[:, 0], layer.shift[:, 0] = scale, old_mean - scale * mean
+        model.correct_with(layer)
+        return f"the mean and spread of {len(scale)} bands, now those of the training audio"

@@ -1,0 +1,94 @@
+"""Adapting a verification run: the network stays, and its back end moves to the new audio."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import NamedTuple
+
+from pyrfn.adapt.sample import Clips
+from pyrfn.data.datadir import DataDir, Utterance
+from pyrfn.errors import UserError
+from pyrfn.files import read_record
+from pyrfn.runs import RESULTS_VERSION, Run
+from pyrfn.scoring.adaptation import Adaptation, Outcome, decide
+from pyrfn.scoring.config import ScoringConfig
+from pyrfn.scoring.embeddings import Embeddings
+from pyrfn.scoring.folders import EmbeddingFolder
+from pyrfn.scoring.protocol import Background, Protocol, neighbours_moved
+from pyrfn.tasks.inference import embedding_outputs
+from pyrfn.tasks.verification import read_background
+from pyrfn.training.model import Model
+from pyrfn.use.sources import find_source
+
+
+class BackEnd(NamedTuple):
+    background: Background
+    outcome: Outcome
+    threshold: float | None  # for `verify`
+    digests: set[str]
+    seconds: float
+
+
+def adapt_back_end(
+    model: Model,
+    run: Run,
+    names: Sequence[str],
+    utterances: Sequence[Utterance],
+    source: str,
+    minutes: float,
+    training: DataDir | None,
+) -> BackEnd:
+    """Also gives the model the scoring settings that go with it."""
+    clips, old = Clips(model, utterances, source, minutes), model.config.scoring
+    background = _background(model, run, training)
+    found = sorted((key, one.numpy()) for key, _, one in embedding_outputs(model, clips))
+    new = Embeddings.of(found, source)
+    clips.warn_of_silence()
+    outcome = decide(names, new, background.embeddings)
+    config, adapted = old, background
+    if outcome.methods:
+        adaptation = Adaptation(outcome.methods, new)
+        config, adapted = adaptation.settings(old), background._replace(adaptation=adaptation)
+        outcome = outcome._replace(
+            moved=neighbours_moved(new, (old, background), (config, adapted))
+        )
+    threshold = _threshold(model, run, config, background)
+    model.config = model.config.model_copy(update={"scoring": config})
+    return BackEnd(adapted, outcome, threshold, clips.digests, clips.seconds)
+
+
+def _background(model: Model, run: Run, training: DataDir | None) -> Background:
+    """A run whose scoring never reads the training speakers has not stored their embeddings."""
+    if EmbeddingFolder(run.embeddings).train_utt2spk.exists():
+        return read_background(run)
+    if not (training := training or find_source(run, model.config, "train")):
+        raise UserError(f"{run.path}: its training data is not found; name it with --train")
+    own = model.config
+    scoring = own.scoring.model_copy(update={"subtract_mean": True})
+    model.config = own.model_copy(update={"scoring": scoring})
+    with TemporaryDirectory() as scratch:
+        model.task.prepare_testing(model, Run(Path(scratch)), training)
+        model.config = own
+        return read_background(Run(Path(scratch)))
+
+
+def _threshold(
+    model: Model, run: Run, config: ScoringConfig, background: Background
+) -> float | None:
+    """That of the original's EER, on the scale of the new settings.
+
+    Adapting aims to make the new domain's scores like the old one's, so the old threshold serves.
+    """
+    if not run.results.exists():
+        return None
+    if config == model.config.scoring:
+        return read_record(run.results, RESULTS_VERSION)["eer_threshold"]["overall"]
+    try:
+        if not (data := find_source(run, model.config, "test")):
+            return None
+        protocol = Protocol(data, config)
+        scores = protocol.score(Embeddings.read(run.embeddings / "test.ark"), background)
+    except UserError:  # the test set has changed; `verify` will ask for a threshold
+        return None
+    figures, _ = protocol.measure(scores, model.domains)
+    return figures["eer_threshold"]["overall"]
