@@ -65,6 +65,7 @@ def test_the_tutorial_from_recordings_to_a_word_in_a_long_file(installed, real_d
     (recipe := tmp_path / "digits").joinpath("long.py").write_text(code[0])
     done = shell("bash", "-ec", "\n".join(commands[2:]), cwd=recipe, env=env)
 
+    assert (recipe / "exp/adapted/adaptation.json").exists()
     truth = [line.split() for line in (recipe / "long.txt").read_text().splitlines()]
     middles = [((float(start) + float(end)) / 2, digit) for start, end, digit in truth]
     events = re.findall(r"^(\S+)\t(\S+)\t(\d)\t", done.stdout, re.M)
