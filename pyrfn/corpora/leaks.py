@@ -21,7 +21,7 @@ LEAKS = "leaks.json"  # in data/<corpus>/
 SETS = ("train", "background", "validation", "enrol", "dev", "test")  # the first two are trained on
 TABLES = ("wav.scp", "segments", "utt2spk", "utt2uniq")
 # What the recipe cuts from a checked set, such as train_spk50 or train_fit.
-PART = re.compile(r"(train|validation)(_(spk\d+|fit|validation|[0-9a-f]{6}))+")
+PART = re.compile(r"(train|validation|test(?=_rest))(_(spk\d+|fit|validation|rest|[0-9a-f]{6}))+")
 KINDS = {
     "audio": "the same audio as",
     "overlap": "a stretch of one recording in common with",
