@@ -19,4 +19,5 @@ train:
   weight_decay: 0.001
 
 methods:
+  crossgrad: {step_size: 10000} # the default of 10 barely moves these features
   dir: {domains: [A]}

@@ -30,6 +30,7 @@ backbones:
     train: {batch_size: 100, learning_rate: 0.1}
 
 methods:
+  crossgrad: {step_size: 10000} # the default of 10 barely moves these features
   rfn: {relaxation: 0.5}
   mixstyle: {stages: null} # after every stage but the last
   freq_mixstyle: {stages: null, probability: 0.5, alpha: 0.1} # at every site, like RFN
