@@ -25,7 +25,7 @@ OVERLAPS = {
 
 
 def parse_adapters(text: str, model: Model) -> list[str]:
-    """`a+b` combines two. `auto` gives none, and leaves them to `choose`."""
+    """`a+b` combines two. `auto` gives none, and leaves them to `adapt_classifier`."""
     names = [] if text == AUTO else text.split("+")
     for name in names:
         if name not in ADAPTERS:

@@ -41,7 +41,8 @@ def with_audio_to_adapt(drafts: Sequence[Draft], corpus_dir: Path) -> list[Draft
 def with_adapted_rows(options: Options, plan: Plan) -> Plan:
     """A pairing that can do nothing is left out with its reason, unless no row can take it."""
     rows, refusals = [], defaultdict(list)
-    models = {row.line: (row.label, stand_in(row.network)) for row in plan.rows}
+    lines = {row.line: row for row in plan.rows}  # the folds of a line share one network
+    models = {line: (row.label, stand_in(row.network)) for line, row in lines.items()}
     for (line, (label, model)), method in product(models.items(), words(options.adapt)):
         try:
             methods_for(model, method)
