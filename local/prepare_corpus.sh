@@ -6,7 +6,7 @@
 
 # The options that say how a corpus is prepared. Those that run.sh declares are handed to it.
 corpus_options=(corpus_dir target_dir background_dir ir_dir noise_dir reverb_dir negatives_dir
-  keywords unseen_domains columns path_pattern)
+  unlabelled_dir keywords unseen_domains columns path_pattern)
 
 # Get the corpus and write data/<corpus>/. Afterwards $corpus is that folder's name, $stage is 0 if
 # the corpus had to be prepared, and options left empty at --stage 2 have their earlier values.

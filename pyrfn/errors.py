@@ -19,6 +19,10 @@ class MissingTraining(UserError):
     """A run's training data is needed, and is not where the run says."""
 
 
+class MissingExtra(UserError):
+    """The extra `pretrained` is needed, which a recipe can install."""
+
+
 def warn(message: str | None) -> None:
     if message:
         print(f"pyrfn: warning: {message}", file=sys.stderr)

@@ -1,4 +1,4 @@
-"""A user's own backbone or method, named as `package.module:Name`."""
+"""Names of what comes from outside: a class as `package.module:Name`, or a pretrained model."""
 
 from importlib import import_module
 from typing import TypeVar
@@ -7,14 +7,26 @@ from pyrfn.errors import UserError
 
 Base = TypeVar("Base")
 
+PRETRAINED = {
+    "whisper_tiny": "openai/whisper-tiny",
+    "whisper_base": "openai/whisper-base",
+    # facebook/wav2vec2-base is published as a pickle, which is never loaded here.
+    "wav2vec2_base": "facebook/wav2vec2-base-960h",
+}
+
+
+def is_pretrained(name: str) -> bool:
+    """One of ours, a Hugging Face name or a folder."""
+    return name in PRETRAINED or ("/" in name and not is_import_path(name))
+
 
 def is_import_path(name: str) -> bool:
-    return ":" in name
+    return ":" in name and not name.startswith("/")
 
 
 def short_name(name: str) -> str:
     """What stands for a backbone or method in settings and folder names."""
-    return name.rpartition(":")[2]
+    return name.rstrip("/").rpartition("/")[2].rpartition(":")[2]
 
 
 def load_class(path: str, base: type[Base]) -> type[Base]:

@@ -51,15 +51,17 @@ start_recipe() {
     die "--lambdas is for --figure 3 and --choose-lambda true"
   [[ ${tune:-1} =~ ^[1-9][0-9]{0,5}$ ]] || die "--tune takes a number of trials, not '$tune'"
   [[ -z ${tune_by:-} || -n $tune ]] || die "--tune-by is for --tune"
+  [[ -z ${unlabelled_dir:-} || -n $teacher ]] || die "--unlabelled-dir is for --teacher"
   ((nj > 0)) || die "--nj must be at least 1"
   [[ -n $corpus || -z $corpus_dir ]] || die "--corpus-dir needs --corpus, to say what it holds"
 
   # Paths mean what they meant where the user typed them.
   for name in work_dir corpus_dir target_dir background_dir noise_dir reverb_dir negatives_dir \
-    ir_dir sv_run init_from images config; do
+    unlabelled_dir ir_dir sv_run init_from images config; do
     [[ -z ${!name:-} || ${!name} == /* ]] || printf -v "$name" %s "$PWD/${!name}"
   done
   [[ $table != *.y*ml || $table == /* ]] || table=$PWD/$table
+  _typed_in=$PWD
   cd "$(dirname "$0")" || exit 1
   work_dir=${work_dir:-$PWD}
   utils/setup_env.sh
@@ -77,13 +79,16 @@ _finish() {
 
 # The options that choose the runs, for `pyrfn table plan`.
 _plan() {
-  local name options=(--command "$_command") here=false
+  local name options=(--command "$_command" --typed-in "$_typed_in") here=false status=0
   for name in recipe backbone method seeds epochs table config set num_speakers init_from sv_run \
-    figure figure_stage lambdas unseen_domains tune tune_by adapt ngpu nj trust_code dry_run; do
+    teacher figure figure_stage lambdas unseen_domains tune tune_by adapt ngpu nj trust_code dry_run; do
     [[ -z ${!name:-} ]] || options+=("--${name//_/-}" "${!name}")
   done
   [[ ${cuda_cmd:-} != *run.pl* ]] || here=true
-  pyrfn table plan conf "$work_dir" "$corpus" "${options[@]}" --local "$here" "$@"
+  options+=(conf "$work_dir" "$corpus" --local "$here" "$@")
+  pyrfn table plan "${options[@]}" --may-install true || status=$?
+  ((status == 3)) || return "$status"
+  utils/setup_env.sh onnx,pretrained && pyrfn table plan "${options[@]}"
 }
 
 # Whether stage 0 would download the corpus.

@@ -6,7 +6,7 @@ set -euo pipefail
 
 help_message='usage: ./run.sh [options]
   --stage N, --stop-stage N  0 corpus, 1 data directories, 2 features, 3 train, 4 test, 5 report
-  --corpus NAME        demo (the default), esc10, esc10_mild, tau2020 (also dcase2021),
+  --corpus NAME        demo (the default), esc10, esc10_mild, tau2020 (also dcase2021), tau2022,
                        or your own: folder, kaldi (see docs/own-data.md), module:Class
   --corpus-dir DIR     your copy of the corpus; without it, the corpus is downloaded
   --unseen-domains "D ..."  never train on these; "each" leaves every domain out in turn
@@ -14,7 +14,8 @@ help_message='usage: ./run.sh [options]
   --path-pattern P     what the paths in your own folder say, such as "{label}_{domain}_*"
   --ir-dir DIR         microphone impulse responses; without it, generated ones
   --negatives-dir DIR  audio with none of the classes, to train a model for pyrfn detect
-  --backbone "B ..."   bcresnet1 (the default), bcresnet8 or any width, cpresnet, module:Class
+  --backbone "B ..."   bcresnet1 (the default), bcresnet8 or any width, cpresnet, cpmobile,
+                       whisper_tiny, or see docs/backbones.md
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
   --seeds "0 1 2"      default 0, or those of the table
   --epochs N           the warm-up scales with it
@@ -28,6 +29,8 @@ help_message='usage: ./run.sh [options]
   --tune-by RULE       validation (the default), or domains to leave training domains out in turn
   --adapt "NAME ..."   add rows that are adapted to the unseen domains: auto, or see docs/adapting.md
   --init-from RUN_DIR  fine-tune that run; other classes get a new head
+  --teacher "RUN_DIR ..."  add rows that learn from these runs; see docs/distillation.md
+  --unlabelled-dir DIR more audio for the teachers to label
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "methods.rfn.relaxation=0.3"; see docs/configuration.md
   --nj N               jobs at once (default: the cores, at most 4, or one for each GPU)
@@ -40,6 +43,7 @@ help_message='usage: ./run.sh [options]
 stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
 init_from='' ir_dir='' negatives_dir=''
+teacher='' unlabelled_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by='' adapt=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -62,6 +66,7 @@ prepare_corpus "$recipe"
 # Part of a sound is still that sound, so none is cut off or given a context.
 [[ -z $negatives_dir ]] ||
   set="$(printf 'augment.negatives.%s ' probability=0.2 cut_share=0 context=0)$set"
+[[ -z $teacher || -z $unlabelled_dir ]] || set="distillation.unlabelled=unlabelled $set"
 
 # One run for each backbone, method and seed.
 choose_relaxation

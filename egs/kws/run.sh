@@ -17,7 +17,8 @@ help_message='usage: ./run.sh [options]
   --num-speakers "N ..."  training speakers; default all, or the counts of the table
   --ir-dir DIR         microphone impulse responses for the method dir; without it, generated ones
   --negatives-dir DIR  running speech without the keywords, to train a model for pyrfn detect
-  --backbone "B ..."   cnn_trad_fpool3 (the default), bcresnet1 or any width, cpresnet, module:Class
+  --backbone "B ..."   cnn_trad_fpool3 (the default), bcresnet1, whisper_tiny, or see
+                       docs/backbones.md
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
   --seeds "0 1 2"      default 0, or those of the table
   --epochs N           the final phase scales with it
@@ -31,6 +32,8 @@ help_message='usage: ./run.sh [options]
   --tune-by RULE       validation (the default), or domains to leave training domains out in turn
   --adapt "NAME ..."   add rows that are adapted to the unseen domains: auto, or see docs/adapting.md
   --init-from RUN_DIR  fine-tune that run; other classes get a new head
+  --teacher "RUN_DIR ..."  add rows that learn from these runs; see docs/distillation.md
+  --unlabelled-dir DIR more audio for the teachers to label
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "backbone_options.variant=original"; see docs/configuration.md
   --nj N               jobs at once (default: the cores, at most 4, or one for each GPU)
@@ -43,6 +46,7 @@ help_message='usage: ./run.sh [options]
 stage=0 stop_stage=100
 corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
 init_from='' target_dir='' keywords='' num_speakers='' ir_dir='' negatives_dir=''
+teacher='' unlabelled_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by='' adapt=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
 nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
@@ -65,6 +69,7 @@ recipe=kws
 prepare_corpus "$recipe"
 data=$work_dir/data/$corpus
 [[ -z $negatives_dir ]] || set="augment.negatives.probability=0.4 $set"
+[[ -z $teacher || -z $unlabelled_dir ]] || set="distillation.unlabelled=unlabelled $set"
 
 # One run for each backbone, number of speakers, method and seed.
 choose_relaxation

@@ -16,12 +16,12 @@ help_message='usage: ./run.sh [options]
   --noise-dir DIR      add these noises in training, such as those of MUSAN
   --reverb-dir DIR     add reverberation in training, from these room impulse responses
   --ir-dir DIR         microphone impulse responses for the method dir; without it, generated ones
-  --backbone "B ..."   fast_resnet34 (the default), bcresnet1 or any width, cpresnet,
-                       cnn_trad_fpool3, module:Class
+  --backbone "B ..."   fast_resnet34 (the default), ecapa_tdnn, resnet34, whisper_tiny, or see
+                       docs/backbones.md
   --method "M ..."     default "vanilla rfn"; a+b combines; docs/methods.md lists all
   --seeds "0 1 2"      default 0, or those of the table
   --epochs N           0 tests the untrained network
-  --table NAME         4, benchmark, scoring (the back ends), or your own YAML file
+  --table NAME         4, modern, benchmark, scoring (the back ends), or your own YAML file
   --figure 1|2|3       stage 6: mutual information, t-SNE, or a sweep of λ; see docs/analysis.md
   --figure-stage N     where Figure 2 looks (default 1; 0 is the input)
   --images JSON        add the panel of pyrfn probe-images to Figure 1

@@ -51,5 +51,7 @@ def batch_norms(model: Model) -> list[nn.BatchNorm1d | nn.BatchNorm2d]:
 
 def erasing_bands(model: Model) -> str | None:
     """Why a change to each band of the input would not reach the network."""
+    if model.frontend.config.kind == "waveform":
+        return f"{model.config.backbone} takes the waveform, which has no bands"
     names = [name for name, method in model.methods.items() if "frequency" in method.erases()]
     return f"{names[0]} normalises each band of the input, which undoes it" if names else None

@@ -21,6 +21,8 @@ def two_devices(model: Model, examples: Tensor, shares: Tensor) -> Tensor | None
     from sklearn.decomposition import PCA  # slow to import
     from sklearn.mixture import GaussianMixture
 
+    if model.frontend.config.kind == "waveform":
+        return None
     points = spectra(BandGain(model.frontend.config).to(examples.device), examples).cpu().double()
     mixture = GaussianMixture(2, covariance_type="tied", n_init=10, random_state=0, reg_covar=1e-4)
     with warnings.catch_warnings(action="ignore"):  # about points that are all alike

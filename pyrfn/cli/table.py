@@ -6,11 +6,14 @@ from typing import TYPE_CHECKING
 
 import typer
 
+from pyrfn.errors import MissingExtra
+
 if TYPE_CHECKING:
     from pyrfn.recipe.plan import Plan
 
 app = typer.Typer(help="Plan a table's runs, list them for each step, and report on them.")
 
+NEEDS_EXTRA = 3  # the exit status that utils/recipe_lib.sh looks for
 ANY_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_option_names": []}
 
 
@@ -19,15 +22,21 @@ def plan(context: typer.Context) -> None:
     """Print a new plan's folder, or a dry run's account. Before a download, only check the room."""
     from pyrfn.recipe.cost import Cost, dry_run
     from pyrfn.recipe.options import parse_options
-    from pyrfn.recipe.planner import make_plan
+    from pyrfn.recipe.planner import fetch_weights, make_plan
 
     options = parse_options(context.args)
-    made = make_plan(options)
+    try:
+        made = make_plan(options)
+    except MissingExtra:
+        if options.may_install:
+            raise SystemExit(NEEDS_EXTRA) from None
+        raise
     if options.dry_run:
         print(dry_run(made, Cost(made, options).account()))
         return
     Cost(made, options).require_room()
     if not options.download:
+        fetch_weights(made)
         print(made.write())
 
 

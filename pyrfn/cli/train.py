@@ -21,6 +21,9 @@ def train(
     valid: Annotated[Path | None, typer.Option(help="Log this set's metric each epoch.")] = None,
     set: Annotated[str, typer.Option(help='"key=value ..." to lay over CONFIG.')] = "",
     init_from: Annotated[str, typer.Option(metavar="RUN_DIR", help="Fine-tune that run.")] = "",
+    teacher: Annotated[
+        list[str] | None, typer.Option(metavar="RUN_DIR", help="Learn from these runs too.")
+    ] = None,
     ngpu: Annotated[int | None, typer.Option(min=0, help="By default, as CONFIG says.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Start the run again.")] = False,
     trust_code: TrustCode = False,
@@ -33,6 +36,7 @@ def train(
 
     settings = training_settings(
         config, data_dir, set, trust_code=trust_code, trust=trust, ngpu=ngpu,
+        teachers=teacher or [],
         backbone=backbone, method=method, seed=seed, epochs=epochs, init_from=init_from,
     )  # fmt: skip
     run = Run(run_dir)

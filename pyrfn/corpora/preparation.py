@@ -20,6 +20,7 @@ from pyrfn.files import write_file
 
 # The options that every corpus takes, and the data directory that each becomes.
 SOUNDS = {"noise_dir": "noise", "reverb_dir": "reverb", "negatives_dir": "negatives"}
+UNLABELLED = "unlabelled_dir"
 # A corpus that takes this option splits by it. For any other, the recipe holds those domains out.
 UNSEEN = "unseen_domains"
 
@@ -36,6 +37,8 @@ def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:
         for option, name in SOUNDS.items():
             if folder := request.path(option):
                 sounds.prepare(folder, data / name)
+        if folder := request.path(UNLABELLED):
+            sounds.prepare_unlabelled(folder, data / "unlabelled")
         _check(corpus, data, request, info)
     except BaseException:
         # It marks a finished preparation. Removing it beforehand would mislead a running recipe.
@@ -92,7 +95,7 @@ def _is_lists_only(faults: Collection[Utterance], decoded: Collection[Utterance]
 def check_options(corpus: Corpus, recipe: str, options: Mapping[str, str]) -> None:
     """Refuse an option that this corpus would pass over."""
     for option, value in options.items():
-        if value and option not in ("corpus_dir", UNSEEN, *SOUNDS, *corpus.options):
+        if value and option not in ("corpus_dir", UNSEEN, UNLABELLED, *SOUNDS, *corpus.options):
             takers = dict.fromkeys(one.name for one in corpora_of(recipe) if option in one.options)
             advice = f"it is for {' and '.join(takers)}" if takers else "leave it out"
             raise UserError(f"--corpus {corpus.name} takes no {flag(option)}; {advice}")

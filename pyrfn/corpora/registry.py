@@ -17,6 +17,7 @@ from pyrfn.corpora import (
     ravdess,
     speech_commands,
     tau2020,
+    tau2022,
 )
 from pyrfn.corpora.base import RECIPES, Corpus, Size
 from pyrfn.corpora.common import CorpusInfo
@@ -31,6 +32,7 @@ CORPORA: list[type[Corpus]] = [
     esc10.Esc10,
     esc10.Esc10Mild,
     tau2020.Tau2020,
+    tau2022.Tau2022,
     speech_commands.SpeechCommands,
     speech_commands.SpeechCommandsV2,
     fsdd.Fsdd,

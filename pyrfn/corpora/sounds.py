@@ -1,4 +1,4 @@
-"""A user's folder of noises or room responses, such as MUSAN, as a data directory."""
+"""A user's folder of noises, room responses or unlabelled audio, as a data directory."""
 
 import random
 from pathlib import Path
@@ -7,6 +7,8 @@ from pyrfn.corpora.common import audio_files, write_unlabelled
 from pyrfn.corpora.decoding import fault_list
 from pyrfn.corpora.left_out import LeftOut
 from pyrfn.data.audio import MAX_SECONDS, MAX_SECONDS_IN_MEMORY, duration
+from pyrfn.data.datadir import DataDir, write_data_dir
+from pyrfn.data.store import PUBLISHED
 from pyrfn.errors import UserError
 
 MAX_FILES = 1000
@@ -35,3 +37,17 @@ def prepare(folder: Path, data_dir: Path) -> None:
     reason = f"sounds that are empty, too long, or past {MAX_FILES:,} files or an hour"
     left_out.add(reason, set(files) - set(chosen))
     left_out.write(data_dir)
+
+
+def prepare_unlabelled(folder: Path, data_dir: Path) -> None:
+    """All of a folder of recordings, or of a data directory. Training reads it from archives."""
+    if (folder / "wav.scp").is_file():
+        tables = DataDir(folder).tables()
+        write_data_dir(
+            data_dir, {name: one for name, one in tables.items() if name not in PUBLISHED}
+        )
+    elif files := audio_files(folder.resolve()):
+        write_unlabelled(data_dir, files)
+    else:
+        raise UserError(f"{folder}: holds no audio files, and no wav.scp")
+    print(f"{data_dir}: {len(DataDir(data_dir).ids):,} utterances")

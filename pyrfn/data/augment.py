@@ -1,7 +1,7 @@
 """The recipes' own augmentation, applied to a whole batch on the training device."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 import torch
 from torch import Tensor, nn
@@ -57,26 +57,43 @@ class Stretches(nn.Module):
         self.register_buffer("offsets", sizes - length + 1, persistent=False)
 
     def forward(self, count: int) -> Tensor:
+        return self.draw(count)[0]
+
+    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+        """The stretches, and which sound each is of."""
         device = self.samples.device
         chosen = torch.randint(len(self.starts), (count,), device=device)
         offsets = torch.randint(2**62, (count,), device=device) % self.offsets[chosen]
-        return self.samples.unfold(0, self.length, 1)[self.starts[chosen] + offsets]
+        return self.samples.unfold(0, self.length, 1)[self.starts[chosen] + offsets], chosen
 
 
 class BackgroundNoise(nn.Module):
     """Adds a random stretch of a random noise, at a uniform gain or SNR, and clips to ±1."""
 
-    def __init__(self, noises: Iterable[Tensor], length: int, config: NoiseConfig) -> None:
+    snr_db: Tensor  # (noises, 2): the lowest and the highest
+
+    def __init__(
+        self,
+        noises: Collection[Tensor],
+        length: int,
+        config: NoiseConfig,
+        names: Iterable[str] = (),
+    ) -> None:
         super().__init__()
         self.config = config
         self.stretches = Stretches(noises, length)
+        spans = torch.tensor([config.snr_db or [0.0, 0.0]] * len(noises))
+        for index, name in enumerate(names):
+            if own := [span for word, span in config.snr_db_by_name.items() if word in name]:
+                spans[index] = torch.tensor(own[0])
+        self.register_buffer("snr_db", spans, persistent=False)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        noise = self.stretches(len(waveforms))
+        noise, chosen = self.stretches.draw(len(waveforms))
         level, toss = torch.rand(2, len(waveforms), 1, device=waveforms.device)
         gain = self.config.max_gain * level
         if self.config.snr_db:
-            low, high = self.config.snr_db
+            low, high = self.snr_db[chosen].split(1, 1)
             signal, unscaled = (x.norm(dim=1, keepdim=True) for x in (waveforms, noise))
             gain = signal / unscaled.clamp(min=1e-8) / 10 ** ((low + (high - low) * level) / 20)
         return waveforms.addcmul(gain * (toss < self.config.probability), noise).clamp_(-1, 1)

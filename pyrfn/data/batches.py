@@ -1,8 +1,11 @@
 """Training examples, read from archives one batch at a time."""
 
+import copy
+import math
 import statistics
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from fractions import Fraction
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
@@ -21,7 +24,7 @@ MAX_KEPT_SAMPLES = 2**25  # a set of up to 35 minutes at 16 kHz stays in memory 
 
 class Batch(NamedTuple):
     inputs: Tensor  # features (N, 1, bins, frames), or waveforms (N, samples) before the front end
-    labels: Tensor  # (N,)
+    labels: Tensor  # (N,), or with a teacher (N, 1 + classes): the label, then its logits
     domains: Tensor  # (N,)
     share: float = 1.0  # of the whole batch, which several processes may divide
 
@@ -45,7 +48,8 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         labels, domains: the names, in the order of their indices in a `Batch`.
         samples, frames: an example's length, `crop_seconds` or else the median utterance's.
 
-    `more_labels` are those that only augmentation gives.
+    `more_labels` are those that only augmentation gives. Each example is played at one of
+    `speeds`, and with `speeds_are_labels` the label of the k-th speed is k × len(labels) higher.
     """
 
     def __init__(
@@ -55,6 +59,8 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         label_table: str,
         crop_seconds: float | None,
         more_labels: Sequence[str] = (),
+        speeds: Sequence[float] = (),
+        speeds_are_labels: bool = False,
     ) -> None:
         store.require_current()
         self.store = store
@@ -64,19 +70,38 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         )
         self.domains, self._domain_indices = self._indexed(domains_of(store.data))
         self._entries = store.entries()
+        self._speeds = sorted(speeds, key=lambda speed: speed != 1)  # the original comes first
+        self._speed_step = len(self.labels) * speeds_are_labels
 
         config, lengths = store.config, store.lengths()
         self._kept: dict[str, np.ndarray] = {}
         self._keeps = sum(lengths[key] for key in ids) <= MAX_KEPT_SAMPLES
         self._padded_samples = config.samples(config.pad_to_seconds)
-        typical = max(statistics.median_low(lengths[key] for key in ids), self._padded_samples)
-        self.samples = typical if crop_seconds is None else max(config.samples(crop_seconds), 1)
+        self.typical_samples = max(
+            statistics.median_low(lengths[key] for key in ids), self._padded_samples
+        )
+        self._set_length(crop_seconds)
+
+    def recut(self, crop_seconds: float | None) -> Self:
+        """The same utterances as examples of another length, all at their own speed."""
+        other = copy.copy(self)
+        other._speeds = []
+        other._set_length(crop_seconds)
+        return other
+
+    def _set_length(self, seconds: float | None) -> None:
+        store, config = self.store, self.store.config
+        self.samples = self.typical_samples if seconds is None else max(config.samples(seconds), 1)
         self.frames = config.frames(self.samples)
         if self.samples > config.samples(MAX_EXAMPLE_SECONDS):
             raise UserError(
                 f"{store.data.path}: training examples may last at most {MAX_EXAMPLE_SECONDS} s; "
                 "set augment.crop_seconds to less"
             )
+
+    @property
+    def seconds(self) -> float:
+        return self.samples / self.store.config.sample_rate
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -89,14 +114,14 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
             else (1, self.store.config.num_bins, self.frames)
         )
         inputs = torch.empty(len(request.indices), *shape)
-        for example, index in zip(inputs.numpy(), request.indices, strict=True):
-            example[:] = self._example(self.ids[index], chance).T
-        return Batch(
-            inputs,
-            self._label_indices[request.indices],
-            self._domain_indices[request.indices],
-            request.share,
-        )
+        labels = self._label_indices[request.indices]
+        for row, (example, index) in enumerate(zip(inputs.numpy(), request.indices, strict=True)):
+            if self._speeds and (drawn := int(chance.integers(len(self._speeds)))):
+                example[:] = self._at_speed(self.ids[index], chance, self._speeds[drawn])
+                labels[row] += drawn * self._speed_step
+            else:
+                example[:] = self._example(self.ids[index], chance, shape[-1]).T
+        return Batch(inputs, labels, self._domain_indices[request.indices], request.share)
 
     def shuffled(
         self,
@@ -181,12 +206,18 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         position = {name: index for index, name in enumerate(ordered)}
         return ordered, torch.tensor([position[names[key]] for key in self.ids])
 
-    def _example(self, key: str, chance: np.random.Generator) -> np.ndarray:
+    def _at_speed(self, key: str, chance: np.random.Generator, speed: float) -> np.ndarray:
+        from scipy.signal import resample_poly  # slow to import
+
+        down, up = Fraction(speed).limit_denominator(100).as_integer_ratio()
+        played = self._example(key, chance, math.ceil(self.samples * down / up))
+        return resample_poly(played, up, down)[: self.samples]
+
+    def _example(self, key: str, chance: np.random.Generator, length: int) -> np.ndarray:
         if (array := self._kept.get(key)) is None:
             array = read_entry(self._entries[key], self._entries.place(key))
             if self._keeps:
                 self._kept[key] = array
-        length = self.samples if self.store.waveforms else self.frames
         if self.store.waveforms and len(array) < self._padded_samples:
             array = np.pad(array, (0, self._padded_samples - len(array)))
         start = chance.integers(max(len(array) - length, 0) + 1)

@@ -29,6 +29,10 @@ class CepstraConfig(Settings):
             raise ValueError("num_cepstra must be less than num_bins")
         return self
 
+    @property
+    def values_per_second(self) -> float:
+        return 2 * (self.num_cepstra + 1) * 1000 / self.hop_ms
+
 
 def cepstra(config: CepstraConfig, samples: Samples) -> np.ndarray:
     """(loud frames, 2 × (cepstra + 1)). The loudest frame is always among them."""

@@ -1,19 +1,21 @@
 """Settings of the front end and of augmentation."""
 
 import math
-from typing import Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from pyrfn.settings import Settings
 
 
 class FeatureConfig(Settings):
-    kind: Literal["logmel", "mel", "mfcc"] = "logmel"
+    # fbank is Kaldi's log-Mel and slaney is librosa's. The waveform has one bin, and a frame for
+    # each sample.
+    kind: Literal["logmel", "mel", "mfcc", "fbank", "slaney", "waveform"] = "logmel"
     sample_rate: int = Field(16000, ge=1000, le=192_000)
     window_ms: float = Field(130, gt=0)
     hop_ms: float = Field(30, ge=1)
-    window: Literal["hann", "hamming"] = "hann"
+    window: Literal["hann", "hamming", "povey"] = "hann"
     centre: bool = True
     fft_size: int = Field(4096, ge=16, le=65536)
     num_bins: int = Field(256, ge=1, le=1024)
@@ -23,10 +25,22 @@ class FeatureConfig(Settings):
     log_offset: float = Field(1e-6, ge=1e-30)
     pad_to_seconds: float = Field(0, ge=0, le=60)
 
+    @model_validator(mode="before")
+    @classmethod
+    def _waveform_has_no_spectrum(cls, values: Any) -> Any:
+        if not (isinstance(values, dict) and values.get("kind") == "waveform"):
+            return values
+        unread = cls.model_fields.keys() - {"kind", "sample_rate", "pad_to_seconds"}
+        return {key: value for key, value in values.items() if key not in unread} | {"num_bins": 1}
+
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        if self.kind == "waveform":
+            return self
         if not 2 <= self.window_samples <= self.fft_size:
             raise ValueError(f"a window of {self.window_samples} samples must fit in fft_size")
+        if self.kind == "fbank" and (self.num_bins < 4 or self.fft_size % 2):
+            raise ValueError("fbank needs at least four bins, and an even fft_size")
         if not self.low_hz < self.top_hz <= self.sample_rate / 2:
             raise ValueError("high_hz must lie above low_hz and at most at half the sample rate")
         return self
@@ -37,11 +51,15 @@ class FeatureConfig(Settings):
 
     @property
     def window_samples(self) -> int:
-        return self.samples(self.window_ms / 1000)
+        return 1 if self.kind == "waveform" else self.samples(self.window_ms / 1000)
 
     @property
     def hop_samples(self) -> int:
-        return self.samples(self.hop_ms / 1000)
+        return 1 if self.kind == "waveform" else self.samples(self.hop_ms / 1000)
+
+    @property
+    def values_per_second(self) -> float:
+        return self.num_bins * self.sample_rate / self.hop_samples
 
     @property
     def margin_samples(self) -> int:
@@ -67,18 +85,23 @@ class SpecAugmentConfig(Settings):
     masks: int = Field(0, ge=0, le=100)
     frequency_width: int = Field(40, ge=0)
     time_width: int = Field(80, ge=0)
+    fill: Literal["zero", "silence"] = "zero"
 
 
 class NoiseConfig(Settings):
     probability: float = Field(0, ge=0, le=1)
     max_gain: float = Field(0.1, gt=0)
     snr_db: list[float] | None = Field(None, min_length=2, max_length=2)
+    snr_db_by_name: dict[str, list[float]] = Field(default_factory=dict)  # by a word in its name
     data: str = "noise"
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
-        if self.snr_db and not -100 <= self.snr_db[0] <= self.snr_db[1] <= 100:
-            raise ValueError("snr_db must be [lowest, highest], within ±100")
+        if self.snr_db_by_name and not self.snr_db:
+            raise ValueError("snr_db_by_name needs snr_db, for the other sounds")
+        for span in filter(None, [self.snr_db, *self.snr_db_by_name.values()]):
+            if len(span) != 2 or not -100 <= span[0] <= span[1] <= 100:
+                raise ValueError("snr_db must be [lowest, highest], within ±100")
         return self
 
 
@@ -99,12 +122,25 @@ class AugmentConfig(Settings):
     shift_seconds: float = Field(0, ge=0, le=60)
     shift_fill: Literal["wrap", "zeros"] = "wrap"
     speed_change: float = Field(0, ge=0, le=0.5)
+    speeds: list[Annotated[float, Field(ge=0.5, le=2)]] = Field([], max_length=10)
+    noise_or_reverb: float | None = Field(None, gt=0, le=1)
     noise: NoiseConfig = NoiseConfig()
     reverb: ReverbConfig = ReverbConfig()
     negatives: NegativesConfig = NegativesConfig()
     specaugment: SpecAugmentConfig = SpecAugmentConfig()
 
+    @field_validator("speeds")
+    @classmethod
+    def _has_the_original(cls, speeds: list[float]) -> list[float]:
+        if speeds and (1 not in speeds or len(set(speeds)) < len(speeds)):
+            raise ValueError("must be different speeds with 1 among them, such as [0.9, 1, 1.1]")
+        return speeds
+
     def data_dirs(self) -> list[str]:
         """Those of the sounds that are mixed in."""
         sounds = (self.noise, self.reverb, self.negatives)
         return [sound.data for sound in sounds if sound.probability]
+
+    def changes_examples(self) -> bool:
+        chances = (self.shift_seconds, self.speed_change, self.speeds, self.specaugment.masks)
+        return bool(any(chances) or self.data_dirs())

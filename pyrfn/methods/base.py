@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 from torch import Tensor, nn
 
 from pyrfn.errors import UserError
-from pyrfn.nn.backbones.base import Backbone
+from pyrfn.nn.backbones.base import Backbone, InputShape
 from pyrfn.settings import Settings
 
 if TYPE_CHECKING:
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from pyrfn.data.config import FeatureConfig
 
 Criterion = Callable[[Tensor, Tensor], Tensor]  # (outputs, labels) → the task's mean loss
+
+NO_FREQUENCY = "it works along the frequency axis, and this network has none"
 
 
 class Order(IntEnum):
@@ -35,7 +37,7 @@ class Site(NamedTuple):
 
     stage: int
     channels: int
-    bins: int
+    bins: int  # 0 where there is no frequency axis: in a 1-D stage, or in the waveform
     is_last: bool
 
 
@@ -49,6 +51,7 @@ class Layout:
     num_domains: int
     new_backbone: Callable[[int], Backbone]  # a plain one of the same kind, with so many outputs
     outputs_are_logits: bool = True  # or else an embedding
+    input_shape: InputShape = InputShape(0, 0)  # noqa: RUF009
 
     def require_domains(self) -> None:
         if self.num_domains < 2:
@@ -67,6 +70,8 @@ class Method(Settings):
     order: ClassVar[Order] = Order.OTHER
     # Two methods with one role cannot be combined. It completes "both ...".
     role: ClassVar[str | None] = None
+    # Whether its layers go only at the sites that have a frequency axis.
+    needs_frequency: ClassVar[bool] = False
     # The values that --tune may give each of its settings.
     search_space: ClassVar[Mapping[str, Sequence[object]]] = {}
 
@@ -80,8 +85,13 @@ class Method(Settings):
 
     def attach(self, backbone: Backbone, layout: Layout) -> None:
         """Change the network: by default, put `layer` at each site."""
-        layers = {site.stage: self.layer(site) for site in layout.sites}
+        sites = [site for site in layout.sites if site.bins or not self.needs_frequency]
+        if not sites:
+            raise UserError(NO_FREQUENCY)
+        layers = {site.stage: self.layer(site) for site in sites}
         if self.overrides("layer") and all(layer is None for layer in layers.values()):
+            if len(sites) < len(layout.sites):
+                raise UserError(f"{NO_FREQUENCY} where its layers go")
             raise UserError("it has no layer for the sites in use; try the setting sites=all")
         for stage, layer in layers.items():
             if layer is not None:
@@ -117,6 +127,10 @@ class Method(Settings):
     def data_dirs(self) -> list[str]:
         """Further data directories that it reads, relative to `data/<corpus>`."""
         return []
+
+    def reads_domains(self) -> bool:
+        """Whether it needs the domain of every example, which unlabelled audio lacks."""
+        return False
 
     def alters(self) -> str | None:
         """The one statistic that its layers shift and scale: "level", "frequency" or "channel"."""

@@ -1,5 +1,6 @@
 """Batch-instance normalisation (Nam and Kim, 2018), and BIFN, which has IFN in place of IN."""
 
+from contextlib import ExitStack
 from typing import ClassVar
 
 import torch
@@ -7,10 +8,12 @@ from pydantic import Field
 from torch import Tensor, nn
 
 from pyrfn.errors import UserError
-from pyrfn.methods.base import Layout, Method, ParameterGroup
+from pyrfn.methods.base import NO_FREQUENCY, Layout, Method, ParameterGroup
 from pyrfn.nn.backbones.base import Backbone
 from pyrfn.nn.rfn import relaxed_instance_norm, rfn
 from pyrfn.nn.subspectral import is_plain_batch_norm
+
+Norm = nn.BatchNorm1d | nn.BatchNorm2d
 
 
 class Bin(Method):
@@ -21,14 +24,13 @@ class Bin(Method):
     gate_rate_factor: float = Field(10.0, gt=0)
 
     def attach(self, backbone: Backbone, layout: Layout) -> None:
-        own_norms = [
-            (name, module)
-            for name, module in backbone.named_modules()
-            if is_plain_batch_norm(module) and not name.startswith("sites.")
-        ]
-        if not own_norms:
+        own = {name: m for name, m in backbone.named_modules() if not name.startswith("sites.")}
+        norms: dict[str, Norm] = {name: m for name, m in own.items() if is_plain_batch_norm(m)}
+        if not norms and (norms := _norms_over_time(backbone, own, layout)) and self.per_frequency:
+            raise UserError(f"{NO_FREQUENCY} at its batch norms; try bin")
+        if not norms:
             raise UserError("this backbone has no batch norm to replace")
-        for name, norm in own_norms:
+        for name, norm in norms.items():
             backbone.set_submodule(name, BatchInstanceNorm(norm, self.per_frequency))
 
     def parameter_groups(self, backbone: Backbone) -> list[ParameterGroup]:
@@ -46,19 +48,34 @@ class Bifn(Bin):
 class BatchInstanceNorm(nn.Module):
     """γ·(ρ·BN(x) + (1 − ρ)·IN(x)) + β, with a gate ρ for each channel that starts at 1."""
 
-    def __init__(self, batch_norm: nn.BatchNorm2d, per_frequency: bool) -> None:
+    def __init__(self, batch_norm: Norm, per_frequency: bool) -> None:
         super().__init__()
         self.batch_norm = batch_norm
         self.per_frequency = per_frequency
         self.gate = nn.Parameter(torch.ones(batch_norm.num_features))
 
     def forward(self, x: Tensor) -> Tensor:
-        norm = self.batch_norm
-        instance = (rfn if self.per_frequency else relaxed_instance_norm)(x, 0.0, norm.eps)
+        norm, maps = self.batch_norm, x.unsqueeze(2) if x.dim() == 3 else x
+        instance = (rfn if self.per_frequency else relaxed_instance_norm)(maps, 0.0, norm.eps)
         if norm.affine:
             instance = torch.addcmul(norm.bias.view(-1, 1, 1), instance, norm.weight.view(-1, 1, 1))
-        batch = norm(x)
-        return (instance + self.gate.view(-1, 1, 1) * (batch - instance)).to(x.dtype)
+        batch = norm(x).view_as(maps)
+        return (instance + self.gate.view(-1, 1, 1) * (batch - instance)).to(x.dtype).view_as(x)
+
+
+def _norms_over_time(
+    backbone: Backbone, modules: dict[str, nn.Module], layout: Layout
+) -> dict[str, Norm]:
+    """The 1-D norms that see frames. One that follows the pool has no instance to normalise."""
+    norms = {name: m for name, m in modules.items() if isinstance(m, nn.BatchNorm1d)}
+    axes: dict[nn.Module, int] = {}
+    with ExitStack() as hooks, torch.no_grad():
+        for norm in norms.values():
+            note = norm.register_forward_pre_hook(lambda m, x: axes.update({m: x[0].dim()}))
+            hooks.enter_context(note)
+        backbone.eval()(torch.zeros(1, 1, *layout.input_shape))
+    backbone.train()
+    return {name: norm for name, norm in norms.items() if axes.get(norm) == 3}
 
 
 def _gates(backbone: Backbone) -> list[nn.Parameter]:

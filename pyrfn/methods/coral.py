@@ -23,6 +23,9 @@ class Coral(Method):
     def attach(self, backbone: Backbone, layout: Layout) -> None:
         layout.require_domains()
 
+    def reads_domains(self) -> bool:
+        return True
+
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
         outputs, embedding = backbone.outputs_and_embedding(batch.inputs)
         with torch.autocast(embedding.device.type, enabled=False):

@@ -41,6 +41,9 @@ class CrossGrad(Method):
     def helpers(self) -> list[nn.Module]:
         return [self._domain_network]
 
+    def reads_domains(self) -> bool:
+        return True
+
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
         def label_loss(inputs: Tensor) -> Tensor:
             return criterion(backbone(inputs), batch.labels)

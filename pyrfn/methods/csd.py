@@ -31,6 +31,9 @@ class Csd(Method):
         layout.require_domains()
         backbone.replace_head(DecomposedHead(self.rank, layout))
 
+    def reads_domains(self) -> bool:
+        return True
+
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
         head = backbone.head
         assert isinstance(head, DecomposedHead)

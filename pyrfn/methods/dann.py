@@ -34,6 +34,9 @@ class Dann(Method):
     def helpers(self) -> list[nn.Module]:
         return [self._adversary]
 
+    def reads_domains(self) -> bool:
+        return True
+
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
         outputs, embedding = backbone.outputs_and_embedding(batch.inputs)
         # The same values, whose gradient is reversed and scaled on its way to the backbone.

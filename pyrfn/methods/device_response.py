@@ -29,6 +29,9 @@ class DeviceResponse(Method):
     def data_dirs(self) -> list[str]:
         return [self.responses]
 
+    def reads_domains(self) -> bool:
+        return self.domains is not None
+
     def fit(self, backbone: Backbone, data: TrainingSet) -> None:
         if unknown := [name for name in self.domains or [] if name not in data.domains]:
             raise UserError(f"methods.dir.domains: '{unknown[0]}' is not a training domain")

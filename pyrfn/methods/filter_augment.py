@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.frontend import cosine_basis
 from pyrfn.errors import UserError
-from pyrfn.methods.base import Method, Order, Site
+from pyrfn.methods.base import NO_FREQUENCY, Method, Order, Site
 
 BANDS = {
     "linear": (3, 5, 6),
@@ -20,6 +20,7 @@ BANDS = {
 
 class FilterAugment(Method):
     order = Order.AUGMENTATION
+    needs_frequency = True
     search_space = {"max_gain_db": (3, 6, 12, 18), "shape": ("linear", "step")}
 
     max_gain_db: float = Field(6.0, gt=0, le=60)
@@ -28,6 +29,8 @@ class FilterAugment(Method):
     _features: FeatureConfig = FeatureConfig()
 
     def front_end(self, features: FeatureConfig) -> FeatureConfig:
+        if features.kind == "waveform":
+            raise UserError(NO_FREQUENCY)
         if features.kind == "mel":
             raise UserError("it adds its gains to logarithms, not to linear Mel energies")
         self._features = features

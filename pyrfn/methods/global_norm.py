@@ -42,7 +42,7 @@ class GlobalNorm(Method):
 
 
 class GlobalFreqNorm(GlobalNorm):
-    per_frequency = True
+    per_frequency = needs_frequency = True
 
 
 class Standardise(nn.Module):

@@ -29,6 +29,9 @@ class GroupDro(Method):
     def helpers(self) -> list[nn.Module]:
         return [self._weights]
 
+    def reads_domains(self) -> bool:
+        return True
+
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
         # By example, since a list of the batch's domains would have to be read back from a GPU.
         outputs, domains, logits = backbone(batch.inputs), batch.domains, self._weights.logits

@@ -21,7 +21,7 @@ class MixStyle(Method):
         # The last stage's channel means are the embedding: mixing them would mix the classes.
         if site.stage == 0 or site.is_last or not self._acts_at(site):
             return None
-        return MixStatistics(self, over=(2, 3))
+        return MixStatistics(self, over=(2, 3) if site.bins else (2,))
 
     def alters(self) -> str:
         return "channel"
@@ -33,6 +33,7 @@ class MixStyle(Method):
 class FreqMixStyle(MixStyle):
     """With the defaults of Schmid et al.'s DCASE systems."""
 
+    needs_frequency = True
     search_space = {"probability": (0.1, 0.2, 0.4, 0.8), "alpha": (0.1, 0.3, 0.6)}
 
     probability: float = Field(0.4, gt=0, le=1)
@@ -47,7 +48,7 @@ class FreqMixStyle(MixStyle):
 
 
 class MixStatistics(nn.Module):
-    def __init__(self, settings: MixStyle, over: tuple[int, int]) -> None:
+    def __init__(self, settings: MixStyle, over: tuple[int, ...]) -> None:
         super().__init__()
         self.settings = settings
         self.over = over
@@ -62,7 +63,7 @@ class MixStatistics(nn.Module):
         variance = (values - mean).square_().sum(self.over, keepdim=True) / count
         std = (variance + settings.eps).sqrt()
 
-        share = Beta(settings.alpha, settings.alpha).sample((len(x), 1, 1, 1))
+        share = Beta(settings.alpha, settings.alpha).sample((len(x), *[1] * (x.dim() - 1)))
         share = share.to(x.device, non_blocking=True)
         partners = torch.randperm(len(x), device=x.device)
         gain = std[partners].lerp(std, share) / std

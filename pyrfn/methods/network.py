@@ -4,16 +4,20 @@ import inspect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from typing import Any, Literal
 
 import torch
 from pydantic import create_model
 
+from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError
 from pyrfn.methods.base import Layout, Method, Site
 from pyrfn.methods.registry import create_methods
 from pyrfn.nn.backbones import find_backbone
 from pyrfn.nn.backbones.base import Backbone, InputNorm, InputShape, MeanSubtraction
+from pyrfn.plugins import is_pretrained
+from pyrfn.pretrained import Encoder, architecture_of, build_encoder, pinned
 from pyrfn.settings import Layer, Settings
 
 SCENE_SHAPE = InputShape(256, 334)
@@ -38,7 +42,8 @@ def build_backbone(
     training loop.
 
     Args:
-        name: such as `bcresnet1`, `cpresnet` or `package.module:Name`.
+        name: such as `bcresnet1`, `whisper_tiny` or `package.module:Name`. A pretrained encoder
+            comes with its weights.
         method: such as `rfn` or `rfn+freq_mixstyle`.
         input_shape: (bins, frames). By default, the size that the backbone was published for.
         sites: where layers may go: at the input and after each stage, or at the input alone.
@@ -46,17 +51,33 @@ def build_backbone(
         method_settings: by method, such as `{"rfn": {"relaxation": 0.3}}`.
         backbone_options: such as `{"dropout": 0.2}`.
     """
-    constructor = find_backbone(name)
+    options = validate_options(name, Layer(dict(backbone_options or {})))
+    if input_shape is None and (needed := feature_settings(name, options)):
+        features = FeatureConfig(**needed)
+        input_shape = features.num_bins, features.frames(features.sample_rate)
     if input_shape is None:
-        published = inspect.signature(constructor).parameters["input_shape"].default
+        published = inspect.signature(constructor_of(name)).parameters["input_shape"].default
         input_shape = published if isinstance(published, InputShape) else SCENE_SHAPE
     settings = Layer({key: dict(values) for key, values in (method_settings or {}).items()})
     methods = create_methods(method, settings)
     if unused := settings.values.keys() - methods.keys():
         raise UserError(f"method_settings has '{unused.pop()}', which is not part of '{method}'")
-    options = validate_options(name, Layer(dict(backbone_options or {})))
     shape = InputShape(*input_shape[-2:])
-    return assemble(name, options, methods, num_outputs, shape, sites, num_domains)
+    backbone = assemble(name, options, methods, num_outputs, shape, sites, num_domains)
+    if isinstance(backbone, Encoder):
+        backbone.load_pretrained()
+    return backbone
+
+
+def constructor_of(name: str) -> Callable[..., Backbone]:
+    return partial(build_encoder, name) if is_pretrained(name) else find_backbone(name)
+
+
+def feature_settings(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
+    """Those that a backbone needs, whatever the recipe says."""
+    if is_pretrained(name):
+        return architecture_of(name, options["architecture"]).feature_settings
+    return dict(getattr(find_backbone(name), "feature_settings", {}))
 
 
 def validate_options(name: str, options: Layer) -> dict[str, Any]:
@@ -67,12 +88,13 @@ def validate_options(name: str, options: Layer) -> dict[str, Any]:
             ... if parameter.default is parameter.empty else parameter.default,
         )
         for key, parameter in inspect.signature(
-            find_backbone(name), eval_str=True
+            constructor_of(name), eval_str=True
         ).parameters.items()
         if parameter.kind is parameter.KEYWORD_ONLY
     }
     model = create_model("Options", __base__=Settings, **fields)
-    return options.validate(model, "backbone_options.").model_dump(mode="json")
+    checked = options.validate(model, "backbone_options.").model_dump(mode="json")
+    return pinned(name, checked) if is_pretrained(name) else checked
 
 
 def assemble(
@@ -90,7 +112,7 @@ def assemble(
     """`input_norm` is by default the backbone's own."""
 
     def new_backbone(outputs: int) -> Backbone:
-        return find_backbone(name)(num_outputs=outputs, input_shape=shape, **options)
+        return constructor_of(name)(num_outputs=outputs, input_shape=shape, **options)
 
     if sites not in ("all", "input"):
         raise UserError(f"sites must be 'all' or 'input', not '{sites}'")
@@ -102,15 +124,35 @@ def assemble(
     except (RuntimeError, ValueError) as error:
         size = f"{shape.bins} bins × {shape.frames} frames"
         raise UserError(f"{name} cannot be built for {size} with {options}: {error}") from None
-    layout = replace(layout, outputs_are_logits=outputs_are_logits)
+    layout = replace(layout, outputs_are_logits=outputs_are_logits, input_shape=shape)
     # After mean subtraction, RFN would find no mean spectrum left to keep a share of.
     replaced = any(method.replaces_input_norm() for method in methods.values())
-    if (input_norm or backbone.input_norm) == "mean" and not replaced:
+    if isinstance(backbone, Encoder):
+        if input_norm == "mean":
+            raise UserError(f"{name} was trained without mean subtraction; set input_norm=null")
+        backbone.architecture.prepare_input(backbone, replaced)
+    elif (input_norm or backbone.input_norm) == "mean" and not replaced:
         backbone.site(0).append(MeanSubtraction())
     for key, method in methods.items():
         with refusal_by(key, name):
             method.attach(backbone, layout)
+            _try_without_frequency(backbone, layout)
     return backbone
+
+
+def _try_without_frequency(backbone: Backbone, layout: Layout) -> None:
+    """A user's layer may assume a spectrogram, and should fail now rather than in training."""
+    if not any(len(backbone.site(site.stage)) for site in layout.sites if not site.bins):
+        return
+    try:
+        with torch.no_grad():
+            backbone.eval()(torch.zeros(1, 1, *layout.input_shape))
+    except (IndexError, RuntimeError, ValueError) as error:
+        raise UserError(
+            f"its layer fails at a site with no frequency axis ({error}); give the method "
+            "needs_frequency = True, or set sites=input"
+        ) from None
+    backbone.train()
 
 
 @contextmanager
@@ -137,8 +179,10 @@ def _measure(
         raise ValueError(f"it needs at least {backbone.min_frames} frames")
     with torch.no_grad():
         maps = list(backbone.eval().site_outputs(torch.zeros(1, 1, *shape)))
-        embedding_size = backbone.pool(maps[-1]).shape[1]
+        embedding_size = backbone.pool(backbone.gather_sites(maps)).shape[1]
     backbone.train()
-    found = [Site(k, x.shape[1], x.shape[2], k == len(maps) - 1) for k, x in enumerate(maps)]
+    # A map that a network has pooled down to one bin still counts; the waveform's does not.
+    bins = [x.shape[2] if x.dim() == 4 and max(x.shape[2], shape.bins) > 1 else 0 for x in maps]
+    found = [Site(k, x.shape[1], bins[k], k == len(maps) - 1) for k, x in enumerate(maps)]
     allowed = found if sites == "all" else found[:1]
     return Layout(allowed, embedding_size, num_outputs, num_domains, new_backbone)

@@ -24,6 +24,8 @@ class Pcen(Method):
     def front_end(self, features: FeatureConfig) -> FeatureConfig:
         if features.kind == "mfcc":
             raise UserError("it works on Mel energies, not MFCCs; set features.kind=logmel")
+        if features.kind not in ("logmel", "mel"):
+            raise UserError("it takes the place of the logarithm in the features logmel")
         return features.model_copy(update={"kind": "mel"})
 
     def layer(self, site: Site) -> nn.Module | None:

@@ -9,6 +9,7 @@ from pyrfn.nn.rfn import relaxed_instance_norm
 
 
 class RelaxedIn(InstanceNormMethod):
+    needs_frequency = False
     search_space = {"relaxation": (0, 0.25, 0.5, 0.75, 1)}
 
     relaxation: float = Field(0.5, ge=0, le=1)
@@ -27,4 +28,5 @@ class RelaxedInstanceNorm(nn.Module):
         self.eps = eps
 
     def forward(self, x: Tensor) -> Tensor:
-        return relaxed_instance_norm(x, self.relaxation, self.eps)
+        maps = x.unsqueeze(2) if x.dim() == 3 else x
+        return relaxed_instance_norm(maps, self.relaxation, self.eps).reshape(x.shape)

@@ -1,6 +1,7 @@
 """RFN, its two extremes, and the variants that relax towards something else or learn λ."""
 
 import math
+from dataclasses import replace
 from typing import Literal, Self
 
 import torch
@@ -15,6 +16,7 @@ from pyrfn.nn.rfn import RFN, rfn
 class InstanceNormMethod(Method):
     order = Order.INSTANCE_NORM
     role = "normalise each instance at the same sites"
+    needs_frequency = True
 
     eps: float = Field(1e-5, gt=0)
 
@@ -31,7 +33,7 @@ class Cmvn(Ifn):
     """Kaldi's per-utterance mean and variance normalisation: IFN at the input alone."""
 
     def attach(self, backbone: Backbone, layout: Layout) -> None:
-        backbone.site(0).append(self.layer(layout.sites[0]))
+        super().attach(backbone, replace(layout, sites=layout.sites[:1]))
 
 
 class Ln(InstanceNormMethod):

@@ -18,11 +18,19 @@ class MarginSoftmax(nn.Module):
     """
 
     def __init__(
-        self, size: int, classes: int, scale: float, margin: float, *, angular: bool = False
+        self,
+        size: int,
+        classes: int,
+        scale: float,
+        margin: float,
+        *,
+        angular: bool = False,
+        smoothing: float = 0,
     ) -> None:
         super().__init__()
         self.centres = nn.Parameter(nn.init.xavier_normal_(torch.empty(classes, size)))
         self.scale, self.margin, self.angular = scale, margin, angular
+        self.smoothing = smoothing
 
     def forward(self, embeddings: Tensor, labels: Tensor) -> Tensor:
         # The scale would magnify bfloat16's rounding of a cosine thirtyfold.
@@ -30,7 +38,8 @@ class MarginSoftmax(nn.Module):
             directions = normalize(embeddings.to(self.centres.dtype), eps=SHORTEST)
             cosines = directions @ normalize(self.centres).T  # (N, classes)
             own = self._with_margin(cosines.gather(1, labels[:, None]))
-            return cross_entropy(self.scale * cosines.scatter(1, labels[:, None], own), labels)
+            logits = self.scale * cosines.scatter(1, labels[:, None], own)
+            return cross_entropy(logits, labels, label_smoothing=self.smoothing)
 
     def _with_margin(self, cosines: Tensor) -> Tensor:
         margin = self.margin

@@ -66,11 +66,13 @@ def collect(plan: Plan) -> Report:
     peers = [groups[sources[n]] for n in firsts]
     for one, baseline in zip(rows, baselines(peers, methods), strict=True):
         one.baseline = baseline
-    used = dict.fromkeys(name for row in plan.rows for name, _ in row.sets if name != row.adapt_on)
+    used = dict.fromkeys(
+        name for row in plan.rows for name, _ in row.sets if name not in row.without_labels
+    )
     checks = [leak_sentence(plan.corpus_dir, list(used)), *_adaptation_note(plan, adapted)]
     return Report(
         plan.title, plan.columns, plan.corpus, plan.description, plan.command, plan.seeds, rows,
-        measure, plan.domain_is_speaker, checks, in_turn, plan.tuning,
+        measure, plan.domain_is_speaker, checks, in_turn, plan.tuning, plan.checks_limits,
     )  # fmt: skip
 
 

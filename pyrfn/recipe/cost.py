@@ -7,10 +7,9 @@ import sys
 import time
 from collections import Counter
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pyrfn.corpora.sizes import CorpusSizes
-from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.store import Store
 from pyrfn.errors import UserError
@@ -20,6 +19,10 @@ from pyrfn.recipe.options import Options
 from pyrfn.recipe.plan import Plan, PlannedRow
 from pyrfn.runs import Run
 from pyrfn.tasks import TASKS
+from pyrfn.training.config import RunConfig
+
+if TYPE_CHECKING:
+    from pyrfn.training.timing import Timing
 
 SHARED_MEMORY = Path("/dev/shm")
 BATCHES_IN_FLIGHT = 3  # for each loader worker
@@ -78,9 +81,7 @@ class Cost:
             present = sum(file.stat().st_size for file in files if file.is_file())
             total += max(self.download.download_bytes + self.download.unpacked_bytes - present, 0)
         for name, features, waveforms in self._missing_archives():
-            is_mel = isinstance(features, FeatureConfig)
-            bins = features.num_bins if is_mel else 2 * (features.num_cepstra + 1)
-            rate = features.sample_rate if waveforms else bins * 1000 / features.hop_ms
+            rate = features.sample_rate if waveforms else features.values_per_second
             total += 4 * rate * self.sizes.of(name).seconds
         for index, count in self.left.items() if self.plan.trains_networks else []:
             row = self.plan.rows[index]
@@ -109,7 +110,7 @@ class Cost:
     def _shared(self, row: PlannedRow) -> float:
         config, (name, archives) = row.network, row.sets[0]
         own = config.features
-        rate = own.sample_rate if archives.waveforms else own.num_bins * 1000 / own.hop_ms
+        rate = own.sample_rate if archives.waveforms else own.values_per_second
         batches = BATCHES_IN_FLIGHT * config.runtime.workers
         seconds = batches and (config.augment.crop_seconds or self.sizes.typical_seconds(name))
         return 4 * rate * seconds * config.train.batch_size * batches
@@ -121,31 +122,27 @@ class Cost:
         return max(min(self.options.nj, fits, self.left.total()), 1)
 
     def _timed(self) -> dict[str, str]:
-        from pyrfn.training.timing import Timing, time_training
+        from pyrfn.training.timing import time_training
 
         process_seconds = time.process_time()  # what starting pyrfn with torch has taken
         timings: dict[str, Timing] = {}
         each: list[float] = []
         for index, count in self.left.items():
             row, config = self.plan.rows[index], self.plan.rows[index].network
-            speed = config.train.model_dump(exclude={"learning_rate", "weight_decay"})
-            key = digest(config.experiment() | {"data": None, "scoring": None, "train": speed})
-            if key not in timings:
-                print(f"Timing {config.backbone} with {config.method}", file=sys.stderr)
-                seconds = self.sizes.typical_seconds(row.sets[0][0])
-                timings[key] = time_training(config, seconds, row.sounds)
+            phases = [config, *([config.fine_tuning()] if config.fine_tune.epochs else [])]
+            work = 0.0
+            for phase in phases:
+                speed = phase.train.model_dump(exclude={"learning_rate", "weight_decay"})
+                key = digest(phase.experiment() | {"data": None, "scoring": None, "train": speed})
+                if key not in timings:
+                    print(f"Timing {config.backbone} with {config.method}", file=sys.stderr)
+                    seconds = self.sizes.typical_seconds(row.sets[0][0])
+                    timings[key] = time_training(phase, seconds, row.sounds)
+                work += self._training_seconds(row, phase, timing := timings[key])
             # Only the first timing has paid for compiling, which every run does again.
             start = max(timing.start_seconds for timing in timings.values())
-            timing, train, test = timings[key], config.train, row.sets[-1][0]
-            examples = self.sizes.examples(config.data, train.max_per_label, config.label_table)
-            steps = train.epochs * math.ceil(examples / train.batch_size) + train.final_steps
-            audio = TASKS[config.task].test_work(config, self.sizes.typical_seconds(test))
-            testing = audio * self.sizes.of(test).utterances * timing.forward_share
-            for name, _ in row.sets[1:-1]:  # validation
-                audio = TASKS[config.task].test_work(config, self.sizes.typical_seconds(name))
-                audio *= (train.epochs + 1) * self.sizes.of(name).utterances
-                testing += audio * timing.forward_share
-            each += [2 * process_seconds + start + steps * timing.step_seconds + testing] * count
+            testing = self._heard_seconds(config, row.sets[-1][0]) * timing.forward_share
+            each += [2 * process_seconds + start + work + testing] * count
         missing = {name for name, *_ in self._missing_archives()}
         features = sum(self.sizes.of(name).seconds for name in missing) * timing.feature_share
         at_once = self._at_once()
@@ -155,10 +152,27 @@ class Cost:
             peak += f", and {_amount(on_gpu)} on its GPU"
         hours = f"{seconds / 3600:,.{0 if seconds > 36_000 else 1 if seconds > 3600 else 3}f} hours"
         minutes = f" ({seconds / 60:.1f} minutes)" if seconds <= 3600 else ""
+        taught = any(self.plan.rows[n].network.distillation.teachers for n in self.left)
+        without = ", without the teachers' own time" * taught
         return {
             "Peak memory": peak,
-            "Time": f"{hours}{minutes} on this machine, {at_once} at a time",
+            "Time": f"{hours}{minutes} on this machine, {at_once} at a time{without}",
         }
+
+    def _training_seconds(self, row: PlannedRow, config: RunConfig, timing: "Timing") -> float:
+        train, taught = config.train, config.distillation
+        examples = self.sizes.examples(config.data, train.max_per_label, config.label_table)
+        steps = train.epochs * math.ceil(examples / train.batch_size) + train.final_steps
+        validated = [name for name, _ in row.sets[1:-1] if name not in row.without_labels]
+        passes = 1 if timing.caches_outputs else train.epochs + 1
+        audio = passes * sum(self._heard_seconds(config, name) for name in validated)
+        audio += timing.caches_outputs * examples * self.sizes.typical_seconds(row.sets[0][0])
+        larger = 1 + taught.unlabelled_ratio * bool(taught.unlabelled)
+        return steps * larger * timing.step_seconds + audio * timing.forward_share
+
+    def _heard_seconds(self, config: RunConfig, name: str) -> float:
+        each = TASKS[config.task].test_work(config, self.sizes.typical_seconds(name))
+        return each * self.sizes.of(name).utterances
 
 
 def planned_runs(plan: Plan) -> list[tuple[int, Path, str]]:

@@ -39,9 +39,12 @@ def experiment_records(plan: Plan) -> list[Record]:
                 known[key] = System(plan.exp_dir, config, 0, plan.corpus_dir, plan.sv_run).record()
             records.append(known[key])
             continue
-        key = digest([config.data.model_dump(), row.sounds, config.init_from])
+        others = [config.init_from, config.distillation.model_dump()]
+        key = digest([config.data.model_dump(), row.sounds, others])
         if key not in known:
             valid = stores.get(config.data.validation or "")
+            if config.distillation.unlabelled:  # which is read through this row's own front end
+                train = Store(train.data, row.sets[0][1].features)
             known[key] = identity.training_data(config, train, plan.corpus_dir, row.sounds, valid)
             known[key]["test"] = identity.tested_data(config, test)
         records.append({"config": config.experiment(), "data": known[key], **row.code})

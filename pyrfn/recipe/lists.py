@@ -83,7 +83,7 @@ def _lines(plan: Plan, plan_dir: Path, name: str, force: bool) -> list[Line]:
             device = plan.device if row.config.backbone == "embeddings" else "cpu"
             line |= {"SYSTEM_DIR": one.system.path, "DEVICE": device}
         else:
-            classes = ",".join(row.network.import_paths())
+            classes = ",".join(row.classes or row.network.import_paths())
             line |= {"CLASSES": classes, "DEVICE": row.network.runtime.device}
         lines.append(line | {"RUN_DIR": one.run.path})
     return lines
@@ -118,7 +118,7 @@ def _missing_features(plan: Plan, plan_dir: Path) -> list[Line]:
                 "CONFIG": config_file(plan_dir, index),
                 "DATA_DIR": plan.corpus_dir / name,
             }
-            line["CLASSES"] = ",".join(row.network.import_paths() if plan.trains_networks else [])
+            line["CLASSES"] = ",".join(row.classes)
             lines.setdefault((name, archives), line | {"TRAINING": str(archives.waveforms).lower()})
     stale = []
     for (name, archives), wanted in reversed(lines.items()):
@@ -161,6 +161,10 @@ def waiting(plan: Plan, name: str, *, force: bool = False) -> list[PlannedRun]:
 
 def _networks(plan: Plan, name: str, force: bool) -> list[PlannedRun]:
     records = experiment_records(plan)
+    if name == "untrained" and any(row.network.distillation.teachers for row in plan.rows):
+        from pyrfn.recipe.teaching import check_unheard  # imports torch
+
+        check_unheard(plan)
     runs, twins = (
         assign_runs(plan, claim=name == "untrained", records=records),
         Twins(plan, records),

@@ -31,6 +31,9 @@ class Options:
     trust_code: bool = False
     command: str = ""
     init_from: str = ""
+    teacher: str = ""
+    typed_in: Path = Path()  # the folder that the paths in --backbone and --teacher start from
+    may_install: bool = False  # the caller installs a missing extra, and asks again
     figure: str = ""
     figure_stage: NonNegativeInt = 1
     lambdas: str = ""

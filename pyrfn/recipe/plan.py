@@ -27,6 +27,7 @@ class PlannedRow(Settings):
     sets: list[tuple[str, Archives]]  # by data directory; the first is trained on, the last tested
     sounds: list[str] = Field(default_factory=list)  # data directories for augmentation
     code: dict[str, dict[str, str]] = Field(default_factory=dict)  # of a user's own classes
+    classes: list[str] = Field(default_factory=list)  # those, with the teachers'
     parameters: int = 0
     paper: PaperFigures | None = None
     line: int = 0  # of the table; with each domain left out in turn, several rows share one
@@ -38,6 +39,12 @@ class PlannedRow(Settings):
     def network(self) -> RunConfig:
         assert isinstance(self.config, RunConfig)
         return self.config
+
+    @property
+    def without_labels(self) -> list[str | None]:
+        """Those of its data directories that it only listens to."""
+        is_network = isinstance(self.config, RunConfig)
+        return [self.adapt_on, self.network.distillation.unlabelled if is_network else None]
 
 
 class AdaptedRow(Settings):
@@ -60,6 +67,7 @@ class Plan(Settings):
     rows: list[PlannedRow]
     adapted: list[AdaptedRow] = Field(default_factory=list)
     tuning: str = ""  # how the settings were chosen, for the report
+    checks_limits: bool = False  # DCASE's, in the report
     figure: int | None = None
     figure_stage: int = 1
     sv_run: Path | None = None  # these three are for the embeddings of egs/rnorm

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pyrfn.errors import UserError
-from pyrfn.plugins import short_name
+from pyrfn.plugins import is_pretrained, short_name
 from pyrfn.recipe.drafts import Draft, each_domain_left_out, validated
 from pyrfn.recipe.options import Options, words
 from pyrfn.recipe.plan import Plan, PlannedRow
@@ -33,6 +33,7 @@ class Source(NamedTuple):
     name: str
     layer: Layer = Layer()  # of its file, for the lines in messages
     pinned: bool = False  # the rows of a figure or of a choice of λ keep their own settings
+    folder: Path = Path()  # of its file
 
 
 def make_plan(options: Options) -> Plan:
@@ -50,6 +51,10 @@ def make_plan(options: Options) -> Plan:
         return _plan(options, request, source, drafts, seeds)
 
     drafts = each_domain_left_out(options, drafts, request.corpus_dir)
+    if any(one.network.distillation.teachers for one in drafts):
+        from pyrfn.recipe.teaching import with_teachers
+
+        drafts = with_teachers(options, drafts, request.corpus_dir)
     _check_size(drafts, [*seeds, *range(options.tune)])
     drafts = validated(options, drafts, request.corpus_dir)
     planning = _tuned_plan if options.tune else _plan
@@ -62,6 +67,15 @@ def make_plan(options: Options) -> Plan:
         raise UserError("--figure and --adapt each choose the runs; give one")
     drafts = with_audio_to_adapt(drafts, request.corpus_dir) if request.info else drafts
     return with_adapted_rows(options, planning(options, request, source, drafts, seeds))
+
+
+def fetch_weights(plan: Plan) -> None:
+    """Once and now, since the jobs may run where there is no network."""
+    for config in (row.network for row in plan.rows if plan.trains_networks):
+        if is_pretrained(config.backbone) and not config.init_from:
+            from pyrfn.pretrained import files_of  # imports torch
+
+            files_of(config.backbone, config.backbone_options["revision"]).weight_files()
 
 
 def _tuned_plan(
@@ -118,6 +132,7 @@ def _plan(
         rows=rows,
         figure=int(options.figure) if options.figure and not options.choose_lambda else None,
         figure_stage=options.figure_stage,
+        checks_limits=options.recipe == "asc",
         sv_run=Path(options.sv_run) if options.sv_run else None,
         device="cuda" if options.ngpu else "cpu",
         trust_code=options.trust_code,
@@ -138,7 +153,7 @@ def _source(options: Options, request: Request) -> Source:
         return Source(figure_table(options, base), f"figure{options.figure}_runs", pinned=True)
     if options.table:
         table, layer = read_table(path := find_table(options.table, options.conf_dir))
-        return Source(table, path.stem, layer)
+        return Source(table, path.stem, layer, folder=path.parent)
     rows = [TableRow(method=method) for method in request.methods or request.default_methods]
     return Source(Table(title="Comparison", rows=rows), "comparison")
 
@@ -166,7 +181,10 @@ def _configs(
 def _config(
     request: Request, source: Source, index: int, row: TableRow, backbone: str, speakers: int | None
 ) -> Config:
+    table = source.table
+    name = table.config_for.get(request.defaults, table.config)
     own = [
+        *(read_config(source.folder / name) if name else []),
         Layer.from_assignments(source.table.set, source.layer.place("set")),
         Layer.from_assignments(row.set, source.layer.place("rows", index, "set")),
         option("--num-speakers", "data.num_speakers", speakers or None),
@@ -212,7 +230,7 @@ def _check(options: Options, request: Request, source: Source, configs: list[Con
     if len({config.task for config in configs}) > 1:
         raise UserError(f"{source.layer.place()}: the rows of a table must share one task")
     if networks := [config for config in configs if isinstance(config, RunConfig)]:
-        check_unused_sections([*request.files, request.flags[-1]], networks)
+        check_unused_sections([*request.files, *request.given, request.flags[-1]], networks)
         check_methods_in_use(Layer() if source.pinned else request.flags[-1], networks)
     if any(config.backbone == "embeddings" for config in configs) != bool(options.sv_run):
         raise UserError("the backbone embeddings and --sv-run go together; give both or neither")
@@ -230,7 +248,7 @@ def _published(
     if not (paper and paper.corpus == options.corpus and request.info and request.info.official):
         return []
     files = read_config(options.conf_dir / paper.config)
-    plain = replace(request, files=files, flags=[], info=None)
+    plain = replace(request, files=files, given=[], flags=[], info=None)
     usual = next((one.values["backbone"] for one in files[::-1] if "backbone" in one.values), "")
     fallback = table.backbone or usual or RunConfig().backbone
     return [
@@ -257,7 +275,7 @@ def _planned_row(draft: Draft, published: list[tuple[Config, PaperFigures]]) -> 
         return planned
 
     from pyrfn.steps.train import code_of, sounds_of  # egs/rnorm is planned without torch
-    from pyrfn.training.transfer import stand_in
+    from pyrfn.training.transfer import classes_to_import, stand_in
 
     model = stand_in(config)  # finds impossible sizes and pairings now, rather than in the queue
     same = (
@@ -267,10 +285,12 @@ def _planned_row(draft: Draft, published: list[tuple[Config, PaperFigures]]) -> 
     )
     trained = (config.data.train_dir, Archives.of(config, training=True))
     checked = [(name, tested) for name in [config.data.validation] if name and name != AUTO]
+    checked += [(name, trained[1]) for name in [config.distillation.unlabelled] if name]
     checked += [(draft.adapt_on, tested)] * bool(draft.adapt_on)
     return planned.model_copy(
         update={
             "sets": [trained, *checked, (config.data.test, tested)],
+            "classes": classes_to_import(config),
             "sounds": sounds_of(config),
             "code": code_of(config),
             "parameters": model.count_parameters(),

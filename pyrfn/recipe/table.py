@@ -40,6 +40,8 @@ class Table(Settings):
     seeds: Seeds = Field([0])
     seeds_for: dict[str, Seeds] = Field(default_factory=dict)  # by a corpus's file in conf/
     backbone: str | None = None
+    config: str | None = None  # a file beside this one, to lay over the corpus's settings
+    config_for: dict[str, str] = Field(default_factory=dict)
     set: str = ""
     # Every row is trained at each count. Smaller corpora, by their file in conf/, have their own.
     num_speakers: SpeakerCounts = Field(default_factory=list)

@@ -10,6 +10,8 @@ from pydantic import Field
 
 from pyrfn.settings import Settings
 
+OUTSIDE_MARK = " †"
+
 
 class PaperFigures(Settings):
     """A paper's own figures for a row, in percent."""
@@ -68,6 +70,17 @@ class Row:
     runs_pipes: bool = False  # of that directory, which the user has named in this command
     trials: Sequence[Trial] = ()
 
+    @property
+    def outside_data(self) -> list[str]:
+        trainings = (one for run in self.runs.values() for one in run.trainings())
+        names = (name for one in trainings for name in one.results.get("outside_data", []))
+        return list(dict.fromkeys(names))
+
+    @property
+    def marked_backbone(self) -> str:
+        name = Path(self.backbone).name if self.backbone.startswith("/") else self.backbone
+        return name + OUTSIDE_MARK * bool(self.outside_data)
+
     def mean_of(self, figure: str, key: str) -> float | None:
         """Of `results[figure][key]` over the seeds, if each has it."""
         values = [run.results.get(figure, {}).get(key) for run in self.runs.values()]
@@ -111,3 +124,4 @@ class Report:
     checks: Sequence[str] = ()  # sentences on what was checked of the data
     in_turn: bool = False  # each domain's figure is from runs that left it out
     tuning: str = ""  # how the rows' settings were chosen
+    checks_limits: bool = False  # DCASE's

@@ -67,6 +67,7 @@ def as_csv(summary: Summary) -> str:
         record["verdict"] = one.gain and one.gain.verdict(summary.measure.lower_is_better)
         record["worst"], record["worst_std"] = one.worst or (None, None)
         record |= _delta("unseen_delta", one.unseen_gain) | _delta("worst_delta", one.worst_gain)
+        record["outside_data"] = "; ".join(one.row.outside_data)
     return csv_text(records)
 
 

@@ -11,6 +11,8 @@ from pyrfn.report.summary import RowSummary, Summary
 
 ABSENT = "–"
 PERCENTILES = {"Worst": 0, "10%": 10, "25%": 25, "Median": 50, "75%": 75, "Best": 100}
+DCASE_BYTES, DCASE_MACS = 128_000, 30_000_000
+PRECISIONS = {"float32": 4, "float16": 2, "int8": 1}  # in bytes
 
 
 def grids(summary: Summary) -> list[Grid]:
@@ -20,6 +22,7 @@ def grids(summary: Summary) -> list[Grid]:
         (_overall, True),
         (_hardest, any(one.worst or one.unseen_gain for one in summary.rows)),
         (_over_domains, summary.shows_spread and summary.domains),
+        (_limits, summary.report.checks_limits and any(map(_dcase_macs, summary.rows))),
         (_choices, summary.report.tuning),
         (_folders, any(row.folder for row in summary.report.rows)),
     ]
@@ -42,7 +45,7 @@ def _by_speaker_count(summary: Summary) -> Grid:
     cells = [["Method", "Backbone", *map(str, counts)]]
     for line in summary.series():
         row = next(iter(line.values())).row
-        cells.append([row.label, row.backbone, *(ours(line.get(count)) for count in counts)])
+        cells.append([row.label, row.marked_backbone, *(ours(line.get(count)) for count in counts)])
         if theirs := {n: _paper_overall(one.row) for n, one in line.items() if one.row.paper}:
             cells.append([*_paper_names(row), *(theirs.get(count, ABSENT) for count in counts)])
     return Grid(f"Accuracy (%) by number of training speakers on {summary.tested_on}", cells)
@@ -54,7 +57,7 @@ def _by_domain(summary: Summary) -> Grid:
     for one in summary.rows:
         row, means = one.row, {name: value.mean for name, value in one.domains.items()}
         label = row.label + _shortfall(summary, row)
-        cells.append([label, row.backbone, *(fixed(means.get(name)) for name in names)])
+        cells.append([label, row.marked_backbone, *(fixed(means.get(name)) for name in names)])
         if row.paper and row.paper.domains:
             cells.append([*_paper_names(row), *(fixed(row.paper.domains.get(n)) for n in names)])
     return Grid(f"{summary.measure.heading} (%) by domain on {summary.tested_on}", cells)
@@ -93,6 +96,27 @@ def _hardest(summary: Summary) -> Grid:
         ])  # fmt: skip
     parts = ["the unseen domains"] * unseen + ["each run's worst domain"] * worst
     return Grid(f"{summary.measure.heading} (%) on {' and on '.join(parts)}", cells)
+
+
+def _limits(summary: Summary) -> Grid:
+    cells = [[*_heads(summary), "Parameters", "MACs for 1 s", "Within the limits"]]
+    for one in summary.rows:
+        if (macs := _dcase_macs(one)) and (parameters := one.parameters):
+            verdict = dcase_verdict(parameters, macs)
+            cells.append([*_names(summary, one.row), f"{parameters:,}", f"{macs:,}", verdict])
+    return Grid(f"Against DCASE's limits of {DCASE_BYTES:,} bytes and {DCASE_MACS:,} MACs", cells)
+
+
+def _dcase_macs(one: RowSummary) -> int | None:
+    """Results of earlier releases have none."""
+    trainings = (own for run in one.row.runs.values() for own in run.trainings())
+    return next((own.results.get("dcase_macs") for own in trainings), None)
+
+
+def dcase_verdict(parameters: int, macs: int) -> str:
+    fitting = [name for name, size in PRECISIONS.items() if parameters * size <= DCASE_BYTES]
+    faults = ["parameters"] * (not fitting) + ["MACs"] * (macs > DCASE_MACS)
+    return f"no: too many {' and '.join(faults)}" if faults else f"yes, in {fitting[0]}"
 
 
 def _choices(summary: Summary) -> Grid:
@@ -136,7 +160,7 @@ def _heads(summary: Summary) -> list[str]:
 
 def _names(summary: Summary, row: Row) -> list[str]:
     speakers = [str(row.num_speakers or "all")] if summary.speaker_counts else []
-    return [row.label, row.backbone, *speakers]
+    return [row.label, row.marked_backbone, *speakers]
 
 
 def _paper_names(row: Row) -> list[str]:

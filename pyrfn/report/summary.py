@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pyrfn.data.datadir import is_dummy
 from pyrfn.errors import some_of
-from pyrfn.report.data import Report, Row
+from pyrfn.report.data import OUTSIDE_MARK, Report, Row
 from pyrfn.report.statistics import (
     Difference,
     Spread,
@@ -68,7 +68,7 @@ class Summary:
     def series_of(self, row: Row) -> str:
         """A row's label, with its backbone where the table has several."""
         several = len({other.backbone for other in self.report.rows}) > 1
-        return f"{row.label}, {row.backbone}" if several else row.label
+        return f"{row.label}, {row.marked_backbone}" if several else row.label
 
     def name_of(self, row: Row) -> str:
         return self.series_of(row) + (f", {row.num_speakers} speakers" if row.num_speakers else "")
@@ -115,6 +115,9 @@ class Summary:
             )
             if any(gain.seeds > 1 for gain in gains):
                 notes.append("A row is marked better or worse only if its interval excludes zero.")
+        outside = dict.fromkeys(name for row in self.report.rows for name in row.outside_data)
+        if outside:
+            notes.append(f"Rows marked{OUTSIDE_MARK} used outside data: {'; '.join(outside)}.")
         notes += [*filter(None, [self.report.tuning]), *self._facts(), *self.report.checks]
         if any(row.paper for row in self.report.rows):
             notes.append("Rows marked 'paper' are the paper's own figures, not measured here.")

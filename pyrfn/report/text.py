@@ -22,6 +22,7 @@ LATEX_ESCAPES = str.maketrans(
         "Δ": r"$\Delta$",
         "λ": r"$\lambda$",
         "ε": r"$\varepsilon$",
+        "†": r"\dag{}",
         "–": "--",
     }
 )

@@ -32,6 +32,15 @@ def _records(model: Model, data: DataDir, figure: int, stage: int) -> list[Recor
     present = set(domains_of(data).values()) - {ENROLMENT_DOMAIN}
     seen = present.intersection(model.domains)
     sample = draw_sample(data, model.config.label_table, seen if len(seen) > 1 else present)
+    with torch.no_grad():
+        example = model.frontend(
+            model.frontend.window.new_zeros(1, model.frontend.config.samples_for(model.frames))
+        )
+        if any(x.dim() != 4 for x in model.backbone.site_outputs(example)):
+            raise UserError(
+                f"Figure {figure} needs a frequency axis in every stage, and "
+                f"{model.config.backbone} has 1-D stages"
+            )
     statistics = _statistics(model, data, sample)
     if figure == 1:
         return probe_all(statistics, sample.targets(), sample.recordings, model.config.seed)

@@ -70,8 +70,7 @@ def extract_embeddings(model: Model, run: Run, data: DataDir, out: Path) -> int:
     embeddings, lengths = embed(model, data)
     facts = {
         "seen_domains": model.domains,
-        "parameters": model.count_parameters(),
-        "macs": model.count_macs(statistics.median_low(lengths)),
+        **model.facts(statistics.median_low(lengths)),
         "corpus": data.path.absolute().parent.name,
     }
     EmbeddingFolder(out).write(embeddings, scoring, background, facts)

@@ -26,7 +26,7 @@ class Archives(Settings):
         from pyrfn.training.preprocess import reads_waveforms
 
         methods = methods_of(config)
-        waveforms = training and reads_waveforms(config.augment, methods.values())
+        waveforms = training and reads_waveforms(config, methods.values())
         return cls(features=front_end_of(config, methods), waveforms=waveforms)
 
     def stores(self, data: DataDir) -> list[Store]:

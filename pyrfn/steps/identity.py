@@ -36,12 +36,16 @@ def training_data(
     data = config.data
     ids = in_domains(store.data, data.train_domains, data.held_out_domains)
     clips = (read_clips(DataDir(corpus_dir / name)).values() for name in sounds)
-    found = {
+    found: dict[str, Any] = {
         "train": _labelled(config, store, ids),
         "augmentation": [digest([clip.digest() for clip in own]) for own in clips],
     }
     if validation:
         found["validation"] = tested_data(config, validation)
+    if teachers := config.distillation.teachers:
+        found["teachers"] = [file_digest(Run(Path(one)).model) for one in teachers]
+    if name := config.distillation.unlabelled:
+        found["unlabelled"] = unlabelled_data(Store(DataDir(corpus_dir / name), store.config))
     start = {"start": file_digest(Run(Path(config.init_from)).model)} if config.init_from else {}
     return found | start
 
@@ -137,7 +141,8 @@ def _labelled(config: RunConfig, store: Store, ids: list[str]) -> str:
 
 def _described(names: list[str]) -> str:
     words = {"data.train": "training set", "data.augmentation": "set of sounds", "data": "corpus"}
-    words["data.validation"] = "validation set"
+    words |= {"data.validation": "validation set", "data.teachers": "teacher"}
+    words["data.unlabelled"] = "set of unlabelled audio"
     plain = (
         words.get(name, name.removeprefix("config.").replace("code.", "source of "))
         for name in names

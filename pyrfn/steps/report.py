@@ -36,7 +36,8 @@ class Origin(Settings):
         record = planned_record(run.path) or read_experiment(run.path) or {}
         shared = [config.experiment(), record.get("data"), record.get("code")]
         return cls(
-            label=config.method, backbone=config.backbone, seed=config.seed,
+            label=_label(config.method, config.distillation.teachers),
+            backbone=config.backbone, seed=config.seed,
             experiment=digest(shared), run=run.path.absolute(), data_dir=data_dir.absolute(),
             test_set=data_dir.absolute().name, leaks=leaks,
         )._of_adapted(run)  # fmt: skip
@@ -49,8 +50,9 @@ class Origin(Settings):
         if not Run(folder).config.exists():
             return cls(label=folder.absolute().name, experiment=str(folder.resolve()))
         config, seed = Layer.from_file(Run(folder).config), folder.name.removeprefix("seed")
+        teachers = config.section("distillation").values.get("teachers")
         return cls(
-            label=config.values["method"], backbone=config.values["backbone"],
+            label=_label(config.values["method"], teachers), backbone=config.values["backbone"],
             seed=config.values.get("seed", seed if seed.isdecimal() else 0),
             experiment=digest(planned_record(folder) or config.without("seed", "runtime").values),
             test_set=config.section("data").values.get("test", "test"),
@@ -113,8 +115,12 @@ def gather(folders: Sequence[Path], command: str) -> Report:
     checks = list(dict.fromkeys(origin.leaks for origin in origins))
     return Report(
         "Comparison", "domains", corpus, description, command, seeds, listed, measure, by_speaker,
-        checks,
+        checks, checks_limits=corpus == "tau2022",
     )  # fmt: skip
+
+
+def _label(method: str, teachers: object) -> str:
+    return f"{method}, distilled" if teachers else method
 
 
 def adapted_label(label: str, method: str) -> str:

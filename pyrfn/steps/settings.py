@@ -1,14 +1,16 @@
 """From configuration files and overrides to one run's complete, checked configuration."""
 
 import json
+import shlex
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
 from pyrfn.corpora.derived import with_derived
+from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError, suggest
 from pyrfn.files import read_text
-from pyrfn.plugins import is_import_path, short_name
+from pyrfn.plugins import PRETRAINED, is_import_path, is_pretrained, short_name
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.rnorm.config import TASK as SCORE_NORMALISATION
 from pyrfn.steps.rnorm.config import RowConfig
@@ -17,6 +19,7 @@ from pyrfn.training.config import RunConfig, with_stored_methods
 Config = RunConfig | RowConfig
 
 OPTIONS = {"epochs": "train.epochs"}  # any other option has its setting's name
+ANY_PRETRAINED = "pretrained"  # as a section of `backbones`, and in a file's name
 
 
 def read_settings(
@@ -27,6 +30,7 @@ def read_settings(
     trust_code: bool = False,
     trust: str = "",
     ngpu: int | None = None,
+    teachers: Sequence[str] = (),
     **options: str,
 ) -> Config:
     """A step's CONFIG, with its options and then --set laid over it.
@@ -36,7 +40,8 @@ def read_settings(
     flags = Layer() if ngpu is None else cards(ngpu)
     for name, value in options.items():
         flags |= option(f"--{name.replace('_', '-')}", OPTIONS.get(name, name), value)
-    flags |= Layer.from_assignments(assignments, "--set")
+    flags |= teaching(teachers, Path.cwd()) | Layer.from_assignments(assignments, "--set")
+    inherited = []
     if path.suffix == ".json":  # as a recipe has resolved it
         try:
             files = [Layer(dict(json.loads(read_text(path))), {(): str(path)})]
@@ -47,11 +52,17 @@ def read_settings(
     if start := flags.values.get("init_from"):
         from pyrfn.training.transfer import inherited_settings
 
-        files.append(inherited_settings(Path(start)))
+        inherited = [inherited_settings(Path(start))]
     typed = "+".join(str(flags.values.get(key)) for key in ("backbone", "method")).split("+")
-    backbone = stack([*files, flags], "").values.get("backbone") or RunConfig().backbone
+    named = stack([*files, *inherited, flags], "").values.get("backbone")
+    backbone = located(str(named or RunConfig().backbone), Path.cwd())
+    if named and backbone != named:
+        flags |= Layer({"backbone": backbone})
+    if path.suffix != ".json":
+        files += backbone_defaults(files, backbone)
+    files += inherited
     trusted = None if trust_code else {*typed, *trust.split(",")}
-    config = resolve_any(stack([*files, flags], str(backbone)), trusted)
+    config = resolve_any(stack([*files, flags], backbone), trusted)
     if isinstance(config, RunConfig):
         check_unused_sections([*files, flags], [config])
         check_methods_in_use(flags, [config])
@@ -83,6 +94,40 @@ def option(flag: str, key: str, value: object) -> Layer:
     return Layer(value, {keys: flag})
 
 
+def teaching(typed: Sequence[str], folder: Path) -> Layer:
+    """What --teacher stands for. Each value is a run, or several with blanks between them."""
+    runs = []
+    for text in filter(None, typed):
+        try:
+            runs += [text] if (folder / text).is_dir() else shlex.split(text)
+        except ValueError as error:
+            raise UserError(f"--teacher {text}: {error}") from None
+    return option("--teacher", "distillation.teachers", [str(folder / r) for r in runs] or None)
+
+
+def located(backbone: str, folder: Path) -> str:
+    """A pretrained model's folder by its whole path, so that every job finds it."""
+    is_path = backbone.startswith(".") or (folder / backbone / "config.json").is_file()
+    return (
+        str((folder / backbone).resolve()) if is_path and backbone not in PRETRAINED else backbone
+    )
+
+
+def backbone_defaults(files: Sequence[Layer], backbone: str) -> list[Layer]:
+    """`backbone_<name>.yaml` from beside a corpus's files, whose own sections for it still win."""
+    folders = dict.fromkeys(Path(one.place()).parent for one in files[::-1])
+    names = _section_names(backbone)[::-1]
+    paths = [folder / f"backbone_{short_name(name)}.yaml" for folder in folders for name in names]
+    if not (found := next(filter(Path.is_file, paths), None)):
+        return []
+    sections = [one.section("backbones") for one in files]
+    return [*read_config(found), *(own.section(name) for own in sections for name in names[::-1])]
+
+
+def _section_names(backbone: str) -> list[str]:
+    return [ANY_PRETRAINED, backbone] if is_pretrained(backbone) else [backbone]
+
+
 def cards(count: int) -> Layer:
     """What --ngpu stands for."""
     device = option("--ngpu", "runtime.device", "cuda" if count else "cpu")
@@ -101,7 +146,9 @@ def stack(layers: Sequence[Layer], backbone: str) -> Layer:
     for layer in layers:
         if {"format_version", "seed", "runtime"} <= layer.values.keys():  # a run's own config.yaml
             layer = with_stored_methods(layer)
-        merged = merged | layer.without("backbones") | layer.section("backbones").section(backbone)
+        merged |= layer.without("backbones")
+        for name in _section_names(backbone):
+            merged |= layer.section("backbones").section(name)
     return merged
 
 
@@ -117,23 +164,32 @@ def resolve(layer: Layer, trusted: Collection[str] | None) -> RunConfig:
     Args:
         trusted: the import paths that may be loaded; None allows any.
     """
-    from pyrfn.methods.network import validate_options  # the GMM's jobs start without torch
+    from pyrfn.methods.network import feature_settings, validate_options  # the GMM needs no torch
     from pyrfn.methods.registry import create_methods
+    from pyrfn.training.transfer import classes_to_import
 
     config = RunConfig.from_layer(layer)
-    for path in config.import_paths():
+    for path in classes_to_import(config):
         if trusted is not None and path not in trusted:
+            asker = "a YAML file" if path in config.import_paths() else "a teacher"
             raise UserError(
-                f"a YAML file asks to import '{path}'; if you trust that code, pass "
+                f"{asker} asks to import '{path}'; if you trust that code, pass "
                 "--trust-code true, or name it with --backbone or --method"
             )
     methods = create_methods(config.method, layer.section("methods"))
     setters = [name for name, method in methods.items() if method.overrides("finish")]
-    if setters and config.train.keep == "best":
-        raise UserError(f"{setters[0]} and train.keep=best both choose the final weights; drop one")
+    if setters and (config.train.keep != "last" or config.fine_tune.epochs):
+        other = "fine_tune" if config.fine_tune.epochs else f"train.keep={config.train.keep}"
+        raise UserError(f"{setters[0]} and {other} both choose the final weights; drop one")
+    readers = [name for name, method in methods.items() if method.reads_domains()]
+    if readers and config.distillation.unlabelled:
+        raise UserError(f"{readers[0]} needs each example's domain, which unlabelled audio lacks")
+    options = validate_options(config.backbone, layer.section("backbone_options"))
+    needed = Layer(feature_settings(config.backbone, options), {(): config.backbone})
     explicit = {
+        "features": (layer.section("features") | needed).validate(FeatureConfig, "features."),
         "methods": {name: method.model_dump(mode="json") for name, method in methods.items()},
-        "backbone_options": validate_options(config.backbone, layer.section("backbone_options")),
+        "backbone_options": options,
     }
     return config.model_copy(update=explicit)
 
@@ -148,7 +204,7 @@ def check_unused_sections(layers: Sequence[Layer], configs: Sequence[RunConfig])
         backbones = layer.section("backbones")
         for name in backbones.values:
             try:
-                if not is_import_path(name):
+                if not (is_import_path(name) or is_pretrained(name) or name == ANY_PRETRAINED):
                     find_backbone(name)
             except UserError as error:
                 raise UserError(f"{backbones.place(name)}: {error}") from None
@@ -166,3 +222,11 @@ def check_methods_in_use(typed: Layer, configs: Sequence[RunConfig]) -> None:
     for name in typed.section("methods").values:
         if all(name not in config.methods for config in configs):
             raise UserError(f"--set: methods.{name} would change nothing, as no run uses {name}")
+    if keys := typed.section("features").values:
+        from pyrfn.methods.network import feature_settings
+
+        needed = [feature_settings(one.backbone, one.backbone_options) for one in configs]
+        if fixed := [key for key in keys if all(key in own for own in needed)]:
+            raise UserError(
+                f"--set: features.{fixed[0]} is fixed by {configs[0].backbone}; drop it"
+            )

@@ -1,11 +1,13 @@
 """`steps/train.sh`: one network, from one data directory into one run's folder."""
 
+from collections.abc import Collection
 from pathlib import Path
 
 from filelock import FileLock
 
 from pyrfn.data.datadir import DataDir, in_domains
-from pyrfn.data.tables import write_table
+from pyrfn.data.store import Store
+from pyrfn.data.tables import read_table, write_table
 from pyrfn.errors import UserError
 from pyrfn.runs import Run
 from pyrfn.source import source_digest
@@ -17,6 +19,7 @@ from pyrfn.training import start
 from pyrfn.training.config import AUTO, RunConfig
 from pyrfn.training.device import find_device
 from pyrfn.training.model import Model, methods_of
+from pyrfn.training.sets import unlabelled_ids
 from pyrfn.training.validation import reason_to_validate
 from pyrfn.use.sources import validation_beside, write_sources
 
@@ -28,6 +31,8 @@ def train(
     task, data = TASKS[config.task], DataDir(data_dir)
     corpus_dir = corpus_dir_of(data_dir, config.data.train_dir)
     store = make_missing(Archives.of(config, training=True).stores(data))
+    if name := config.distillation.unlabelled:
+        make_missing(Archives.of(config, training=True).stores(DataDir(corpus_dir / name)))
     valid, checked = valid or _configured_validation(config, corpus_dir), None
     if valid:
         task.check_test_set(config, DataDir(valid))
@@ -49,7 +54,8 @@ def train(
             store.digests(),
             in_domains(data, config.data.train_domains, config.data.held_out_domains),
         )
-        write_table(run.heard, {key: digests[key] for key in ids})
+        own = {key: digests[key] for key in ids}
+        write_table(run.heard, own | heard_besides(config, corpus_dir, store, set(own.values())))
     finished = run.model.exists()
     start.train(config, corpus_dir, run, valid)
     model = Model.load(run.path, trust_code=config.import_paths())
@@ -58,6 +64,20 @@ def train(
     model.to(find_device(config.runtime.device))
     task.prepare_testing(model, run, data, DataDir(validation) if validation else None)
     return not finished
+
+
+def heard_besides(
+    config: RunConfig, corpus_dir: Path, store: Store, known: Collection[str] = ()
+) -> dict[str, str]:
+    """Fingerprints of the audio that reaches a student through its teachers, or without labels."""
+    heard: dict[str, str] = {}
+    for number, teacher in enumerate(config.distillation.teachers, start=1):
+        if (path := Run(Path(teacher)).heard).exists():
+            heard |= {f"teacher{number}/{key}": one for key, one in read_table(path).items()}
+    if name := config.distillation.unlabelled:
+        digests = Store(data := DataDir(corpus_dir / name), store.config).digests()
+        heard |= {f"unlabelled/{key}": digests[key] for key in unlabelled_ids(config, data)}
+    return {key: one for key, one in heard.items() if one not in known}
 
 
 def _configured_validation(config: RunConfig, corpus_dir: Path) -> Path | None:

@@ -58,6 +58,9 @@ class Task(ABC):
     def loss(self, config: RunConfig, num_labels: int) -> nn.Module:
         """From outputs and labels to a mean. Its parameters are trained, but not in the model."""
 
+    def schedule_loss(self, loss: nn.Module, config: RunConfig, progress: float) -> None:  # noqa: B027
+        """Runs before each step, with `progress` from 0 to 1."""
+
     def check_test_set(self, config: RunConfig, data: DataDir) -> None:
         """Refuse, before any training, a data directory that cannot be tested on."""
         data.names_in(self.label_table)

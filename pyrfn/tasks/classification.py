@@ -52,7 +52,12 @@ class Classification(Task):
     def loss(self, config: RunConfig, num_labels: int) -> nn.Module:
         from torch import nn
 
-        return nn.CrossEntropyLoss()
+        from pyrfn.nn.distillation import DistillationLoss
+
+        own, smoothing = config.distillation, config.train.label_smoothing
+        if own.teachers:
+            return DistillationLoss(own.weight, own.temperature, smoothing)
+        return nn.CrossEntropyLoss(label_smoothing=smoothing)
 
     def prepare_testing(
         self, model: Model, run: Run, training: DataDir, validation: DataDir | None = None
@@ -266,7 +271,7 @@ def evaluate(
         "seen_domains": model.domains,
         "utterances": len(predictions),
         "units": units.noun,
-        "parameters": model.count_parameters(),
-        "macs": model.count_macs(statistics.median_low(lengths)),
+        **model.facts(statistics.median_low(lengths)),
+        "dcase_macs": model.count_dcase_macs(),
     }
     return Evaluation(results, predictions)

@@ -50,11 +50,7 @@ def logits_and_pooled(
     model: Model, features: Iterable[tuple[str, Tensor]]
 ) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
     """Each utterance's id, logits and pooled embedding, in float64."""
-
-    def both(batch: Tensor) -> Tensor:
-        return torch.cat([model.from_features(batch), model.pooled(batch).flatten(1)], 1)
-
-    for key, _, joined in outputs(model, features, both):
+    for key, _, joined in outputs(model, features, model.outputs_and_pooled):
         logits, pooled = np.split(joined.double().numpy(), [len(model.labels)])
         yield key, logits, pooled
 

@@ -6,7 +6,7 @@ import statistics
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from pyrfn.data.datadir import DataDir, in_domains, utterances_by_speaker
 from pyrfn.data.tables import read_table, write_table
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from torch import nn
 
+    from pyrfn.nn.margin import MarginSoftmax
     from pyrfn.training.config import RunConfig
     from pyrfn.training.model import Model
 
@@ -50,8 +51,17 @@ class Verification(Task):
         from pyrfn.nn.margin import MarginSoftmax
 
         own = config.verification
-        angular = own.loss == "aam_softmax"
-        return MarginSoftmax(own.embedding_size, num_labels, own.scale, own.margin, angular=angular)
+        return MarginSoftmax(
+            own.embedding_size,
+            num_labels * max(len(config.augment.speeds), 1),  # each speed makes a new speaker
+            own.scale,
+            own.margin,
+            angular=own.loss == "aam_softmax",
+            smoothing=config.train.label_smoothing,
+        )
+
+    def schedule_loss(self, loss: nn.Module, config: RunConfig, progress: float) -> None:
+        cast("MarginSoftmax", loss).margin = config.verification.margin_at(progress)
 
     def check_test_set(self, config: RunConfig, data: DataDir) -> None:
         Protocol(data, config.scoring)
@@ -159,8 +169,7 @@ def verify(model: Model, run: Run, data: DataDir) -> Verified:
         **figures,
         "seen_domains": model.domains,
         "utterances": len(lengths),
-        "parameters": model.count_parameters(),
-        "macs": model.count_macs(statistics.median_low(lengths)),
+        **model.facts(statistics.median_low(lengths)),
     }
     return Verified(results, curves, embeddings, scores)
 

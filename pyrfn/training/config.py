@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, field_validator, model_validator
 
 from pyrfn.data.config import AugmentConfig, FeatureConfig
 from pyrfn.errors import suggest
@@ -22,10 +22,26 @@ ADDED_SETTINGS: dict[str, Any] = {
     "augment": {
         "negatives": {"probability": 0, "cut_share": 0.35, "context": 0.5, "data": "negatives"},
         "speed_change": 0,
+        "speeds": [],
+        "noise_or_reverb": None,
+        "noise": {"snr_db_by_name": {}},
+        "specaugment": {"fill": "zero"},
     },
     "data": {"validation": None},
-    "train": {"distinct_labels": False, "keep": "last"},
-}
+    "train": {
+        "distinct_labels": False, "keep": "last", "average_fraction": 0.1, "label_smoothing": 0,
+        "freeze": "auto",
+    },
+    "verification": {"margin_ramp": None},
+    "fine_tune": {
+        "epochs": 0, "learning_rate": 3e-5, "final_learning_rate": 1e-5, "warmup_fraction": 0.1,
+        "batch_size": None, "crop_seconds": None, "margin": None, "interpolation": 1,
+    },
+    "distillation": {
+        "teachers": [], "weight": 0.9, "temperature": 2, "targets": "stored", "unlabelled": None,
+        "unlabelled_ratio": 1,
+    },
+}  # fmt: skip
 ADDED_METHOD_SETTINGS = {"mixstyle": {"stages": None}, "freq_mixstyle": {"stages": None}}
 AUTO = "auto"  # as data.validation
 
@@ -55,10 +71,10 @@ class TrainConfig(Settings):
     sampling: Literal["shuffle", "replacement", "balanced"] = "shuffle"
     max_per_label: int | None = Field(None, ge=1)
     distinct_labels: bool = False  # no class or speaker twice in a batch
-    optimiser: Literal["sgd", "adam"] = "sgd"
+    optimiser: Literal["sgd", "adam", "adamw"] = "sgd"
     learning_rate: float = Field(0.06, gt=0)
     warmup_fraction: float = Field(0.05, ge=0, lt=1)
-    schedule: Literal["cosine", "constant", "step"] = "cosine"
+    schedule: Literal["cosine", "constant", "step", "exponential"] = "cosine"
     step_epochs: int = Field(10, ge=1)
     step_factor: float = Field(0.95, gt=0, le=1)
     # A last phase at a rate of its own. Its length is given per epoch, to scale with them.
@@ -68,7 +84,10 @@ class TrainConfig(Settings):
     nesterov: bool = False
     weight_decay: float = Field(0.001, ge=0)
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
-    keep: Literal["last", "best"] = "last"  # which epoch's weights, by the validation data
+    keep: Literal["last", "best", "average"] = "last"  # which epochs' weights
+    average_fraction: float = Field(0.1, gt=0, le=1)  # of the epochs, counted from the last
+    label_smoothing: float = Field(0, ge=0, lt=1)
+    freeze: Literal["auto", "none", "all"] | NonNegativeInt = "auto"  # the stem and so many stages
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
@@ -85,11 +104,59 @@ class TrainConfig(Settings):
         return round(self.final_steps_per_epoch * self.epochs)
 
 
+class FineTuneConfig(Settings):
+    """A second phase, in which nothing is frozen. What is None stays as it was in the first."""
+
+    epochs: int = Field(0, ge=0, le=100_000)
+    learning_rate: float = Field(3e-5, gt=0)
+    final_learning_rate: float = Field(1e-5, gt=0)
+    warmup_fraction: float = Field(0.1, ge=0, lt=1)
+    batch_size: int | None = Field(None, ge=2, le=65536)
+    crop_seconds: float | None = Field(None, gt=0, le=60)
+    margin: float | None = Field(None, ge=0, le=1)
+    interpolation: float = Field(1, gt=0, le=1)  # its share of the final weights
+
+    @model_validator(mode="after")
+    def _has_two_ends(self) -> Self:
+        if self.interpolation < 1 and not self.epochs:
+            raise ValueError("interpolation needs weights to move towards; set fine_tune.epochs")
+        return self
+
+
+class DistillationConfig(Settings):
+    teachers: list[str] = Field(default_factory=list, max_length=100)
+    weight: float = Field(0.9, gt=0, le=1)
+    temperature: float = Field(2, ge=0.1, le=100)
+    targets: Literal["stored", "live"] = "stored"
+    unlabelled: str | None = None
+    unlabelled_ratio: float = Field(1, gt=0, le=16)
+
+    @model_validator(mode="after")
+    def _has_a_teacher(self) -> Self:
+        if self.unlabelled and not self.teachers:
+            raise ValueError("only a teacher can use unlabelled audio; give --teacher")
+        return self
+
+
 class VerificationConfig(Settings):
     loss: Literal["am_softmax", "aam_softmax"] = "am_softmax"
     scale: float = Field(30, gt=0, le=1000)
     margin: float = Field(0.3, ge=0, le=1)
     embedding_size: int = Field(512, ge=2, le=8192)
+    margin_ramp: list[float] | None = Field(None, min_length=2, max_length=2)
+
+    @model_validator(mode="after")
+    def _is_a_span(self) -> Self:
+        if self.margin_ramp and not 0 <= self.margin_ramp[0] < self.margin_ramp[1] <= 1:
+            raise ValueError("margin_ramp must be [start, end], as shares of training from 0 to 1")
+        return self
+
+    def margin_at(self, progress: float) -> float:
+        """WeSpeaker's schedule: none, then a quick rise that levels off."""
+        start, end = self.margin_ramp or (0, 0)
+        if progress >= end:
+            return self.margin
+        return self.margin * (1 - 0.001 ** max((progress - start) / (end - start), 0))
 
 
 class RuntimeConfig(Settings):
@@ -126,6 +193,8 @@ class RunConfig(Settings):
     features: FeatureConfig = FeatureConfig()
     augment: AugmentConfig = AugmentConfig()
     train: TrainConfig = TrainConfig()
+    fine_tune: FineTuneConfig = FineTuneConfig()
+    distillation: DistillationConfig = DistillationConfig()
     verification: VerificationConfig = VerificationConfig()
     scoring: ScoringConfig = ScoringConfig()
     runtime: RuntimeConfig = RuntimeConfig()
@@ -144,7 +213,38 @@ class RunConfig(Settings):
                 raise ValueError(f"the section '{name}' would change nothing in {self.task}")
         if self.augment.negatives.probability and TASKS[self.task].outputs != "logits":
             raise ValueError(f"augment.negatives adds a class, which {self.task} has no use for")
+        classifies = TASKS[self.task].outputs == "logits"
+        if self.distillation.teachers and not classifies:
+            raise ValueError(f"a teacher gives classes, which {self.task} has no use for")
+        if self.fine_tune.margin is not None and classifies:
+            raise ValueError(f"fine_tune.margin would change nothing in {self.task}")
         return self
+
+    def fine_tuning(self) -> Self:
+        """The settings of the second phase, as if it were a run of its own."""
+        own = self.fine_tune
+        train = own.model_dump(
+            exclude={"crop_seconds", "margin", "interpolation"}, exclude_none=True
+        )
+        margin = self.verification.margin if own.margin is None else own.margin
+        changes = {
+            "train": train | {"final_steps_per_epoch": 0, "freeze": "none"},
+            "augment": {
+                "speeds": [],
+                "crop_seconds": own.crop_seconds or self.augment.crop_seconds,
+            },
+            "verification": {"margin": margin, "margin_ramp": None},
+        }
+        sections = {
+            name: getattr(self, name).model_copy(update=new) for name, new in changes.items()
+        }
+        return self.model_copy(update={**sections, "fine_tune": FineTuneConfig()})
+
+    @property
+    def teaches_live(self) -> bool:
+        """Whether the teachers hear every batch. A negative is no longer the clip that it was."""
+        own = self.distillation
+        return bool(own.teachers and (own.targets == "live" or self.augment.negatives.probability))
 
     @property
     def label_table(self) -> str:
@@ -171,8 +271,10 @@ class RunConfig(Settings):
         write_file(path, yaml.safe_dump(settings, sort_keys=False, allow_unicode=True))
 
     def experiment(self) -> dict[str, Any]:
-        """What the seeds of one experiment share. Of `init_from`, only the weights count."""
-        return self.model_dump(mode="json", exclude={"seed", "runtime", "init_from"})
+        """What the seeds of one experiment share. Of other runs, only the weights count."""
+        shared = self.model_dump(mode="json", exclude={"seed", "runtime", "init_from"})
+        shared["distillation"]["teachers"] = ["teacher"] * len(self.distillation.teachers)
+        return shared
 
     def import_paths(self) -> list[str]:
         """The user's own classes that building this run would import."""

@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.errors import UserError
 from pyrfn.files import write_file
+from pyrfn.pretrained import Encoder
 from pyrfn.training.graph_frontend import GraphFrontend
 from pyrfn.training.model import Model
 
@@ -27,7 +28,8 @@ class _WholeClip(nn.Module):
 
     def __init__(self, model: Model) -> None:
         super().__init__()
-        self.model, self.frontend = model, GraphFrontend(model.frontend.config)
+        self.model, config = model, model.frontend.config
+        self.frontend = model.frontend if config.kind == "waveform" else GraphFrontend(config)
 
     def forward(self, waveforms: Tensor) -> Tensor:
         model, features = self.model, self.frontend(waveforms)
@@ -68,22 +70,24 @@ def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, A
     config, backbone = model.frontend.config, model.backbone
     usual = config.samples_for(model.frames)
     fixed = config.samples(seconds) if seconds else None
-    if not fixed and (backbone.max_frames or config.kind == "mel"):  # PCEN loops over the frames
+    has_one_length = backbone.max_frames and not isinstance(backbone, Encoder)
+    if not fixed and (has_one_length or config.kind == "mel"):  # PCEN loops over the frames
         fixed = usual
+    longest = longest_samples(model)
     if fixed and backbone.max_frames and config.frames(fixed) > backbone.max_frames:
-        raise UserError(f"{model.config.backbone} takes {usual / config.sample_rate:g} s at most")
+        raise UserError(f"{model.config.backbone} takes {longest / config.sample_rate:g} s at most")
 
-    graph = _trace(model, fixed or 2 * usual, fixed is None, model.task.outputs)
+    graph = _trace(model, fixed or min(2 * usual, longest), fixed is None, model.task.outputs)
     metadata = {
         "format_version": FORMAT_VERSION,
         "sample_rate": config.sample_rate,
         "samples": fixed,
+        "max_samples": fixed or longest,
         "labels": model.labels if model.task.outputs == "logits" else None,
     }
 
     session = onnxruntime.InferenceSession(content_of(graph, metadata))
     chance, worst = np.random.default_rng(0), 0.0
-    longest = config.samples(MAX_EXAMPLE_SECONDS)
     for batch, length in [(1, usual), (3, min(usual * 3 // 2 + 1, longest)), (2, usual // 7 + 1)]:
         waveforms = chance.normal(0, 0.1, (batch, fixed or length)).astype(np.float32)
         with torch.no_grad():
@@ -93,6 +97,12 @@ def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, A
     if not worst <= TOLERANCE:
         raise UserError(f"ONNX Runtime differs from PyTorch by {worst:.1e}, so nothing is written")
     return graph, metadata, float(worst)
+
+
+def longest_samples(model: Model) -> int:
+    """What the network takes at once."""
+    config, frames = model.frontend.config, model.backbone.max_frames
+    return config.samples_for(frames) if frames else config.samples(MAX_EXAMPLE_SECONDS)
 
 
 def _trace(model: Model, samples: int, free_length: bool, output: str) -> Any:

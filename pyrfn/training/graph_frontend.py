@@ -32,7 +32,7 @@ class GraphFrontend(Frontend):
             self.register_buffer(f"filters{index}", block, persistent=False)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        config, frames = self.config, self._frames(self.padded(waveforms)) * self.window
+        config, frames = self.config, self.windowed(self._frames(self.padded(waveforms)))
         energy = self._energy(frames.flatten(0, 1).T)  # (K₁·N₂, N·T)
         if config.power != 2:
             energy = energy.sqrt() if config.power == 1 else energy.pow(config.power / 2)

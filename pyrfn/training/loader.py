@@ -3,15 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 import torch
-from torch.utils.data import DataLoader
+from torch.utils.data import DataLoader, Dataset
 
-from pyrfn.data.batches import Batch, Request, TrainingSet
+from pyrfn.data.batches import Batch, Request
 
 
 class Loader:
     """Starting workers takes seconds where they are not forked, so epochs share them."""
 
-    def __init__(self, data: TrainingSet, workers: int, *, pin_memory: bool) -> None:
+    def __init__(self, data: Dataset[Batch], workers: int, *, pin_memory: bool) -> None:
         self._requests: list[Request] = []
         self._loader = DataLoader(
             data,

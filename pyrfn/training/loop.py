@@ -8,31 +8,35 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from pyrfn import __version__
 from pyrfn.data.balance import BALANCE, imbalance
 from pyrfn.data.batches import Batch, Request, TrainingSet
-from pyrfn.data.datadir import UNKNOWN, DataDir, in_domains
-from pyrfn.data.store import Store
+from pyrfn.data.datadir import DataDir
 from pyrfn.durations import rough_duration
 from pyrfn.errors import DIVERGED, UserError
 from pyrfn.files import write_record
-from pyrfn.methods.base import Method
 from pyrfn.nn.cpu.native import compiled_kernels
+from pyrfn.pretrained.encoder import Encoder, OutputCache
 from pyrfn.runs import HISTORY_VERSION, Run
 from pyrfn.tasks import TASKS
 from pyrfn.tasks.base import Validated
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import choose_precision, find_device, flushing_denormals
+from pyrfn.training.freezing import frozen_parts, is_fixed
 from pyrfn.training.loader import Loader
-from pyrfn.training.model import Model, front_end_of, methods_of
+from pyrfn.training.model import Model
+from pyrfn.training.objective import Criterion, Objective
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
-from pyrfn.training.preprocess import Preprocessor, reads_waveforms
+from pyrfn.training.preprocess import Preprocessor
+from pyrfn.training.sets import open_training_set as open_training_set
+from pyrfn.training.sets import open_unlabelled, outside_data
+from pyrfn.training.teachers import Lessons, Teachers
 from pyrfn.training.team import Team
 from pyrfn.training.transfer import start_from
-from pyrfn.training.validation import BestEpoch, sets_final_weights
+from pyrfn.training.validation import sets_final_weights
 
 PROGRESS_SECONDS = 30
 NORM_STEPS = 60  # at the usual momentum of 0.1, 0.2% of the old statistics remains
@@ -41,74 +45,100 @@ PACE_EPOCHS = 10  # the time left follows so many of the latest
 log = logging.getLogger(__name__)
 
 
-def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
-    methods = methods_of(config)
-    data = DataDir(corpus_dir / config.data.train_dir)
-    waveforms = reads_waveforms(config.augment, methods.values())
-    store = Store(data, front_end_of(config, methods), waveforms)
-    ids = in_domains(data, config.data.train_domains, config.data.held_out_domains)
-    made_up = [UNKNOWN] if config.augment.negatives.probability else []
-    return TrainingSet(store, ids, config.label_table, config.augment.crop_seconds, made_up)
-
-
-class Criterion(nn.Module):
-    """A task's loss, in float32."""
-
-    def __init__(self, loss: nn.Module) -> None:
-        super().__init__()
-        self.loss = loss
-
-    def forward(self, outputs: Tensor, labels: Tensor) -> Tensor:
-        return self.loss(outputs.float(), labels)
-
-
-class Objective(nn.Module):
-    """All that is trained, as one module from a batch to its loss."""
-
-    def __init__(self, model: Model, task: Criterion) -> None:
-        super().__init__()
-        methods = model.methods.values()
-        self.model = model
-        self.task = task
-        self.helpers = nn.ModuleList(helper for method in methods for helper in method.helpers())
-        self.best = BestEpoch(model.backbone) if model.config.train.keep == "best" else None
-        self._loss = next((method for method in methods if method.overrides("loss")), Method()).loss
-
-    def forward(self, batch: Batch) -> Tensor:
-        return self._loss(self.model.backbone, batch, self.task)
-
-
 class Trainer:
-    def __init__(self, config: RunConfig, data: TrainingSet, team: Team | None = None) -> None:
+    """Epochs are counted from 0 through `train.epochs`, any final phase and any fine-tuning.
+
+    Args:
+        timing_only: a pretrained encoder keeps its random weights, which spares the download.
+
+    Attributes:
+        phase: the settings in force, which fine-tuning replaces.
+    """
+
+    def __init__(
+        self,
+        config: RunConfig,
+        data: TrainingSet,
+        team: Team | None = None,
+        *,
+        timing_only: bool = False,
+    ) -> None:
         task = TASKS[config.task]
         if len(data.labels) < 2:
             raise UserError(f"{data.store.data.path}: training needs two {task.label_noun} or more")
         self.config = config
-        self.data = data
+        # The final phase, if there is one, is checkpointed and logged as one more epoch.
+        self.first_epochs = config.train.epochs + bool(config.train.final_steps)
         self.team = team or Team()
         self.device = find_device(config.runtime.device)
         self.precision = choose_precision(config.train.precision, self.device)
         torch.set_num_threads(config.runtime.threads)
+        self.teachers = Teachers(config.distillation.teachers, data.labels).to(self.device)
+        self._unlabelled = open_unlabelled(config, data)
+        self._stored_logits = []
+        if self.teachers.models and not config.teaches_live:
+            sets = (data, self._unlabelled) if self._unlabelled else (data,)
+            self._stored_logits = [self.teachers.logits_of(one) for one in sets]
         torch.manual_seed(config.seed)
 
         self.model = Model(config, data.labels, data.domains, data.frames)
         if config.init_from:
             log.info(start_from(self.model, Path(config.init_from)))
+        elif isinstance(self.model.backbone, Encoder) and not timing_only:
+            self.model.backbone.load_pretrained()
+        outside = [*self.model.outside_data, *outside_data(config, data)]
+        self.model.outside_data = list(dict.fromkeys(outside))
         self.task = Criterion(task.loss(config, len(data.labels)))
         self.methods = list(self.model.methods.values())
         for method in self.methods:
             method.fit(self.model.backbone, data)
 
         self.modules = Objective(self.model, self.task).to(self.device).train()
-        own_code = bool(config.import_paths())
-        self.objective = self.team.join(self.modules, may_skip_parameters=own_code)
-        self.preprocess = Preprocessor(config.augment, data, self.methods, self.model.frontend)
-        self.preprocess.to(self.device)
+        may_skip = bool(config.import_paths() or frozen_parts(config, self.model.backbone))
+        self.objective = self.team.join(self.modules, may_skip_parameters=may_skip)
         groups = [
             g for method in self.methods for g in method.parameter_groups(self.model.backbone)
         ]
         self.optimiser = build_optimiser(self.modules.parameters(), groups, config.train)
-        self.loader = Loader(data, config.runtime.workers, pin_memory=self.device.type == "cuda")
+        self._held: list[Tensor] = []
+        self._epochs_run = 0  # by this process, not counting the present one
+        self._begin(config, data)
+
+    def _begin(self, phase: RunConfig, data: TrainingSet) -> None:
+        """Set up what is frozen in a phase, and how its batches are made."""
+        self.phase, self.data, backbone = phase, data, self.model.backbone
+        for parameter in self._held:
+            parameter.requires_grad_()
+        self._frozen = frozen_parts(phase, backbone)
+        self._held = [p for part in self._frozen for p in part.parameters() if p.requires_grad]
+        for parameter in self._held:
+            parameter.requires_grad_(False)
+        self._set_training()
+        if isinstance(backbone, Encoder):
+            recur = not phase.augment.changes_examples() and data.typical_samples <= data.samples
+            backbone.cache = OutputCache(recur) if is_fixed(backbone, self._frozen) else None
+
+        live = self.teachers if phase.teaches_live else None
+        self.preprocess = Preprocessor(phase.augment, data, self.methods, self.model.frontend, live)
+        self.preprocess.to(self.device)
+        sets = [data, self._unlabelled.recut(data.seconds)] if self._unlabelled else [data]
+        lessons = Lessons(sets, phase.distillation.unlabelled_ratio, self._stored_logits)
+        self.loader = Loader(
+            lessons if self.teachers.models else data,
+            phase.runtime.workers,
+            pin_memory=self.device.type == "cuda",
+        )
+
+    def _set_training(self) -> None:
+        """A frozen part has no dropout, and its batch norms keep their statistics."""
+        self.model.train()
+        for part in self._frozen:
+            part.eval()
+
+    @property
+    def caches_outputs(self) -> bool:
+        backbone = self.model.backbone
+        return bool(isinstance(backbone, Encoder) and backbone.cache and backbone.cache.in_training)
 
     def fit(self, run: Run, validation: DataDir | None = None) -> None:
         config, data = self.config, self.data
@@ -121,6 +151,14 @@ class Trainer:
         )
         if self.team.size > 1:
             log.info(f"{self.team.size} processes share each batch of {config.train.batch_size}")
+        if self._held:
+            cached = "; their outputs are computed once" * self.caches_outputs
+            log.info(f"{sum(p.numel() for p in self._held):,} parameters are frozen{cached}")
+        if count := len(self.teachers.models):
+            more = (
+                f", with {len(self._unlabelled)} unlabelled utterances" if self._unlabelled else ""
+            )
+            log.info(f"learning from {count} teacher{'s' * (count > 1)}{more}")
         uneven = imbalance(data.label_counts()) if self.model.task.outputs == "logits" else None
         if uneven and config.train.sampling != "balanced":
             log.warning(f"{uneven} {BALANCE}")
@@ -131,10 +169,12 @@ class Trainer:
         saved = time.monotonic()
         leads = self.team.leads
         board = open_board(run, len(history)) if config.runtime.tensorboard and leads else None
-        # The final phase, if there is one, is checkpointed and logged as one more epoch.
-        epochs = config.train.epochs + bool(config.train.final_steps)
+        epochs = self.first_epochs + config.fine_tune.epochs
         for epoch in range(len(history), epochs):
+            if epoch >= self.first_epochs and self.phase is config:
+                self._begin_fine_tuning(resumed=epoch > self.first_epochs)
             history.append(self.epoch(epoch))
+            self._add_to_average(epoch)
             validated = ""
             if validation:  # in every process, so that all of them choose the same weights
                 found = self._validate_epoch(validation, epoch + 1, epochs)
@@ -148,12 +188,13 @@ class Trainer:
             if leads and time.monotonic() - saved >= config.runtime.checkpoint_seconds:
                 save_checkpoint(run.checkpoint, self.modules, self.optimiser, history)
                 saved = time.monotonic()
+            left, self._epochs_run = self._left_after(history), self._epochs_run + 1
             log.info(
                 "{name}: loss {loss:.4f}, rate {rate:.2g}, compute {compute_seconds:.1f} s, "
                 "data wait {data_seconds:.1f} s, {validated}{left} left".format(
                     name=self._name(epoch),
                     validated=validated,
-                    left=self._left_after(history),
+                    left=left,
                     **history[-1],
                 )
             )
@@ -164,6 +205,29 @@ class Trainer:
             write_record(run.history, HISTORY_VERSION, {"epochs": history, **kept})
             self.model.save(run.model)
             run.checkpoint.unlink(missing_ok=True)
+
+    def _begin_fine_tuning(self, *, resumed: bool) -> None:
+        phase, backbone = self.config.fine_tuning(), self.model.backbone
+        if not resumed:
+            self._restore_kept()
+            self.optimiser.state.clear()
+            if self.modules.untuned:
+                self.modules.untuned.take(backbone)
+        self._begin(phase, self.data.recut(phase.augment.crop_seconds))
+
+    def _add_to_average(self, epoch: int) -> None:
+        averaged = max(round(self.config.train.average_fraction * self.first_epochs), 1)
+        count = epoch + 1 - (self.first_epochs - averaged)
+        if self.modules.average and 1 <= count <= averaged:
+            self.modules.average.take(self.modules.with_loss(), 1 / count)
+
+    def _restore_kept(self) -> None:
+        if best := self.modules.best:
+            best.restore(self.model.backbone)
+            log.info(f"keeping the weights of epoch {int(best.epoch)}")
+        elif self.modules.average and self.phase is self.config:
+            self.modules.average.restore(self.modules.with_loss())
+            log.info("keeping the average of the last epochs' weights")
 
     @flushing_denormals()
     def step(self, batch: Batch, rate: float) -> Tensor:
@@ -185,7 +249,7 @@ class Trainer:
 
     def _validate(self, data: DataDir) -> Validated:
         found = self.model.task.validate(self.model.eval(), data)
-        self.model.train()
+        self._set_training()
         return found
 
     @torch.no_grad()
@@ -200,15 +264,23 @@ class Trainer:
     @torch.no_grad()
     def _finish(self, validation: DataDir | None, epochs: int) -> dict[str, Any]:
         """Settle the final weights. Returns what the history says of them."""
-        backbone, kept = self.model.backbone, {}
+        backbone, kept = self.model.backbone, dict[str, Any]()
+        if self.phase is self.config and self.config.fine_tune.epochs:  # resumed at its very end
+            self._begin_fine_tuning(resumed=True)
+        self._restore_kept()
         if self.modules.best:
-            kept["epoch"] = self.modules.best.restore(backbone)
-            log.info(f"keeping the weights of epoch {kept['epoch']}")
+            kept["epoch"] = int(self.modules.best.epoch)
+        if untuned := self.modules.untuned:
+            untuned.take(backbone, self.config.fine_tune.interpolation)
+            untuned.restore(backbone)
+        if isinstance(backbone, Encoder):
+            kept["layer_weights"] = backbone.layer_weights()
         if sets_final_weights(self.methods):
             for method in self.methods:
                 method.finish(backbone)
             self._measure_norms(epochs)
-        return {"kept": kept | self._validate(validation)._asdict()} if validation else {}
+        kept |= self._validate(validation)._asdict() if validation else {}
+        return {"kept": kept} if kept else {}
 
     def _measure_norms(self, epoch: int) -> None:
         """Pass batches through the network until its running statistics suit its weights."""
@@ -226,24 +298,31 @@ class Trainer:
 
     def _name(self, epoch: int) -> str:
         epochs = self.config.train.epochs
+        if epoch >= self.first_epochs:
+            return f"fine-tuning {epoch - self.first_epochs + 1}/{self.config.fine_tune.epochs}"
         return f"epoch {epoch + 1}/{epochs}" if epoch < epochs else "final phase"
 
     def _time_left(self, epoch: int, done: float, epoch_seconds: float) -> str:
         """With the fraction `done` of this epoch behind, if a whole one takes so long."""
-        settings = self.config.train
+        settings, epoch = self.phase.train, self._in_phase(epoch)
         epochs = 1 - done
-        if epoch < settings.epochs:
+        only_slow_one = self.caches_outputs and self._epochs_run == 0
+        if epoch < settings.epochs and not only_slow_one:
             final_phase = settings.final_steps / math.ceil(len(self.data) / settings.batch_size)
             epochs += settings.epochs - epoch - 1 + final_phase
         return rough_duration(epochs * epoch_seconds)
 
+    def _in_phase(self, epoch: int) -> int:
+        return epoch if self.phase is self.config else epoch - self.first_epochs
+
     def _left_after(self, history: History) -> str:
-        seconds = [one["compute_seconds"] + one["data_seconds"] for one in history[-PACE_EPOCHS:]]
+        latest = history[-min(PACE_EPOCHS, self._in_phase(len(history))) :]
+        seconds = [one["compute_seconds"] + one["data_seconds"] for one in latest]
         return self._time_left(len(history) - 1, 1, float(np.median(seconds)))
 
     def _steps(self, epoch: int, chance: np.random.Generator) -> tuple[list[Request], list[float]]:
         """An epoch's batches, and the learning rate for each."""
-        settings, data = self.config.train, self.data
+        settings, data, epoch = self.phase.train, self.data, self._in_phase(epoch)
         draw = data.balanced if settings.sampling == "balanced" else data.sampled
         if epoch == settings.epochs:
             requests = draw(settings.batch_size, settings.final_steps, chance)
@@ -269,6 +348,9 @@ class Trainer:
         started = reported = asked = time.perf_counter()
         for index, batch in enumerate(batches):
             waited += time.perf_counter() - asked
+            epochs_done = self._in_phase(epoch) + index / len(requests)
+            progress = epochs_done / self.phase.train.epochs
+            self.model.task.schedule_loss(self.task.loss, self.phase, progress)
             total += self.step(batch, rates[index])
             asked = time.perf_counter()
             if asked - reported > PROGRESS_SECONDS:
@@ -282,7 +364,8 @@ class Trainer:
         loss = team.mean(total).item() / len(requests)
         if not math.isfinite(loss):
             raise UserError(
-                f"the loss is {loss} in epoch {epoch + 1}, so {DIVERGED}; lower train.learning_rate"
+                f"the loss is {loss} in epoch {epoch + 1}, so {DIVERGED}; lower "
+                f"{'train' if self.phase is self.config else 'fine_tune'}.learning_rate"
             )
         return {
             "epoch": epoch + 1,

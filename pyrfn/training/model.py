@@ -4,7 +4,7 @@ import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
@@ -18,8 +18,9 @@ from pyrfn.errors import UserError
 from pyrfn.methods.base import Method
 from pyrfn.methods.network import assemble, refusal_by
 from pyrfn.methods.registry import create_methods
-from pyrfn.nn.backbones.base import InputShape
+from pyrfn.nn.backbones.base import Backbone, InputShape
 from pyrfn.nn.specaugment import SpecAugment
+from pyrfn.plugins import PRETRAINED, is_pretrained
 from pyrfn.runs import Run
 from pyrfn.settings import Layer
 from pyrfn.tasks import TASKS
@@ -47,6 +48,9 @@ class Model(nn.Module):
     Args:
         domains: those seen in training.
         frames: the length of a training example.
+
+    Attributes:
+        outside_data: what it has learned from besides its training set, in words.
     """
 
     def __init__(
@@ -57,6 +61,8 @@ class Model(nn.Module):
         self.labels = list(labels)
         self.domains = list(domains)
         self.frames = frames
+        name = config.backbone
+        self.outside_data = [PRETRAINED.get(name, name)] if is_pretrained(name) else []
         self.methods = methods_of(config)
         self.frontend = Frontend(front_end_of(config, self.methods))
         self.task = TASKS[config.task]
@@ -72,8 +78,20 @@ class Model(nn.Module):
             outputs_are_logits=self.task.outputs == "logits",
         )
         if config.augment.specaugment.masks:
-            # Last at the input, so that the masks do not disturb RFN's statistics.
-            self.backbone.site(0).append(SpecAugment(**config.augment.specaugment.model_dump()))
+            self._add_masks()
+
+    def _add_masks(self) -> None:
+        masks, features = self.config.augment.specaugment, self.frontend.config
+        sizes, site = masks.model_dump(exclude={"fill"}), self.backbone.site(0)
+        if features.kind == "waveform":
+            raise UserError("SpecAugment needs a spectrogram; set augment.specaugment.masks=0")
+        if masks.fill == "zero":
+            site.append(SpecAugment(**sizes))  # last, so as not to disturb RFN's statistics
+        elif features.kind == "mfcc":
+            raise UserError("MFCCs have no bands to silence; set augment.specaugment.fill=zero")
+        else:
+            silence = 0 if features.kind == "mel" else math.log(features.log_offset)
+            site.insert(0, SpecAugment(**sizes, value=silence))
 
     def forward(self, waveforms: Tensor) -> Tensor:
         """(N, samples) → (N, outputs)."""
@@ -86,6 +104,17 @@ class Model(nn.Module):
     def pooled(self, features: Tensor) -> Tensor:
         """As `from_features`, but what the head is given: (N, embedding size)."""
         return self._by_windows(self.backbone.embed, features)
+
+    def outputs_and_pooled(self, features: Tensor) -> Tensor:
+        """Those of `from_features` and `pooled`, side by side."""
+        backbone = self.backbone
+        if type(backbone).forward is not Backbone.forward:  # it may not pool and then classify
+            return torch.cat([self.from_features(features), self.pooled(features).flatten(1)], 1)
+
+        def both(window: Tensor) -> Tensor:
+            return torch.cat([x.flatten(1) for x in backbone.outputs_and_embedding(window)], 1)
+
+        return self._by_windows(both, features)
 
     def _by_windows(self, network: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:
         frames, config = features.shape[3], self.frontend.config
@@ -125,12 +154,26 @@ class Model(nn.Module):
             self.from_features(features)
         return counter.get_total_flops() // 2
 
+    def count_dcase_macs(self) -> int:
+        """For one second. DCASE adds two for each channel of a batch norm, whatever its map."""
+        norms = (
+            m for m in self.backbone.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)
+        )
+        second = self.frontend.config.frames(self.frontend.config.sample_rate)
+        return self.count_macs(second) + sum(p.numel() for m in norms for p in m.parameters())
+
+    def facts(self, frames: int) -> dict[str, Any]:
+        """What `results.json` says of the model, for a clip of this length."""
+        outside = {"outside_data": self.outside_data} if self.outside_data else {}
+        return {"parameters": self.count_parameters(), "macs": self.count_macs(frames), **outside}
+
     def save(self, path: Path) -> None:
         record = {
             "config": self.config.model_dump(),
             "labels": self.labels,
             "domains": self.domains,
             "frames": self.frames,
+            "outside_data": self.outside_data,
         }
         if isinstance(first := next(iter(self.backbone.site(0)), None), Correction):
             record["correction"] = first.name
@@ -155,6 +198,7 @@ class Model(nn.Module):
                     "if you trust that code, pass --trust-code"
                 )
             model = cls(config, record["labels"], record["domains"], record["frames"])
+            model.outside_data = record.get("outside_data", [])
             if "correction" in record:
                 model.correct_with(CORRECTIONS[record["correction"]](model.frontend.config))
             model.backbone.load_state_dict(weights)

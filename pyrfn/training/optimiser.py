@@ -24,8 +24,9 @@ def build_optimiser(
         for group in [rest, *special]
         if group.parameters
     ]
-    if config.optimiser == "adam":
-        return torch.optim.Adam(groups, betas=(config.momentum, 0.999), fused=True)
+    if config.optimiser != "sgd":
+        kind = torch.optim.AdamW if config.optimiser == "adamw" else torch.optim.Adam
+        return kind(groups, betas=(config.momentum, 0.999), fused=True)
     # Unfused, a Nesterov step allocates a copy of every parameter.
     fused = config.nesterov or None
     return torch.optim.SGD(groups, momentum=config.momentum, nesterov=config.nesterov, fused=fused)
@@ -35,6 +36,9 @@ def learning_rate(config: TrainConfig, step: int, steps_per_epoch: int) -> float
     """The rate for a step, counted from 0: a linear rise, then the schedule."""
     total = config.epochs * steps_per_epoch
     warmup = int(config.warmup_fraction * total)
+    if config.schedule == "exponential":  # as in WeSpeaker, it falls during the warm-up too
+        fall = (config.final_learning_rate / config.learning_rate) ** (step / total)
+        return config.learning_rate * fall * min((step + 1) / max(warmup, 1), 1)
     if step < warmup:
         return config.learning_rate * (step + 1) / warmup
     if config.schedule == "constant":

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from torch import nn
+import torch
+from torch import Tensor, nn
 
 from pyrfn.data.augment import (
     BackgroundNoise,
@@ -17,24 +18,38 @@ from pyrfn.data.datadir import UNKNOWN
 from pyrfn.data.frontend import Frontend
 from pyrfn.data.negatives import Negatives
 from pyrfn.methods.base import Method
+from pyrfn.training.config import RunConfig
+from pyrfn.training.teachers import Teachers
 
 
-def reads_waveforms(augment: AugmentConfig, methods: Iterable[Method]) -> bool:
+def reads_waveforms(config: RunConfig, methods: Iterable[Method]) -> bool:
     """Whether training must compute its features anew for every batch."""
+    augment = config.augment
     shifts_audio = augment.shift_fill == "zeros" and augment.shift_seconds > 0
-    alters_audio = bool(augment.data_dirs() or augment.speed_change)
-    return shifts_audio or alters_audio or any(method.overrides("augment") for method in methods)
+    alters_audio = bool(augment.data_dirs() or augment.speed_change or augment.speeds)
+    by_method = any(method.overrides("augment") for method in methods)
+    return shifts_audio or alters_audio or by_method or config.teaches_live
 
 
 class Preprocessor(nn.Module):
-    """Shift, negatives, speed, rooms, noise, the methods' augmentation, front end and roll."""
+    """Shift, negatives, speed, rooms, noise, the methods' augmentation, front end and roll.
+
+    `teachers` hear each waveform just before the front end does.
+    """
 
     def __init__(
-        self, config: AugmentConfig, data: TrainingSet, methods: list[Method], frontend: Frontend
+        self,
+        config: AugmentConfig,
+        data: TrainingSet,
+        methods: list[Method],
+        frontend: Frontend,
+        teachers: Teachers | None = None,
     ) -> None:
         super().__init__()
         self.methods = methods
         self.frontend = frontend
+        self.teachers = teachers
+        self.either = config.noise_or_reverb
         self.speed_change = config.speed_change
         self.waveforms = data.store.waveforms
         shift = frontend.config.samples(config.shift_seconds)
@@ -46,11 +61,14 @@ class Preprocessor(nn.Module):
         if config.reverb.probability:
             # From the direct sound on, or a room's delay would push speech out of the example.
             rooms = (one[one.abs().argmax() :] for one in data.responses(config.reverb.data))
-            self.reverb = RandomResponse(rooms, data.samples, config.reverb.probability)
+            self.reverb = RandomResponse(
+                rooms, data.samples, 1 if self.either else config.reverb.probability
+            )
         self.noise: nn.Module = nn.Identity()
         if config.noise.probability:
-            noises = data.clips(config.noise.data).values()
-            self.noise = BackgroundNoise(noises, data.samples, config.noise)
+            noises = data.clips(config.noise.data)
+            own = config.noise.model_copy(update={"probability": 1} if self.either else {})
+            self.noise = BackgroundNoise(noises.values(), data.samples, own, noises)
         self.negatives = None
         if config.negatives.probability:
             sounds, unknown = data.clips(config.negatives.data).values(), data.labels.index(UNKNOWN)
@@ -65,8 +83,19 @@ class Preprocessor(nn.Module):
                 inputs, labels = self.negatives(inputs, labels)
             if self.speed_change:
                 inputs = change_speed(inputs, self.speed_change)
-            inputs = self.noise(self.reverb(inputs))
+            inputs = self._one_sound(inputs) if self.either else self.noise(self.reverb(inputs))
             for method in self.methods:
                 inputs = method.augment(inputs, batch.domains)
+            if self.teachers:
+                labels = self.teachers.targets(inputs, self.frontend.config.sample_rate, labels)
             inputs = self.frontend(inputs)
         return batch._replace(inputs=random_shift(inputs, self.roll_frames), labels=labels)
+
+    def _one_sound(self, waveforms: Tensor) -> Tensor:
+        """A room or a noise, equally often, and never both."""
+        kinds = [one for one in (self.reverb, self.noise) if not isinstance(one, nn.Identity)]
+        toss = torch.rand(len(waveforms), 1, device=waveforms.device) / (self.either or 1)
+        changed = waveforms
+        for index, kind in enumerate(kinds):
+            changed = torch.where((toss * len(kinds)).floor() == index, kind(waveforms), changed)
+        return changed

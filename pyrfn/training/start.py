@@ -13,7 +13,8 @@ from pyrfn.data.datadir import DataDir
 from pyrfn.runs import Run
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import find_device
-from pyrfn.training.loop import Trainer, log, open_training_set
+from pyrfn.training.loop import Trainer, log
+from pyrfn.training.sets import open_training_set
 from pyrfn.training.team import Team
 from pyrfn.training.torchrun import start_team, work_in_team
 

@@ -32,11 +32,14 @@ def save_tensors(
         os.fsync(file.fileno())  # hours of training must not depend on the page cache
 
 
-def load_tensors(path: Path, version: int) -> tuple[dict[str, Tensor], dict[str, Any]]:
+def load_tensors(
+    path: Path, version: int, *, record_only: bool = False
+) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safetensors.safe_open(path, framework="pt") as file:
             record = dict(json.loads(file.metadata()[RECORD_KEY]))
-            tensors = {name: file.get_tensor(name).clone() for name in file.offset_keys()}
+            names = [] if record_only else file.offset_keys()
+            tensors = {name: file.get_tensor(name).clone() for name in names}
     except (safetensors.SafetensorError, KeyError, TypeError, ValueError):
         raise UserError(
             f"{path}: damaged, or not written by pyrfn; restore it, or retrain with --force true"

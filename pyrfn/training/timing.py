@@ -19,9 +19,11 @@ from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.extract import extract
 from pyrfn.data.store import Store
-from pyrfn.training.config import DataConfig, RunConfig
-from pyrfn.training.loop import Trainer, open_training_set
+from pyrfn.plugins import is_pretrained
+from pyrfn.training.config import DataConfig, DistillationConfig, RunConfig
+from pyrfn.training.loop import Trainer
 from pyrfn.training.model import front_end_of, methods_of
+from pyrfn.training.sets import open_training_set
 
 CLIPS = 12
 LONGEST_STEP = 0.7  # in seconds; past it, a larger batch is extrapolated to rather than run
@@ -34,6 +36,7 @@ class Timing(NamedTuple):
     feature_share: float  # and of computing its features
     peak_bytes: float
     peak_gpu_bytes: float
+    caches_outputs: bool = False  # so a step is quick, once the network has heard each clip
 
 
 def time_training(config: RunConfig, seconds: float, sounds: Sequence[str]) -> Timing:
@@ -41,11 +44,15 @@ def time_training(config: RunConfig, seconds: float, sounds: Sequence[str]) -> T
     seconds = min(config.augment.crop_seconds or seconds, MAX_EXAMPLE_SECONDS)
     batch = -(-config.train.batch_size // config.runtime.processes)
     runtime = config.runtime.model_copy(update={"processes": 1})
-    config = config.model_copy(update={"data": DataConfig(), "init_from": None, "runtime": runtime})
+    train = config.train
+    if config.init_from and not is_pretrained(config.backbone):  # random weights cannot be frozen
+        train = train.model_copy(update={"freeze": "none"})
+    alone = {"data": DataConfig(), "init_from": None, "distillation": DistillationConfig()}
+    config = config.model_copy(update={**alone, "train": train, "runtime": runtime})
     with tempfile.TemporaryDirectory() as folder, redirect_stderr(StringIO()):
         featuring = _write_noise(config, Path(folder), seconds, sounds)
         started = time.perf_counter()
-        trainer = Trainer(config, open_training_set(config, Path(folder)))
+        trainer = Trainer(config, open_training_set(config, Path(folder)), timing_only=True)
         size, chance = min(batch, 4), np.random.default_rng(0)
 
         def step() -> None:
@@ -68,7 +75,7 @@ def time_training(config: RunConfig, seconds: float, sounds: Sequence[str]) -> T
     last, earlier = np.array(points[-1]), np.array(points[max(len(points) - 2, 0)])
     slopes = np.maximum(last - earlier, 0) / max(last[0] - earlier[0], 1)
     _, step_seconds, peak, gpu_peak = (last + slopes * (batch - size)).tolist()
-    return Timing(start, step_seconds, forward, featuring, peak, gpu_peak)
+    return Timing(start, step_seconds, forward, featuring, peak, gpu_peak, trainer.caches_outputs)
 
 
 def _write_noise(config: RunConfig, folder: Path, seconds: float, sounds: Sequence[str]) -> float:

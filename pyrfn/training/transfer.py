@@ -6,9 +6,11 @@ from typing import Any
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError
+from pyrfn.plugins import is_import_path
 from pyrfn.runs import Run
 from pyrfn.settings import Layer
 from pyrfn.training.config import RunConfig, completed
+from pyrfn.training.freezing import frozen_parts
 from pyrfn.training.model import FORMAT_VERSION, Model
 from pyrfn.training.tensor_files import load_tensors
 
@@ -17,7 +19,7 @@ INHERITED = ("backbone", "backbone_options", "method", "methods", "sites", "inpu
 
 def inherited_settings(run_dir: Path) -> Layer:
     """Those of a run that shape its network, as defaults for a run that starts from it."""
-    record = _load(run_dir)[1]
+    record = stored_record(run_dir)
     stored = completed(record["config"])
     values = {key: stored[key] for key in INHERITED if key in stored}
     if values["backbone"] == "cnn_trad_fpool3":  # its dense layer is for one length
@@ -34,6 +36,14 @@ def stand_in(config: RunConfig) -> Model:
     seconds = config.augment.crop_seconds or features.pad_to_seconds or 5
     frames = features.frames(features.samples(min(seconds, MAX_EXAMPLE_SECONDS)))
     model = Model(config, labels=["a", "b"], domains=["a", "b"], frames=frames)
+    frozen_parts(config, model.backbone)
+    longest = model.backbone.max_frames
+    if (
+        (crop := config.fine_tune.crop_seconds)
+        and longest
+        and features.frames(features.samples(crop)) > longest
+    ):
+        raise UserError(f"fine_tune.crop_seconds: {config.backbone} cannot take {crop:g} s at once")
     if config.init_from:
         start_from(model, Path(config.init_from))
     return model
@@ -41,7 +51,7 @@ def stand_in(config: RunConfig) -> Model:
 
 def start_from(model: Model, run_dir: Path) -> str:
     """Copy the weights. Other classes, or a head of another shape, get a new head. Says which."""
-    weights, record = _load(run_dir)
+    weights, record = load_tensors(_model_file(run_dir), FORMAT_VERSION)
     if "correction" in record:
         raise UserError(f"{run_dir}: adapts its input, which training would not; use the original")
     own = model.backbone.state_dict()
@@ -63,9 +73,21 @@ def start_from(model: Model, run_dir: Path) -> str:
     return f"starting from {run_dir}, with {'a new' if new_head else 'its own'} head"
 
 
-def _load(run_dir: Path) -> tuple[dict[str, Any], dict[str, Any]]:
+def stored_record(run_dir: Path) -> dict[str, Any]:
+    """A finished run's settings, classes and domains, without its weights."""
+    return load_tensors(_model_file(run_dir), FORMAT_VERSION, record_only=True)[1]
+
+
+def classes_to_import(config: RunConfig) -> list[str]:
+    """The user's own classes that training would import, with those of its teachers."""
+    names = []
+    for run_dir in config.distillation.teachers:
+        stored = stored_record(Path(run_dir))["config"]
+        names += [stored["backbone"], *stored["method"].split("+")]
+    return list(dict.fromkeys([*config.import_paths(), *filter(is_import_path, names)]))
+
+
+def _model_file(run_dir: Path) -> Path:
     if not (path := Run(run_dir).model).is_file():
-        raise UserError(
-            f"{path}: no such file; --init-from takes a finished run, such as .../seed0"
-        )
-    return load_tensors(path, FORMAT_VERSION)
+        raise UserError(f"{path}: no such file; name a finished run, such as .../seed0")
+    return path

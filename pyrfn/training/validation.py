@@ -10,6 +10,7 @@ from pyrfn.methods.base import Method
 from pyrfn.tasks.base import Validated
 from pyrfn.training.config import RunConfig
 from pyrfn.training.model import methods_of
+from pyrfn.training.weights import WeightCopy
 
 
 def reason_to_validate(config: RunConfig) -> str | None:
@@ -24,28 +25,19 @@ def sets_final_weights(methods: Iterable[Method]) -> bool:
     return any(method.overrides("finish") for method in methods)
 
 
-class BestEpoch(nn.Module):
-    """A copy of the backbone at its best so far. As a module, it is part of a checkpoint."""
+class BestEpoch(WeightCopy):
+    """The backbone at its best so far."""
 
     rank: Tensor  # of that epoch, as `Validated.rank`
     epoch: Tensor
 
     def __init__(self, backbone: nn.Module) -> None:
-        super().__init__()
+        super().__init__(backbone)
         self.register_buffer("rank", torch.full((2,), math.inf, dtype=torch.float64))
         self.register_buffer("epoch", torch.tensor(0))
-        for index, tensor in enumerate(backbone.state_dict().values()):
-            self.register_buffer(f"copy{index}", tensor.clone())
 
     def offer(self, backbone: nn.Module, validated: Validated, epoch: int) -> None:
         if validated.rank < tuple(self.rank.tolist()):
             self.rank.copy_(torch.tensor(validated.rank, dtype=torch.float64))
             self.epoch.fill_(epoch)
-            for index, tensor in enumerate(backbone.state_dict().values()):
-                self.get_buffer(f"copy{index}").copy_(tensor)
-
-    def restore(self, backbone: nn.Module) -> int:
-        """Returns the epoch."""
-        names = enumerate(backbone.state_dict())
-        backbone.load_state_dict({name: self.get_buffer(f"copy{index}") for index, name in names})
-        return int(self.epoch)
+            self.take(backbone)

@@ -9,7 +9,6 @@ from tqdm import tqdm
 
 from pyrfn.corpora.given import labelled, unlabelled
 from pyrfn.data.audio import read_utterances
-from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.datadir import DataDir
 from pyrfn.errors import UserError, warn
 from pyrfn.files import check_output, digest, write_file
@@ -86,7 +85,7 @@ def _in_int8(
     sessions, outputs = [session_of(graph), session_of(small.graph)], list[dict]([{}, {}])
     measured = read_utterances(validation.utterances)
     for one, audio in tqdm(measured, "measuring", len(validation.ids), delay=5, mininterval=2):
-        windows = _windows(audio.resampled(rate), fixed, config.samples(MAX_EXAMPLE_SECONDS))
+        windows = _windows(audio.resampled(rate), fixed, metadata["max_samples"])
         for session, own in zip(sessions, outputs, strict=True):
             own[one.id] = np.mean(
                 [session.run(None, {"waveforms": w[None]})[0][0] for w in windows], 0

@@ -21,3 +21,7 @@ train:
 methods:
   crossgrad: {step_size: 10000} # the default of 10 barely moves these features
   dir: {domains: [A]}
+
+backbones:
+  pretrained:
+    augment: {crop_seconds: null} # whole clips, so that the encoder hears each once

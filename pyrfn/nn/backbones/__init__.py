@@ -1,4 +1,4 @@
-"""The backbones, by name."""
+"""The backbones that start from random weights, by name."""
 
 import re
 from collections.abc import Callable
@@ -8,14 +8,20 @@ from pyrfn.errors import UserError, suggest
 from pyrfn.nn.backbones.base import Backbone
 from pyrfn.nn.backbones.bcresnet import BCResNet
 from pyrfn.nn.backbones.cnn_trad import CnnTradFpool3
+from pyrfn.nn.backbones.cpmobile import CPMobile
 from pyrfn.nn.backbones.cpresnet import CPResNet
+from pyrfn.nn.backbones.ecapa import EcapaTdnn
 from pyrfn.nn.backbones.fast_resnet34 import FastResNet34
-from pyrfn.plugins import is_import_path, load_class
+from pyrfn.nn.backbones.resnet34 import ResNet34
+from pyrfn.plugins import PRETRAINED, is_import_path, load_class
 
 BACKBONES: dict[str, Callable[..., Backbone]] = {
     "cpresnet": CPResNet,
     "cnn_trad_fpool3": CnnTradFpool3,
     "fast_resnet34": FastResNet34,
+    "cpmobile": CPMobile,
+    "resnet34": ResNet34,
+    "ecapa_tdnn": EcapaTdnn,
 }
 
 
@@ -26,6 +32,6 @@ def find_backbone(name: str) -> Callable[..., Backbone]:
     if match := re.fullmatch(r"bcresnet(\d+(\.\d+)?)", name):
         return partial(BCResNet, float(match[1]))
     if name not in BACKBONES:
-        advice = suggest(name, ["bcresnet1", "bcresnet8", *BACKBONES])
+        advice = suggest(name, ["bcresnet1", "bcresnet8", *BACKBONES, *PRETRAINED])
         raise UserError(f"unknown backbone '{name}'; {advice}")
     return BACKBONES[name]

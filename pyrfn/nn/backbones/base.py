@@ -1,7 +1,7 @@
 """What every backbone is made of."""
 
-from collections.abc import Iterable, Iterator
-from typing import Literal, NamedTuple, cast
+from collections.abc import Iterable, Iterator, Mapping
+from typing import ClassVar, Literal, NamedTuple, cast
 
 from torch import Tensor, nn
 
@@ -30,19 +30,23 @@ class MeanSubtraction(nn.Module):
 class Backbone(nn.Module):
     """A stem, stages, a pooled embedding and a head, with sites where methods put layers.
 
-    `sites[0]` is at the input and `sites[k]` follows stage k. All start empty.
+    `sites[0]` is at the input and `sites[k]` follows stage k. All start empty. A stage gives
+    (N, channels, bins, frames), or (N, channels, frames) where it has no frequency axis.
 
     Attributes:
         min_frames: a shorter input is repeated up to this length; None means the training length.
         max_frames: a longer input is seen by windows; None means that any length will do.
         head_before_pool: the head works on feature maps, and its output is pooled.
         input_norm: what goes at the input, unless a method normalises there itself.
+        feature_settings: those that it needs, whatever the recipe says. With `{"kind":
+            "waveform"}` its input is (N, 1, 1, samples), and a frame is one sample.
     """
 
     min_frames: int | None = None
     max_frames: int | None = None
     head_before_pool = False
     input_norm: InputNorm = "none"
+    feature_settings: ClassVar[Mapping[str, object]] = {}
 
     def __init__(
         self, stem: nn.Module, stages: Iterable[nn.Module], pool: nn.Module, head: nn.Module
@@ -81,6 +85,12 @@ class Backbone(nn.Module):
             x = self.sites[index](stage(x))
             yield x
 
+    def gather_sites(self, outputs: Iterable[Tensor]) -> Tensor:
+        """What the pool is given, from what leaves each site. By default, the last of these."""
+        for x in outputs:  # noqa: B007
+            pass
+        return x
+
     def site(self, stage: int) -> nn.Sequential:
         return cast(nn.Sequential, self.sites[stage])
 
@@ -90,6 +100,4 @@ class Backbone(nn.Module):
         self.head_before_pool = False
 
     def _last_map(self, features: Tensor) -> Tensor:
-        for x in self.site_outputs(features):  # noqa: B007
-            pass
-        return x
+        return self.gather_sites(self.site_outputs(features))

@@ -1,0 +1,4 @@
+# Laid over a corpus's settings for ResNet34.
+extends: fbank80.yaml
+
+verification: {embedding_size: 256}
