@@ -16,7 +16,6 @@ train:
   schedule: cosine
   warmup_fraction: 0.05
   final_steps_per_epoch: 0
-  label_smoothing: 0.1
 
 runtime:
   checkpoint_seconds: 30 # one holds the whole encoder
