@@ -49,7 +49,7 @@ class PlainLoop:
         )
         self.batch = next(iter(self.loader))
         if stock_layers:
-            network = plain.NETWORKS[config.backbone](CLASSES)
+            network = (plain.NETWORKS | plain.FOR_80_BINS)[config.backbone](CLASSES)
         else:
             shape = self.batch[0].shape[2:]
             network = build_backbone(config.backbone, CLASSES, "rfn", shape, sites=config.sites)

@@ -3,6 +3,7 @@
 Their parameters come in the order of pyrfn's, so the tests can give both the same weights.
 """
 
+import torch
 from torch import Tensor, nn
 from torch.nn.functional import relu
 
@@ -147,10 +148,108 @@ def fast_resnet34(outputs: int) -> nn.Module:
     return nn.Sequential(*layers, AttentivePool(), nn.Linear(128, outputs))
 
 
+class MobileBlock(nn.Module):
+    def __init__(self, inputs: int, inner: int, channels: int, stride=1) -> None:
+        super().__init__()
+        depthwise = nn.Conv2d(inner, inner, 3, stride, 1, groups=inner, bias=False)
+        self.residual = nn.Sequential(
+            *[*conv_norm(inputs, inner, 1), nn.ReLU()],
+            *[depthwise, nn.BatchNorm2d(inner), nn.ReLU()],
+            *conv_norm(inner, channels, 1),
+        )
+        self.adds = inputs == channels
+        self.shortcut = nn.Identity() if stride == 1 else nn.AvgPool2d(3, stride, 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return relu(self.residual(x) + self.shortcut(x) if self.adds else self.residual(x))
+
+
+def cpmobile(outputs: int) -> nn.Module:
+    return nn.Sequential(
+        *[Rfn(), *conv_norm(1, 8, 3, 2), nn.ReLU(), *conv_norm(8, 32, 3, 2), nn.ReLU()],
+        *[MobileBlock(32, 64, 32), MobileBlock(32, 64, 32), MobileBlock(32, 64, 32, (1, 2)), Rfn()],
+        *[MobileBlock(32, 64, 56, (2, 1)), MobileBlock(56, 120, 56), Rfn()],
+        *[MobileBlock(56, 120, 104), Rfn()],
+        *[*conv_norm(104, outputs, 1), nn.AdaptiveAvgPool2d(1), nn.Flatten()],
+    )
+
+
+class BasicBlock(nn.Module):
+    def __init__(self, inputs: int, channels: int, stride: int) -> None:
+        super().__init__()
+        self.residual = nn.Sequential(
+            *conv_norm(inputs, channels, 3, stride), nn.ReLU(), *conv_norm(channels, channels, 3)
+        )
+        self.shortcut = shortcut(inputs, channels, stride)
+
+    def forward(self, x: Tensor) -> Tensor:
+        return relu(self.residual(x) + self.shortcut(x))
+
+
+class MeanAndDeviation(nn.Module):
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.cat([x.mean(-1).flatten(1), (x.var(-1) + 1e-7).sqrt().flatten(1)], 1)
+
+
+def resnet34(outputs: int) -> nn.Module:
+    layers, inputs = [Rfn(), *conv_norm(1, 32, 3), nn.ReLU()], 32
+    for blocks, channels, stride in [(3, 32, 1), (4, 64, 2), (6, 128, 2), (3, 256, 2)]:
+        for block in range(blocks):
+            layers.append(BasicBlock(inputs, channels, 1 if block else stride))
+            inputs = channels
+        layers.append(Rfn())
+    return nn.Sequential(*layers, MeanAndDeviation(), nn.Linear(5120, outputs))
+
+
+def unit(inputs: int, outputs: int, kernel: int = 1, dilation: int = 1) -> nn.Module:
+    conv = nn.Conv1d(inputs, outputs, kernel, padding="same", dilation=dilation)
+    return nn.Sequential(conv, nn.ReLU(), nn.BatchNorm1d(outputs))
+
+
+class Res2Block(nn.Module):
+    def __init__(self, dilation: int) -> None:
+        super().__init__()
+        self.first = unit(512, 512)
+        self.units = nn.ModuleList(unit(64, 64, 3, dilation) for _ in range(7))
+        self.last = unit(512, 512)
+        self.gate = nn.Sequential(nn.Linear(512, 128), nn.ReLU(), nn.Linear(128, 512), nn.Sigmoid())
+
+    def forward(self, x: Tensor) -> Tensor:
+        *groups, unchanged = self.first(x).split(64, 1)
+        outputs = []
+        for group, own in zip(groups, self.units, strict=True):
+            outputs.append(own(group + outputs[-1] if outputs else group))
+        y = self.last(torch.cat([*outputs, unchanged], 1))
+        return x + y * self.gate(y.mean(2)).unsqueeze(2)
+
+
+class Ecapa(nn.Module):
+    def __init__(self, outputs: int) -> None:
+        super().__init__()
+        self.stem = unit(80, 512, 5)
+        self.blocks = nn.ModuleList(map(Res2Block, (2, 3, 4)))
+        self.join = nn.Conv1d(1536, 1536, 1)
+        self.hidden, self.scores = nn.Conv1d(4608, 128, 1), nn.Conv1d(128, 1536, 1)
+        self.head = nn.Sequential(nn.BatchNorm1d(3072), nn.Linear(3072, outputs))
+
+    def forward(self, x: Tensor) -> Tensor:
+        maps = [self.stem(algorithm_1(x)[:, 0])]
+        for block in self.blocks:
+            maps.append(block(maps[-1]))
+        x = relu(self.join(torch.cat(maps[1:], 1)))
+        whole = MeanAndDeviation()(x).unsqueeze(2).expand(-1, -1, x.shape[2])
+        weights = self.scores(self.hidden(torch.cat([x, whole], 1)).tanh()).softmax(2)
+        mean = (weights * x).sum(2)
+        variance = (weights * x**2).sum(2) - mean**2
+        return self.head(torch.cat([mean, variance.clamp(min=1e-7).sqrt()], 1))
+
+
+FOR_80_BINS = {"resnet34": resnet34, "ecapa_tdnn": Ecapa}
 NETWORKS = {
     "bcresnet1": lambda outputs: bcresnet(1, outputs),
     "bcresnet8": lambda outputs: bcresnet(8, outputs),
     "cpresnet": cpresnet,
     "cnn_trad_fpool3": cnn_trad_fpool3,
     "fast_resnet34": fast_resnet34,
+    "cpmobile": cpmobile,
 }

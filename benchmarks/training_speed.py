@@ -7,7 +7,7 @@ eager    the same loop, with the network from `build_backbone`
 rfn      the recipes' trainer with the paper's settings
 vanilla  the same without RFN
 
-They take turns, on noise. On the CPU it needs 16 GB, and ten to thirty minutes.
+They take turns, on noise. On the CPU it needs 16 GB, and twenty to fifty minutes.
 """
 
 import argparse
@@ -27,7 +27,7 @@ from pyrfn.data.extract import extract
 from pyrfn.data.store import Store
 from pyrfn.report.text import markdown_table
 from pyrfn.settings import Layer, read_config
-from pyrfn.steps.settings import resolve, stack
+from pyrfn.steps.settings import backbone_defaults, resolve, stack
 from pyrfn.training.config import RunConfig
 
 ROOT = Path(__file__).parents[1]
@@ -38,6 +38,9 @@ CASES = {
     "cpresnet": ("asc", 10, 16),
     "cnn_trad_fpool3": ("kws", 1, 100),
     "fast_resnet34": ("sv", 2, 100),
+    "cpmobile": ("asc", 1, 256),
+    "resnet34": ("sv", 2, 16),
+    "ecapa_tdnn": ("sv", 2, 32),
 }
 CONTENDERS = ("plain", "eager", "rfn", "vanilla")
 ALLOCATOR = ("MALLOC_", "GLIBC_TUNABLES")
@@ -54,8 +57,11 @@ def configure(backbone: str, method: str, options: argparse.Namespace) -> RunCon
         "train": {"batch_size": batch},
         "runtime": {"device": options.device, "threads": options.threads},
     }
-    layers = read_config(ROOT / "egs" / recipe / "conf/paper.yaml")
-    return resolve(stack([*layers, Layer(own)], backbone), None)
+    name = "dcase2024" if backbone == "cpmobile" else "paper"
+    layers = read_config(ROOT / "egs" / recipe / f"conf/{name}.yaml")
+    return resolve(
+        stack([*layers, *backbone_defaults(layers, backbone), Layer(own)], backbone), None
+    )
 
 
 def prepare(folder: Path, backbone: str, options: argparse.Namespace) -> None:
@@ -63,10 +69,11 @@ def prepare(folder: Path, backbone: str, options: argparse.Namespace) -> None:
         config = configure(backbone, "vanilla" if name == "vanilla" else "rfn", options)
         (folder / f"{name}.json").write_text(config.model_dump_json())
     (_, seconds, batch), chance, clips = CASES[backbone], np.random.default_rng(0), []
+    rate = config.features.sample_rate
     (folder / "audio").mkdir()
     for n in range(batch * EPOCH_STEPS[options.device]):
         path = folder / f"audio/{n}.wav"
-        soundfile.write(path, chance.normal(0, 0.1, 16000 * seconds), 16000)
+        soundfile.write(path, chance.normal(0, 0.1, rate * seconds), rate)
         clips.append(Clip(path.stem, path, f"class{n % 10}", "all", path.stem))
     write_clips(folder / "train", clips)
     write_unlabelled(folder / config.augment.noise.data, [path])

@@ -28,6 +28,7 @@ features: {num_bins: 32, window_ms: 32, hop_ms: 20, fft_size: 512}
 augment: {shift_seconds: 0.05}
 train: {epochs: 2, batch_size: 6, learning_rate: 0.02}
 """
+ENCODER_CLASSES = {"wav2vec2": "Wav2Vec2ForCTC", "hubert": "HubertModel", "wavlm": "WavLMModel"}
 
 
 def tone(hertz=1000, seconds=1.0, rate=16000):
@@ -78,6 +79,33 @@ def make_tiny_corpus(work_dir, labels=("low", "mid", "high"), seconds=0.4, rate=
     (work_dir / "conf").mkdir(exist_ok=True)
     (work_dir / "conf" / "tiny.yaml").write_text(TINY_CONFIG)
     return corpus
+
+
+def tiny_encoder(folder, family="whisper", **settings):
+    """Save a small model with random weights as its library does, and return it."""
+    import torch
+    import transformers
+
+    if family == "whisper":
+        sizes = {
+            "d_model": 16,
+            "encoder_layers": 2,
+            "decoder_layers": 1,
+            "max_source_positions": 300,
+        }
+        for side in ("encoder", "decoder"):
+            sizes |= {f"{side}_attention_heads": 2, f"{side}_ffn_dim": 24}
+        kind = transformers.WhisperForConditionalGeneration
+    else:
+        sizes = {"hidden_size": 16, "num_hidden_layers": 2, "num_attention_heads": 2}
+        sizes |= {"intermediate_size": 24, "conv_dim": [8] * 7, "num_conv_pos_embeddings": 8}
+        sizes |= {"num_conv_pos_embedding_groups": 2}
+        kind = getattr(transformers, ENCODER_CLASSES[family])
+    model = kind(kind.config_class(**sizes, **settings)).eval()
+    for parameter in model.parameters():  # so that no norm or bias is left at its default
+        parameter.data += 0.1 * torch.randn_like(parameter)
+    model.save_pretrained(folder)
+    return model
 
 
 def speaker_embeddings(speakers, each, size=8):

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from importlib.util import find_spec
 from typing import Any
 
+from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import MissingExtra, UserError
 from pyrfn.nn.backbones.base import InputShape
 from pyrfn.plugins import PRETRAINED
@@ -34,7 +35,9 @@ def build_encoder(
     _require_library(name)
     layout = architecture_of(name, architecture or {})
     if input_shape.frames > layout.max_frames:
-        raise UserError(f"{name} hears at most 30 s at once; set augment.crop_seconds to less")
+        features = FeatureConfig(**layout.feature_settings)
+        seconds = layout.max_frames * features.hop_samples / features.sample_rate
+        raise UserError(f"{name} hears at most {seconds:g} s at once; lower augment.crop_seconds")
     return Encoder(layout, num_outputs, pooling, files_of(name, revision))
 
 

@@ -2,7 +2,8 @@
 
 import hashlib
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from itertools import islice
 from typing import Annotated, Any, Literal, NamedTuple, cast
 
@@ -13,10 +14,10 @@ from torch.nn.functional import layer_norm
 
 from pyrfn.errors import UserError
 from pyrfn.nn.backbones.base import Backbone
+from pyrfn.pretrained.cache import OutputCache
 from pyrfn.pretrained.files import ModelFiles
 from pyrfn.settings import Settings
 
-MAX_CACHED_BYTES = 2**29
 # Adam moves a number by about its rate at each step, which would leave a short run's mix uniform.
 LOGIT_SCALE = 10
 
@@ -85,6 +86,23 @@ class Encoder(Backbone):
                 raise UserError(f"{self.files.source}: its {name} does not fit its config.json")
             places[name].copy_(tensor)
 
+    def cache_outputs(self, in_training: bool = False) -> None:
+        """For a stem and stages that will not change, unless a method has a layer between them."""
+        if any(self.site(n) for n in range(1, len(self.sites))):
+            return
+        found = hashlib.sha256(f"{self.architecture} {self.pooling}".encode())
+        for tensor in self.stages.state_dict().values():
+            found.update(tensor.cpu().contiguous().numpy())
+        self.cache = OutputCache(found.hexdigest()[:16], in_training)
+
+    @contextmanager
+    def uncached(self) -> Iterator[None]:
+        cache, self.cache = self.cache, None
+        try:
+            yield
+        finally:
+            self.cache = cache
+
     def layer_weights(self) -> list[float]:
         return cast(LayerMix, self.pool).weights.tolist()
 
@@ -125,31 +143,6 @@ class LayerMix(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return (self.norm(x.flatten(1)).view_as(x) * self.weights[:, None]).sum(1)
-
-
-class OutputCache:
-    """A frozen network's outputs, by the content of each input, so a changed one is never found.
-
-    Args:
-        in_training: whether training examples recur. Those of validation always do.
-    """
-
-    def __init__(self, in_training: bool) -> None:
-        self.in_training = in_training
-        self._known: dict[bytes, Tensor] = {}
-
-    def __call__(self, inputs: Tensor, network: Callable[[Tensor], Tensor]) -> Tensor:
-        if inputs.requires_grad:
-            return network(inputs)
-        rows = inputs.float().cpu().contiguous().numpy()
-        keys = [hashlib.sha256(row).digest() for row in rows]
-        fresh: dict[bytes, Tensor] = {}
-        if new := [index for index, key in enumerate(keys) if key not in self._known]:
-            outputs = network(inputs[new])
-            fresh = {keys[index]: one for index, one in zip(new, outputs, strict=True)}
-            if (len(self._known) + len(new)) * outputs[0].nbytes <= MAX_CACHED_BYTES:
-                self._known |= fresh
-        return torch.stack([fresh[key] if key in fresh else self._known[key] for key in keys])
 
 
 class TransformerLayer(nn.Module):

@@ -54,7 +54,9 @@ def evaluate(model: Model, run: Run, data: DataDir, out: Path, *, check: bool = 
         training, valid = corpus_dir / config.data.train_dir, validation_beside(corpus_dir, config)
         model.task.prepare_testing(model, run, DataDir(training), DataDir(valid) if valid else None)
     leaks = _leaks(model, run, data) if check and not planned else UNCHECKED
-    tested = model.task.test(model, run, data)
+    model.cache_outputs()
+    with model.sharing_outputs(data):
+        tested = model.task.test(model, run, data)
     tested.results["corpus"] = corpus_dir.name
     if not planned:
         Origin.of(run, config, data.path, leaks).write(out)

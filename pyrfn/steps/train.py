@@ -62,7 +62,10 @@ def train(
     validation = valid or validation_beside(corpus_dir, config)
     write_sources(run, data_dir, validation)
     model.to(find_device(config.runtime.device))
-    task.prepare_testing(model, run, data, DataDir(validation) if validation else None)
+    model.cache_outputs()
+    held_out = DataDir(validation) if validation else None
+    with model.sharing_outputs(data), model.sharing_outputs(held_out or data):
+        task.prepare_testing(model, run, data, held_out)
     return not finished
 
 

@@ -1,8 +1,12 @@
 """Holding the first parts of a network as they are: weights, statistics and all."""
 
+from collections.abc import Iterable
+
 from torch import nn
 
+from pyrfn.data.batches import TrainingSet
 from pyrfn.errors import UserError
+from pyrfn.methods.base import Method, Order
 from pyrfn.nn.backbones.base import Backbone
 from pyrfn.plugins import is_import_path, is_pretrained
 from pyrfn.training.config import RunConfig
@@ -20,7 +24,11 @@ def frozen_parts(config: RunConfig, backbone: Backbone) -> list[nn.Module]:
     return [backbone.stem, *(stages[:wanted] if isinstance(wanted, int) else stages)]
 
 
-def is_fixed(backbone: Backbone, frozen: list[nn.Module]) -> bool:
-    """Whether all between the input's site and the pool always gives the same for one input."""
-    later_sites = range(1, len(backbone.sites))
-    return len(frozen) > len(backbone.stages) and not any(backbone.site(n) for n in later_sites)
+def examples_recur(config: RunConfig, data: TrainingSet, methods: Iterable[Method]) -> bool:
+    """Whether most clips reach the network unchanged in every epoch."""
+    by_method = any(
+        one.order == Order.AUGMENTATION or one.overrides("augment") or one.overrides("loss")
+        for one in methods
+    )
+    is_cropped = data.typical_samples > data.samples
+    return not (by_method or is_cropped or config.augment.changes_examples())

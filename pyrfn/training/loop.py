@@ -18,14 +18,14 @@ from pyrfn.durations import rough_duration
 from pyrfn.errors import DIVERGED, UserError
 from pyrfn.files import write_record
 from pyrfn.nn.cpu.native import compiled_kernels
-from pyrfn.pretrained.encoder import Encoder, OutputCache
+from pyrfn.pretrained import Encoder
 from pyrfn.runs import HISTORY_VERSION, Run
 from pyrfn.tasks import TASKS
 from pyrfn.tasks.base import Validated
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import choose_precision, find_device, flushing_denormals
-from pyrfn.training.freezing import frozen_parts, is_fixed
+from pyrfn.training.freezing import examples_recur, frozen_parts
 from pyrfn.training.loader import Loader
 from pyrfn.training.model import Model
 from pyrfn.training.objective import Criterion, Objective
@@ -115,8 +115,9 @@ class Trainer:
             parameter.requires_grad_(False)
         self._set_training()
         if isinstance(backbone, Encoder):
-            recur = not phase.augment.changes_examples() and data.typical_samples <= data.samples
-            backbone.cache = OutputCache(recur) if is_fixed(backbone, self._frozen) else None
+            backbone.cache = None
+            if len(self._frozen) > len(backbone.stages):
+                backbone.cache_outputs(examples_recur(phase, data, self.methods))
 
         live = self.teachers if phase.teaches_live else None
         self.preprocess = Preprocessor(phase.augment, data, self.methods, self.model.frontend, live)
@@ -137,8 +138,7 @@ class Trainer:
 
     @property
     def caches_outputs(self) -> bool:
-        backbone = self.model.backbone
-        return bool(isinstance(backbone, Encoder) and backbone.cache and backbone.cache.in_training)
+        return bool(self.model.encoder_cache and self.model.encoder_cache.in_training)
 
     def fit(self, run: Run, validation: DataDir | None = None) -> None:
         config, data = self.config, self.data
@@ -173,7 +173,8 @@ class Trainer:
         for epoch in range(len(history), epochs):
             if epoch >= self.first_epochs and self.phase is config:
                 self._begin_fine_tuning(resumed=epoch > self.first_epochs)
-            history.append(self.epoch(epoch))
+            with self.model.sharing_outputs(data.store.data):
+                history.append(self.epoch(epoch))
             self._add_to_average(epoch)
             validated = ""
             if validation:  # in every process, so that all of them choose the same weights
@@ -248,7 +249,8 @@ class Trainer:
         return loss.detach()
 
     def _validate(self, data: DataDir) -> Validated:
-        found = self.model.task.validate(self.model.eval(), data)
+        with self.model.sharing_outputs(data):
+            found = self.model.task.validate(self.model.eval(), data)
         self._set_training()
         return found
 

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from torch.utils.flop_counter import FlopCounterMode
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.corrections import CORRECTIONS, Correction
+from pyrfn.data.datadir import DataDir
 from pyrfn.data.frontend import Frontend
 from pyrfn.errors import UserError
 from pyrfn.methods.base import Method
@@ -21,6 +23,8 @@ from pyrfn.methods.registry import create_methods
 from pyrfn.nn.backbones.base import Backbone, InputShape
 from pyrfn.nn.specaugment import SpecAugment
 from pyrfn.plugins import PRETRAINED, is_pretrained
+from pyrfn.pretrained import Encoder
+from pyrfn.pretrained.cache import OutputCache
 from pyrfn.runs import Run
 from pyrfn.settings import Layer
 from pyrfn.tasks import TASKS
@@ -127,6 +131,21 @@ class Model(nn.Module):
             0
         )
 
+    def sharing_outputs(self, data: DataDir) -> AbstractContextManager[None]:
+        """Within it, a cached encoder takes and leaves its outputs in this directory's archives."""
+        cache, archives = self.encoder_cache, data.path / "archives"
+        return cache.shared_in(archives) if cache and archives.is_dir() else nullcontext()
+
+    def cache_outputs(self) -> None:
+        """For a finished model. Other runs have the same encoder unless this one has trained it."""
+        is_stock = self.config.train.freeze in ("auto", "all") and not self.config.fine_tune.epochs
+        if is_stock and isinstance(self.backbone, Encoder):
+            self.backbone.cache_outputs()
+
+    @property
+    def encoder_cache(self) -> OutputCache | None:
+        return self.backbone.cache if isinstance(self.backbone, Encoder) else None
+
     def correct_with(self, correction: Correction) -> None:
         """Before all else at the input, where export and detection find it too."""
         self.backbone.site(0).insert(0, correction)
@@ -150,9 +169,12 @@ class Model(nn.Module):
     def count_macs(self, frames: int) -> int:
         """Multiply-accumulates in the convolutions and matrix products, for one clip."""
         features = self.frontend.window.new_zeros(1, 1, self.frontend.config.num_bins, frames)
-        with torch.no_grad(), FlopCounterMode(display=False) as counter:
+        with torch.no_grad(), self._uncached(), FlopCounterMode(display=False) as counter:
             self.from_features(features)
         return counter.get_total_flops() // 2
+
+    def _uncached(self) -> AbstractContextManager[None]:
+        return self.backbone.uncached() if isinstance(self.backbone, Encoder) else nullcontext()
 
     def count_dcase_macs(self) -> int:
         """For one second. DCASE adds two for each channel of a batch norm, whatever its map."""

@@ -50,7 +50,9 @@ class Teachers(nn.Module):
         logits = []
         for model, columns in zip(self.models, self._columns, strict=True):
             features = features_with_progress(model, data.store.data, data.ids)
-            found = {key: output for key, _, output in outputs(model, features)}
+            model.cache_outputs()
+            with model.sharing_outputs(data.store.data):
+                found = {key: output for key, _, output in outputs(model, features)}
             logits.append(torch.stack([found[key] for key in data.ids])[:, columns])
         return torch.stack(logits).mean(0)
 

@@ -54,3 +54,10 @@ def test_reverberation_is_a_convolution_cut_to_the_clip():
     assert 40 < changed.sum() < 80
     expected = [np.convolve(one, response)[:30] for one in clean[changed]]
     np.testing.assert_allclose(heard[changed], expected, atol=1e-4)
+
+
+def test_a_noise_gets_the_ratio_of_the_word_in_its_name():
+    config = NoiseConfig(probability=1, snr_db=[0, 0], snr_db_by_name={"speech": [20, 20]})
+    noises = {"000-noise-free-1": torch.ones(10), "001-speech-us-gov-2": -torch.ones(10)}
+    added = BackgroundNoise(noises.values(), 10, config, noises)(torch.full((50, 10), 0.1)) - 0.1
+    assert added.round(decimals=4).unique().tolist() == pytest.approx([-0.01, 0.1])

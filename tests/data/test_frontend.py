@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from pyrfn.data.archives import read_archive
+from pyrfn.data.audio import read_audio
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.frontend import Frontend
 from pyrfn.errors import UserError
@@ -63,3 +65,12 @@ def test_any_length_gives_the_promised_finite_frames(length, centre, pad):
 def test_empty_mel_filters_are_refused():
     with pytest.raises(UserError, match=r"raise features\.fft_size"):
         Frontend(FeatureConfig(window_ms=16, fft_size=256))
+
+
+def test_fbank_is_kaldis(real_data):
+    folder = real_data / "reference/kaldi_features"
+    [(_, kaldis)] = read_archive(f"ark:{folder}/test-40.txt")
+    framing = {"window": "povey", "window_ms": 25, "hop_ms": 10, "centre": False, "fft_size": 512}
+    frontend = Frontend(FeatureConfig(kind="fbank", num_bins=40, low_hz=20, **framing))
+    ours = frontend(torch.from_numpy(read_audio(folder / "test.wav").samples)[None])[0, 0].T
+    torch.testing.assert_close(ours, torch.tensor(kaldis), atol=0.1, rtol=0, check_dtype=False)

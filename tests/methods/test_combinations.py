@@ -14,6 +14,8 @@ from pyrfn.training.model import Model
 from tests.helpers import first_batch, plan_for, run_stages, trainer_for
 
 REFUSALS = {("cnn_trad_fpool3", name): "no batch norm" for name in ("bin", "bifn")}
+REFUSALS["ecapa_tdnn", "bifn"] = "frequency axis"
+NARROW = {"resnet34": "backbone_options.width=4", "ecapa_tdnn": "backbone_options.width=16"}
 pytestmark = pytest.mark.usefixtures("always_fused")
 
 
@@ -21,7 +23,12 @@ pytestmark = pytest.mark.usefixtures("always_fused")
 @pytest.mark.parametrize("method", [*METHODS, "rfn+freq_mixstyle+dir"])
 @pytest.mark.slow
 def test_every_method_with_every_backbone(work, backbone, method):
-    options = {"backbone": backbone, "method": method, "epochs": "1"}
+    options = {
+        "backbone": backbone,
+        "method": method,
+        "epochs": "1",
+        "set": NARROW.get(backbone, ""),
+    }
     if reason := REFUSALS.get((backbone, method)):
         with pytest.raises(UserError, match=reason):
             run_stages(work, **options)

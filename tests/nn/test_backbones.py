@@ -17,6 +17,7 @@ from pyrfn.nn.subspectral import SubSpectralNorm
         ("bcresnet8", "bin", 317_010),
         ("bcresnet8", "csd", 316_967),
         ("cpresnet", "rfn", 896_980),
+        ("cpmobile", "rfn", 61_148),
     ],
 )
 def test_published_sizes(name, method, parameters):
@@ -24,9 +25,17 @@ def test_published_sizes(name, method, parameters):
     assert sum(parameter.numel() for parameter in network.parameters()) == parameters
 
 
-def test_fast_resnet34_has_its_published_size():
-    network = build_backbone("fast_resnet34", num_outputs=512, method="rfn")
-    assert sum(parameter.numel() for parameter in network.parameters()) == 1_437_078
+@pytest.mark.parametrize(
+    ("name", "size", "parameters"),
+    [
+        ("fast_resnet34", 512, 1_437_078),
+        ("resnet34", 256, 6_634_336),
+        ("ecapa_tdnn", 192, 6_190_720),
+    ],
+)
+def test_speaker_networks_have_their_published_sizes(name, size, parameters):
+    network = build_backbone(name, num_outputs=size, method="rfn")
+    assert sum(parameter.numel() for parameter in network.parameters()) == parameters
 
 
 def test_only_rfn_lets_a_bands_level_reach_fast_resnet34():

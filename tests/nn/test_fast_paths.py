@@ -24,7 +24,7 @@ def twins(ours, theirs):
     """The same random weights in both, and no dropout."""
     for own, other in zip(ours.parameters(), theirs.parameters(), strict=True):
         own.data += 0.05 * torch.randn_like(own)
-        other.data = own.data.clone()
+        other.data = own.data.clone().view(other.shape if other.dim() == 3 else own.shape)
     for module in [*ours.modules(), *theirs.modules()]:
         if isinstance(module, nn.Dropout | nn.Dropout2d):
             module.p = 0
@@ -49,6 +49,19 @@ def test_each_backbone_equals_the_plain_one_in_training_and_after(name):
     for training in (True, False):
         expected = outcome(theirs.train(training), x)
         assert_close(outcome(ours.train(training), x), expected, rtol=1e-6, atol=1e-8)
+
+
+@pytest.mark.parametrize("name", plain.FOR_80_BINS)
+def test_each_speaker_network_equals_the_plain_one(name):
+    ours = build_backbone(name, 5, "rfn", (80, 20))
+    ours, theirs = twins(ours.double(), plain.FOR_80_BINS[name](5).double())
+    x = 3 * torch.randn(3, 1, 80, 20).double() - 5
+    for training in (True, False):
+        pairs = zip(
+            outcome(ours.train(training), x), outcome(theirs.train(training), x), strict=True
+        )
+        for own, other in pairs:
+            assert_close(own, other.view_as(own), rtol=1e-5, atol=1e-6)
 
 
 @either_way

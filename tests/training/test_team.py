@@ -15,7 +15,7 @@ from pyrfn.data.batches import Request
 from pyrfn.errors import UserError
 from pyrfn.training.team import Team
 from tests.cluster import wait_until
-from tests.helpers import PYRFN, ROOT, pyrfn, queued_training, run_stages
+from tests.helpers import PYRFN, ROOT, pyrfn, queued_training, run_stages, tiny_encoder
 
 TWO = "runtime.processes=2"
 # Twelve clips in batches of 7 and 5, so the shares are unequal. Nothing is drawn at random.
@@ -67,6 +67,19 @@ def test_two_processes_train_and_test_as_one_does(work, spy, method):
     shared = json.loads(run.results.read_text())
     assert shared["domains"] == results["domains"]
     assert shared["log_loss"]["overall"] == pytest.approx(results["log_loss"]["overall"], abs=1e-3)
+
+
+@pytest.mark.slow
+def test_two_processes_unfreeze_an_encoder_as_one_does(work):
+    tiny_encoder(work / "encoder")
+    exact = EXACT.replace(
+        "backbone_options.dropout=0", "fine_tune={epochs: 1, learning_rate: 0.01}"
+    )
+    options = {"backbone": str(work / "encoder"), "method": "vanilla"}
+    _, [run] = run_stages(work, set=exact, **options)
+    alone = {name: tensor.clone() for name, tensor in load_file(run.model).items()}
+    run_stages(work, set=f"{exact} {TWO}", force=True, **options)
+    assert_close(load_file(run.model), alone, rtol=1e-2, atol=1e-3)
 
 
 @pytest.mark.slow

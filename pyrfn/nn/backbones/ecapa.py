@@ -72,6 +72,7 @@ class AttentiveStatistics(nn.Module):
         self.scores = nn.Conv1d(BOTTLENECK, channels, 1)
 
     def forward(self, x: Tensor) -> Tensor:
+        x = x.to(self.hidden.weight.dtype)  # the variances are lost in bfloat16
         mean = x.mean(2)
         variance = (x - mean[..., None]).square().sum(2) / (x.shape[2] - 1)
         whole = torch.cat([mean, (variance + LEAST_VARIANCE).sqrt()], 1)
@@ -80,7 +81,7 @@ class AttentiveStatistics(nn.Module):
         hidden = (
             torch.conv1d(x, own[..., None]) + linear(whole, shared, self.hidden.bias)[..., None]
         )
-        weighted = self.scores(hidden.tanh()).float().softmax(2) * x
+        weighted = self.scores(hidden.tanh()).softmax(2, x.dtype) * x
         mean = weighted.sum(2)
         variance = (weighted * x).sum(2) - mean.square()
         return torch.cat([mean, variance.clamp(min=LEAST_VARIANCE).sqrt()], 1)

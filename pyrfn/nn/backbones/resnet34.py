@@ -56,7 +56,7 @@ class StatisticsPool(nn.Module):
     """The mean and deviation over time of each channel at each frequency."""
 
     def forward(self, x: Tensor) -> Tensor:
-        variance, mean = torch.var_mean(x.flatten(1, 2).float(), 2)
+        variance, mean = torch.var_mean(x.flatten(1, 2), 2)
         return torch.cat([mean, (variance + 1e-7).sqrt()], 1)
 
 
