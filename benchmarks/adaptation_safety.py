@@ -8,6 +8,7 @@ that batch-norm re-estimation gains when it is forced. An asterisk marks a warni
 """
 
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +27,7 @@ from pyrfn.use.sources import training_audio
 MOST_CLIPS = 400
 
 
-def main(run_dir, validation_dir, ir_dir):
+def main(run_dir: Path, validation_dir: Path, ir_dir: Path) -> None:
     model, data, chance = Model.load(run_dir), DataDir(validation_dir), np.random.default_rng(0)
     chosen = [data.utterances[n] for n in chance.permutation(len(data.ids))[:MOST_CLIPS]]
     audio = {one.id: sound.resampled(devices.RATE) for one, sound in read_utterances(chosen)}
@@ -35,16 +36,16 @@ def main(run_dir, validation_dir, ir_dir):
     training, half = examples_of(trained_on, model.frames), len(chosen) // 2
     simulated = devices.simulate_devices(devices.response_files(ir_dir, Path()))
 
-    def through(record):
+    def through(record: Callable[[np.ndarray], np.ndarray]) -> list[torch.Tensor]:
         waveforms = (torch.from_numpy(record(audio[one.id]).astype("f4")) for one in chosen)
         return [windows(model.frontend(one[None])[0], model.frames) for one in waveforms]
 
-    def accuracy(own, clips):
+    def accuracy(own: Model, clips: list[torch.Tensor]) -> float:
         parts = probabilities(own, torch.cat(clips[half:])).split([len(c) for c in clips[half:]])
         predicted = torch.stack([part.log().mean(0) for part in parts]).argmax(1)
         return 100 * (predicted == labels[half:]).double().mean().item()
 
-    def quiet_and_noisy(samples):
+    def quiet_and_noisy(samples: np.ndarray) -> np.ndarray:
         return 0.1 * simulated["S5"].record(samples) + chance.normal(0, 3e-4, len(samples))
 
     original = through(np.asarray)

@@ -21,7 +21,6 @@ from pyrfn.recipe.options import Options, words
 from pyrfn.recipe.plan import AdaptedRow, Plan
 from pyrfn.recipe.splits import write_part
 from pyrfn.scoring.protocol import read_enrolment_map
-from pyrfn.tasks import TASKS
 from pyrfn.training.config import RunConfig
 from pyrfn.training.transfer import stand_in
 from pyrfn.use.adapt import methods_for
@@ -61,7 +60,7 @@ def with_adapted_rows(options: Options, plan: Plan) -> Plan:
 
 def _write_sets(config: RunConfig, corpus_dir: Path, left_out: str | None) -> tuple[str, str]:
     """The names of the data directories to adapt on and to test on."""
-    data, verifies = config.data, TASKS[config.task].outputs == "embeddings"
+    data, verifies = config.data, config.verifies
     train, test = DataDir(corpus_dir / "train"), DataDir(corpus_dir / data.test)
     of_train, of_test = domains_of(train), domains_of(test)
     seen = {of_train[key] for key in in_domains(train, data.train_domains, data.held_out_domains)}

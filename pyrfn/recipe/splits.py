@@ -20,7 +20,6 @@ from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, all_pairs
 from pyrfn.data.units import units_of
 from pyrfn.errors import UserError, some_of
 from pyrfn.files import digest
-from pyrfn.tasks import TASKS
 from pyrfn.training.config import AUTO, DataConfig, RunConfig
 
 SHARE, MOST_HELD = 0.2, 5000  # of the training utterances
@@ -55,7 +54,7 @@ def with_validation(config: RunConfig, corpus_dir: Path) -> DataConfig:
     if data.train_domains:
         barred |= set(domains.values()).difference(data.train_domains)
     ids = [key for key in source.ids if domains[key] not in barred]
-    if ids != source.ids or (_verifies(config) and not (source.path / TRIALS).exists()):
+    if ids != source.ids or (config.verifies and not (source.path / TRIALS).exists()):
         name += f"_{_tag(data)}"
         _write(config, source, ids, corpus_dir / name, probes=set(ids))
     return data.model_copy(update={"validation": name})
@@ -82,10 +81,10 @@ def domain_folds(config: RunConfig, corpus_dir: Path, *, tuning: bool) -> list[F
     for number in range(count):
         stem = f"{chosen.train}{f'_{_tag(chosen)}' * tuning}_fold{number + 1}"
         folds.append(fold := Fold(names[number::count], f"{stem}_fit", f"{stem}_out"))
-        fit, out = split(data, ids, fold.left_out, units, by_class=not _verifies(config))
+        fit, out = split(data, ids, fold.left_out, units, by_class=not config.verifies)
         _write(config, data, fit, corpus_dir / fold.fit)
         tested = {units[key] for key in out}
-        enrolling = [key for key in ids if _verifies(config) and units[key] in tested]
+        enrolling = [key for key in ids if config.verifies and units[key] in tested]
         _write(config, data, {*out, *enrolling}, corpus_dir / fold.out, probes=set(out))
     return folds
 
@@ -114,7 +113,7 @@ def split(
 
 def _held_units(config: RunConfig, data: DataDir) -> set[str]:
     """The utterances of whole units that come nearest to a share of each class."""
-    units, verifies = units_of(data), _verifies(config)
+    units, verifies = units_of(data), config.verifies
     labels = dict.fromkeys(data.ids, "") if verifies else data.names_in("utt2label")
     members = defaultdict(list)
     for key in data.ids:
@@ -148,7 +147,7 @@ def _write(
     if not ids:
         raise UserError(f"{source.path}: has nothing to validate on in the training domains")
     tables = write_part(source, ids, path)
-    if probes and _verifies(config):
+    if probes and config.verifies:
         _write_trials(path, tables["utt2spk"], tables.get("utt2uniq", {}), probes)
 
 
@@ -176,10 +175,6 @@ def _write_trials(
         raise UserError(f"{path}: validation needs two speakers, and two recordings of one of them")
     write_table(path / ENROLMENT_MAP, {key: key for key in models})
     all_pairs(models, tests).write(path / TRIALS)
-
-
-def _verifies(config: RunConfig) -> bool:
-    return TASKS[config.task].outputs == "embeddings"
 
 
 def _tag(data: DataConfig) -> str:

@@ -69,20 +69,11 @@ class Verification(Task):
     def prepare_testing(
         self, model: Model, run: Run, training: DataDir, validation: DataDir | None = None
     ) -> None:
-        """Embed evenly spaced utterances of each training speaker, if scoring needs them."""
-        from pyrfn.tasks.inference import embed
-
-        config, folder = model.config, EmbeddingFolder(run.embeddings)
-        if not config.scoring.reads_training_set or folder.train_utt2spk.exists():
-            return
-        speakers = training.column("utt2spk")
-        ids = in_domains(training, config.data.train_domains, config.data.held_out_domains)
-        utt2spk: dict[str, str] = {}
-        for speaker, own in utterances_by_speaker({key: speakers[key] for key in ids}).items():
-            count = min(len(own), config.scoring.utterances_per_speaker)
-            utt2spk |= {own[n * len(own) // count]: speaker for n in range(count)}
-        embed(model, training, utt2spk)[0].write(folder.train)
-        write_table(folder.train_utt2spk, utt2spk)
+        folder = EmbeddingFolder(run.embeddings)
+        if model.config.scoring.reads_training_set and not folder.train_utt2spk.exists():
+            background = embed_background(model, training)
+            background.embeddings.write(folder.train)
+            write_table(folder.train_utt2spk, background.utt2spk or {})
 
     def test(self, model: Model, run: Run, data: DataDir) -> Verified:
         return verify(model, run, data)
@@ -172,6 +163,19 @@ def verify(model: Model, run: Run, data: DataDir) -> Verified:
         **model.facts(statistics.median_low(lengths)),
     }
     return Verified(results, curves, embeddings, scores)
+
+
+def embed_background(model: Model, training: DataDir) -> Background:
+    """Evenly spaced utterances of each training speaker."""
+    from pyrfn.tasks.inference import embed
+
+    config, speakers = model.config, training.column("utt2spk")
+    ids = in_domains(training, config.data.train_domains, config.data.held_out_domains)
+    utt2spk: dict[str, str] = {}
+    for speaker, own in utterances_by_speaker({key: speakers[key] for key in ids}).items():
+        count = min(len(own), config.scoring.utterances_per_speaker)
+        utt2spk |= {own[n * len(own) // count]: speaker for n in range(count)}
+    return Background(embed(model, training, utt2spk)[0], utt2spk)
 
 
 def read_background(run: Run) -> Background:

@@ -211,12 +211,11 @@ class RunConfig(Settings):
         for name in sorted(self._unread):
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"the section '{name}' would change nothing in {self.task}")
-        if self.augment.negatives.probability and TASKS[self.task].outputs != "logits":
+        if self.augment.negatives.probability and self.verifies:
             raise ValueError(f"augment.negatives adds a class, which {self.task} has no use for")
-        classifies = TASKS[self.task].outputs == "logits"
-        if self.distillation.teachers and not classifies:
+        if self.distillation.teachers and self.verifies:
             raise ValueError(f"a teacher gives classes, which {self.task} has no use for")
-        if self.fine_tune.margin is not None and classifies:
+        if self.fine_tune.margin is not None and not self.verifies:
             raise ValueError(f"fine_tune.margin would change nothing in {self.task}")
         return self
 
@@ -245,6 +244,11 @@ class RunConfig(Settings):
         """Whether the teachers hear every batch. A negative is no longer the clip that it was."""
         own = self.distillation
         return bool(own.teachers and (own.targets == "live" or self.augment.negatives.probability))
+
+    @property
+    def verifies(self) -> bool:
+        """Whether the network gives embeddings rather than classes."""
+        return TASKS[self.task].outputs == "embeddings"
 
     @property
     def label_table(self) -> str:

@@ -9,7 +9,35 @@ from pyrfn.errors import UserError
 from pyrfn.methods.base import Method, Order
 from pyrfn.nn.backbones.base import Backbone
 from pyrfn.plugins import is_import_path, is_pretrained
+from pyrfn.pretrained import Encoder
 from pyrfn.training.config import RunConfig
+from pyrfn.training.model import Model
+
+
+class Frozen:
+    """What a phase of training holds. It has no dropout, and its norms keep their statistics."""
+
+    def __init__(self, config: RunConfig, model: Model, data: TrainingSet) -> None:
+        self._model, backbone = model, model.backbone
+        self._parts = frozen_parts(config, backbone)
+        self.parameters = [p for part in self._parts for p in part.parameters() if p.requires_grad]
+        for parameter in self.parameters:
+            parameter.requires_grad_(False)
+        self.set_training()
+        if isinstance(backbone, Encoder) and len(self._parts) > len(backbone.stages):
+            backbone.cache_outputs(_examples_recur(config, data, model.methods.values()))
+
+    def set_training(self) -> None:
+        """In the place of `model.train()`."""
+        self._model.train()
+        for part in self._parts:
+            part.eval()
+
+    def release(self) -> None:
+        for parameter in self.parameters:
+            parameter.requires_grad_()
+        if isinstance(self._model.backbone, Encoder):
+            self._model.backbone.cache = None
 
 
 def frozen_parts(config: RunConfig, backbone: Backbone) -> list[nn.Module]:
@@ -24,7 +52,7 @@ def frozen_parts(config: RunConfig, backbone: Backbone) -> list[nn.Module]:
     return [backbone.stem, *(stages[:wanted] if isinstance(wanted, int) else stages)]
 
 
-def examples_recur(config: RunConfig, data: TrainingSet, methods: Iterable[Method]) -> bool:
+def _examples_recur(config: RunConfig, data: TrainingSet, methods: Iterable[Method]) -> bool:
     """Whether most clips reach the network unchanged in every epoch."""
     by_method = any(
         one.order == Order.AUGMENTATION or one.overrides("augment") or one.overrides("loss")

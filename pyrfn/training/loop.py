@@ -25,7 +25,7 @@ from pyrfn.tasks.base import Validated
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import choose_precision, find_device, flushing_denormals
-from pyrfn.training.freezing import examples_recur, frozen_parts
+from pyrfn.training.freezing import Frozen, frozen_parts
 from pyrfn.training.loader import Loader
 from pyrfn.training.model import Model
 from pyrfn.training.objective import Criterion, Objective
@@ -100,25 +100,13 @@ class Trainer:
             g for method in self.methods for g in method.parameter_groups(self.model.backbone)
         ]
         self.optimiser = build_optimiser(self.modules.parameters(), groups, config.train)
-        self._held: list[Tensor] = []
         self._epochs_run = 0  # by this process, not counting the present one
         self._begin(config, data)
 
     def _begin(self, phase: RunConfig, data: TrainingSet) -> None:
         """Set up what is frozen in a phase, and how its batches are made."""
-        self.phase, self.data, backbone = phase, data, self.model.backbone
-        for parameter in self._held:
-            parameter.requires_grad_()
-        self._frozen = frozen_parts(phase, backbone)
-        self._held = [p for part in self._frozen for p in part.parameters() if p.requires_grad]
-        for parameter in self._held:
-            parameter.requires_grad_(False)
-        self._set_training()
-        if isinstance(backbone, Encoder):
-            backbone.cache = None
-            if len(self._frozen) > len(backbone.stages):
-                backbone.cache_outputs(examples_recur(phase, data, self.methods))
-
+        self.phase, self.data = phase, data
+        self._frozen = Frozen(phase, self.model, data)
         live = self.teachers if phase.teaches_live else None
         self.preprocess = Preprocessor(phase.augment, data, self.methods, self.model.frontend, live)
         self.preprocess.to(self.device)
@@ -129,12 +117,6 @@ class Trainer:
             phase.runtime.workers,
             pin_memory=self.device.type == "cuda",
         )
-
-    def _set_training(self) -> None:
-        """A frozen part has no dropout, and its batch norms keep their statistics."""
-        self.model.train()
-        for part in self._frozen:
-            part.eval()
 
     @property
     def caches_outputs(self) -> bool:
@@ -151,9 +133,9 @@ class Trainer:
         )
         if self.team.size > 1:
             log.info(f"{self.team.size} processes share each batch of {config.train.batch_size}")
-        if self._held:
+        if held := self._frozen.parameters:
             cached = "; their outputs are computed once" * self.caches_outputs
-            log.info(f"{sum(p.numel() for p in self._held):,} parameters are frozen{cached}")
+            log.info(f"{sum(p.numel() for p in held):,} parameters are frozen{cached}")
         if count := len(self.teachers.models):
             more = (
                 f", with {len(self._unlabelled)} unlabelled utterances" if self._unlabelled else ""
@@ -175,7 +157,7 @@ class Trainer:
                 self._begin_fine_tuning(resumed=epoch > self.first_epochs)
             with self.model.sharing_outputs(data.store.data):
                 history.append(self.epoch(epoch))
-            self._add_to_average(epoch)
+            self.modules.add_to_average(epoch + 1, self.first_epochs)
             validated = ""
             if validation:  # in every process, so that all of them choose the same weights
                 found = self._validate_epoch(validation, epoch + 1, epochs)
@@ -208,27 +190,12 @@ class Trainer:
             run.checkpoint.unlink(missing_ok=True)
 
     def _begin_fine_tuning(self, *, resumed: bool) -> None:
-        phase, backbone = self.config.fine_tuning(), self.model.backbone
         if not resumed:
-            self._restore_kept()
+            self.modules.end_first_phase()
             self.optimiser.state.clear()
-            if self.modules.untuned:
-                self.modules.untuned.take(backbone)
+        self._frozen.release()
+        phase = self.config.fine_tuning()
         self._begin(phase, self.data.recut(phase.augment.crop_seconds))
-
-    def _add_to_average(self, epoch: int) -> None:
-        averaged = max(round(self.config.train.average_fraction * self.first_epochs), 1)
-        count = epoch + 1 - (self.first_epochs - averaged)
-        if self.modules.average and 1 <= count <= averaged:
-            self.modules.average.take(self.modules.with_loss(), 1 / count)
-
-    def _restore_kept(self) -> None:
-        if best := self.modules.best:
-            best.restore(self.model.backbone)
-            log.info(f"keeping the weights of epoch {int(best.epoch)}")
-        elif self.modules.average and self.phase is self.config:
-            self.modules.average.restore(self.modules.with_loss())
-            log.info("keeping the average of the last epochs' weights")
 
     @flushing_denormals()
     def step(self, batch: Batch, rate: float) -> Tensor:
@@ -251,7 +218,7 @@ class Trainer:
     def _validate(self, data: DataDir) -> Validated:
         with self.model.sharing_outputs(data):
             found = self.model.task.validate(self.model.eval(), data)
-        self._set_training()
+        self._frozen.set_training()
         return found
 
     @torch.no_grad()
@@ -267,14 +234,14 @@ class Trainer:
     def _finish(self, validation: DataDir | None, epochs: int) -> dict[str, Any]:
         """Settle the final weights. Returns what the history says of them."""
         backbone, kept = self.model.backbone, dict[str, Any]()
-        if self.phase is self.config and self.config.fine_tune.epochs:  # resumed at its very end
-            self._begin_fine_tuning(resumed=True)
-        self._restore_kept()
+        if self.config.fine_tune.epochs:
+            self._frozen.release()  # of a run that has resumed after its last epoch
+            self.modules.end_fine_tuning()
+        else:
+            self.modules.end_first_phase()
         if self.modules.best:
             kept["epoch"] = int(self.modules.best.epoch)
-        if untuned := self.modules.untuned:
-            untuned.take(backbone, self.config.fine_tune.interpolation)
-            untuned.restore(backbone)
+            log.info(f"keeping the weights of epoch {kept['epoch']}")
         if isinstance(backbone, Encoder):
             kept["layer_weights"] = backbone.layer_weights()
         if sets_final_weights(self.methods):

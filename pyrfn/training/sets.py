@@ -8,7 +8,6 @@ from pyrfn.data.store import Store
 from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
 from pyrfn.runs import Run
-from pyrfn.tasks import TASKS
 from pyrfn.training.config import RunConfig
 from pyrfn.training.model import front_end_of, methods_of
 from pyrfn.training.preprocess import reads_waveforms
@@ -28,7 +27,7 @@ def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
         augment.crop_seconds,
         more_labels=[UNKNOWN] if augment.negatives.probability else [],
         speeds=augment.speeds,
-        speeds_are_labels=TASKS[config.task].label_table == "utt2spk",
+        speeds_are_labels=config.verifies,
     )
 
 

@@ -1,8 +1,6 @@
 """Adapting a verification run: the network stays, and its back end moves to the new audio."""
 
 from collections.abc import Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from pyrfn.adapt.sample import Clips
@@ -16,9 +14,9 @@ from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.folders import EmbeddingFolder
 from pyrfn.scoring.protocol import Background, Protocol, neighbours_moved
 from pyrfn.tasks.inference import embedding_outputs
-from pyrfn.tasks.verification import read_background
+from pyrfn.tasks.verification import embed_background, read_background
 from pyrfn.training.model import Model
-from pyrfn.use.sources import find_source
+from pyrfn.use.sources import find_source, training_set
 
 
 class BackEnd(NamedTuple):
@@ -61,15 +59,7 @@ def _background(model: Model, run: Run, training: DataDir | None) -> Background:
     """A run whose scoring never reads the training speakers has not stored their embeddings."""
     if EmbeddingFolder(run.embeddings).train_utt2spk.exists():
         return read_background(run)
-    if not (training := training or find_source(run, model.config, "train")):
-        raise UserError(f"{run.path}: its training data is not found; name it with --train")
-    own = model.config
-    scoring = own.scoring.model_copy(update={"subtract_mean": True})
-    model.config = own.model_copy(update={"scoring": scoring})
-    with TemporaryDirectory() as scratch:
-        model.task.prepare_testing(model, Run(Path(scratch)), training)
-        model.config = own
-        return read_background(Run(Path(scratch)))
+    return embed_background(model, training_set(run, model.config, training))
 
 
 def _threshold(

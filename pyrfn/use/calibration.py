@@ -3,11 +3,10 @@
 from pathlib import Path
 
 from pyrfn.corpora.given import labelled
-from pyrfn.errors import UserError
 from pyrfn.scoring.confidence import Confidence
 from pyrfn.tasks.calibration import from_training, stored_confidence, with_validation
 from pyrfn.training.predictor import Predictor
-from pyrfn.use.sources import find_source
+from pyrfn.use.sources import find_source, training_set
 
 
 def calibrate(
@@ -26,10 +25,8 @@ def calibrate(
         labelled(Path(validation)) if validation else find_source(run, model.config, "validation")
     )
     if training or not (confidence := stored_confidence(model, run)):
-        data = labelled(Path(training)) if training else find_source(run, model.config, "train")
-        if not data:
-            raise UserError(f"{run_dir}: its training data is not found; name it with --train")
-        confidence = from_training(model, data)
+        given = labelled(Path(training)) if training else None
+        confidence = from_training(model, training_set(run, model.config, given))
     if valid:
         confidence = with_validation(model, confidence, valid)
     confidence.save(run.confidence)

@@ -43,10 +43,15 @@ def find_source(run: Run, config: RunConfig, name: str) -> DataDir | None:
     return data
 
 
-def training_audio(run: Run, config: RunConfig, given: DataDir | None) -> list[Utterance]:
-    """Of the domains that the run trained on."""
+def training_set(run: Run, config: RunConfig, given: DataDir | None) -> DataDir:
     if not (data := given or find_source(run, config, "train")):
         raise MissingTraining(f"{run.path}: its training data is not found; name it with --train")
+    return data
+
+
+def training_audio(run: Run, config: RunConfig, given: DataDir | None) -> list[Utterance]:
+    """Of the domains that the run trained on."""
+    data = training_set(run, config, given)
     if "utt2domain" not in data.names:
         return data.utterances
     ids = set(in_domains(data, config.data.train_domains, config.data.held_out_domains))
