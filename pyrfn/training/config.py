@@ -38,7 +38,7 @@ ADDED_SETTINGS: dict[str, Any] = {
         "batch_size": None, "crop_seconds": None, "margin": None, "interpolation": 1,
     },
     "distillation": {
-        "teachers": [], "weight": 0.9, "temperature": 2, "targets": "stored", "unlabelled": None,
+        "teachers": [], "weight": 0.9, "temperature": 1, "targets": "stored", "unlabelled": None,
         "unlabelled_ratio": 1,
     },
 }  # fmt: skip
@@ -126,7 +126,7 @@ class FineTuneConfig(Settings):
 class DistillationConfig(Settings):
     teachers: list[str] = Field(default_factory=list, max_length=100)
     weight: float = Field(0.9, gt=0, le=1)
-    temperature: float = Field(2, ge=0.1, le=100)
+    temperature: float = Field(1, ge=0.1, le=100)
     targets: Literal["stored", "live"] = "stored"
     unlabelled: str | None = None
     unlabelled_ratio: float = Field(1, gt=0, le=16)
