@@ -8,6 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import NamedTuple
 
+from pyrfn.corpora.preparation import SOUNDS, UNLABELLED, flag
 from pyrfn.errors import UserError
 from pyrfn.plugins import is_pretrained, short_name
 from pyrfn.recipe.drafts import Draft, each_domain_left_out, validated
@@ -232,12 +233,21 @@ def _check(options: Options, request: Request, source: Source, configs: list[Con
     if networks := [config for config in configs if isinstance(config, RunConfig)]:
         check_unused_sections([*request.files, *request.given, request.flags[-1]], networks)
         check_methods_in_use(Layer() if source.pinned else request.flags[-1], networks)
+        _check_sounds(request, networks)
     if any(config.backbone == "embeddings" for config in configs) != bool(options.sv_run):
         raise UserError("the backbone embeddings and --sv-run go together; give both or neither")
     if options.sv_run and not Run(Path(options.sv_run)).model.exists():
         raise UserError(
             f"--sv-run {options.sv_run}: has no model; name a run of egs/sv, such as .../seed0"
         )
+
+
+def _check_sounds(request: Request, configs: list[RunConfig]) -> None:
+    flags = {name: flag(key) for key, name in [*SOUNDS.items(), (UNLABELLED, "unlabelled")]}
+    for config in configs if request.info else []:
+        for name in filter(None, [*config.augment.data_dirs(), config.distillation.unlabelled]):
+            if name in flags and not (request.corpus_dir / name).is_dir():
+                raise UserError(f"these settings train with '{name}'; give {flags[name]} DIR")
 
 
 def _published(

@@ -16,3 +16,8 @@ def test_each_example_gets_its_own_stripe_of_uniform_width():
 
 def test_evaluation_masks_nothing():
     assert SpecAugment(2, 8, 20).eval()(torch.ones(4, 1, 32, 100)).all()
+
+
+def test_a_mask_may_hold_another_value_and_leave_time_alone():
+    masked = SpecAugment(1, 6, 0, value=-11.5)(torch.ones(40, 1, 8, 5))
+    assert masked.unique().tolist() == [-11.5, 1] and (masked == masked[..., :1]).all()

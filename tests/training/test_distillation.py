@@ -29,8 +29,8 @@ OTHER_FRONT_END = "features={sample_rate: 8000, num_bins: 40, kind: mfcc, window
 
 @pytest.fixture
 def teacher(work):
-    """It knows the three tones, from another front end than the student's."""
-    return str(run_stages(work, method="ln", epochs="15", set=OTHER_FRONT_END)[1][0].path)
+    """With another front end than the student's."""
+    return str(run_stages(work, method="ln", epochs="5", set=OTHER_FRONT_END)[1][0].path)
 
 
 def add_unlabelled(work, seconds=0.4):
@@ -78,13 +78,15 @@ def test_methods_with_a_loss_of_their_own_learn_from_a_teacher_too(work, teacher
     assert trainer.epoch(0)["loss"] > 0
 
 
-def test_a_student_follows_its_teacher_and_not_its_labels(work, teacher):
+@pytest.mark.slow
+def test_a_student_follows_its_teacher_and_not_its_labels(work):
+    teacher = str(run_stages(work, method="ln", epochs="40", set="features.num_bins=40")[1][0].path)
     path, wrong = work / "data/tiny/train/utt2label", {"low": "mid", "mid": "high", "high": "low"}
     pairs = (line.split() for line in path.read_text().splitlines())
     path.write_text("".join(f"{key} {wrong[label]}\n" for key, label in pairs))
-    plan, runs = run_stages(work, method="ln", epochs="30", teacher=teacher)
+    plan, runs = run_stages(work, method="ln", epochs="40", teacher=teacher)
     assert [run.path.parent.name for run in runs] == ["bcresnet1_ln_2", "bcresnet1_ln_distilled"]
-    alone, taught = (json.loads(run.results.read_text())["overall"] for run in runs)
+    alone, taught = (json.loads(run.results.read_text())["seen"] for run in runs)
     assert alone < 20 and taught > 80
     assert [row.label for row in collect.collect(plan).rows] == ["ln", "ln, distilled"]
 
@@ -122,6 +124,7 @@ def test_what_cannot_be_taught_is_refused(work, teacher):
     for options, reason in [
         ({"teacher": str(work / "nowhere")}, "name a finished run"),
         ({"set": unlabelled}, "give --teacher"),
+        ({"teacher": teacher, "set": unlabelled}, "give --unlabelled-dir"),
         ({"teacher": teacher, "set": unlabelled, "method": "dann"}, "each example's domain"),
         ({"teacher": teacher, "set": "task=verification"}, "no use for"),
     ]:

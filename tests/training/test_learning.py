@@ -44,8 +44,12 @@ class Small(Backbone):
 
 SMALL = f"{__name__}:Small"
 # Where the common settings do not suit a backbone.
-OWN_TRAIN = {"cnn_trad_fpool3": {"learning_rate": 0.001}, SMALL: {"epochs": 6}}
-OWN_OPTIONS = {"cpresnet": {"width": 16}}
+OWN_TRAIN = {
+    "cnn_trad_fpool3": {"learning_rate": 0.001},
+    "resnet34": {"learning_rate": 0.002},
+    SMALL: {"epochs": 6},
+}
+OWN_OPTIONS = {"cpresnet": {"width": 16}, "resnet34": {"width": 16}, "ecapa_tdnn": {"width": 32}}
 
 
 def rhythms(count, seed):

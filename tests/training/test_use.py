@@ -126,3 +126,10 @@ def test_an_export_that_disagrees_is_not_written(tmp_path, monkeypatch):
     with pytest.raises(UserError, match="differs from PyTorch"):
         exporting.export(model, tmp_path / "model.onnx")
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.slow
+def test_kaldis_filter_banks_are_exported_too(work):
+    settings = "features={kind: fbank, centre: false, window: hamming}"
+    _, [run] = run_stages(work, method="rfn", set=settings)
+    assert exporting.export(Model.load(run.path), work / "model.onnx")["difference"] < 1e-4
