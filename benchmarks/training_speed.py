@@ -38,9 +38,9 @@ CASES = {
     "cpresnet": ("asc", 10, 16),
     "cnn_trad_fpool3": ("kws", 1, 100),
     "fast_resnet34": ("sv", 2, 100),
-    "cpmobile": ("asc", 1, 256),
-    "resnet34": ("sv", 2, 16),
-    "ecapa_tdnn": ("sv", 2, 32),
+    "cpmobile": ("asc", 1, 64),
+    "resnet34": ("sv", 2, 8),
+    "ecapa_tdnn": ("sv", 2, 16),
 }
 CONTENDERS = ("plain", "eager", "rfn", "vanilla")
 ALLOCATOR = ("MALLOC_", "GLIBC_TUNABLES")
