@@ -243,10 +243,12 @@ def _check(options: Options, request: Request, source: Source, configs: list[Con
 
 
 def _check_sounds(request: Request, configs: list[RunConfig]) -> None:
+    """Those that only an option can bring. A classifier's noise comes with its corpus."""
     flags = {name: flag(key) for key, name in [*SOUNDS.items(), (UNLABELLED, "unlabelled")]}
     for config in configs if request.info else []:
-        for name in filter(None, [*config.augment.data_dirs(), config.distillation.unlabelled]):
-            if name in flags and not (request.corpus_dir / name).is_dir():
+        wanted = config.augment.data_dirs() if config.verifies else [config.distillation.unlabelled]
+        for name in flags:
+            if name in wanted and not (request.corpus_dir / name).is_dir():
                 raise UserError(f"these settings train with '{name}'; give {flags[name]} DIR")
 
 
