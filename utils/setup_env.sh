@@ -47,7 +47,11 @@ if grep -qs . "$venv/constraints.txt"; then
   constraints=(--constraint "$venv/constraints.txt")
   older=", with an older torch that suits this GPU"
 fi
-echo "Installing pyrfn into $venv$older (several GB, a few minutes; see install.log there)" >&2
+if [[ -f $stamp ]]; then
+  echo "Bringing $venv up to date, with the extras $extras (see install.log there)" >&2
+else
+  echo "Installing pyrfn into $venv$older (several GB, a few minutes; see install.log there)" >&2
+fi
 if ! {
   "$python" -m venv "$venv" &&
     "$venv/bin/python" -m pip install ${constraints[@]+"${constraints[@]}"} \

@@ -8,7 +8,6 @@ from pyrfn.corpora.decoding import fault_list
 from pyrfn.corpora.left_out import LeftOut
 from pyrfn.data.audio import MAX_SECONDS, MAX_SECONDS_IN_MEMORY, duration
 from pyrfn.data.datadir import DataDir, write_data_dir
-from pyrfn.data.store import PUBLISHED
 from pyrfn.errors import UserError
 
 MAX_FILES = 1000
@@ -42,10 +41,7 @@ def prepare(folder: Path, data_dir: Path) -> None:
 def prepare_unlabelled(folder: Path, data_dir: Path) -> None:
     """All of a folder of recordings, or of a data directory. Training reads it from archives."""
     if (folder / "wav.scp").is_file():
-        tables = DataDir(folder).tables()
-        write_data_dir(
-            data_dir, {name: one for name, one in tables.items() if name not in PUBLISHED}
-        )
+        write_data_dir(data_dir, DataDir(folder).tables_without_features())
     elif files := audio_files(folder.resolve()):
         write_unlabelled(data_dir, files)
     else:

@@ -14,6 +14,7 @@ from pyrfn.data.tables import Table, read_table, write_table
 from pyrfn.errors import UserError, some_of
 
 TABLE_NAME = re.compile(r"(utt|spk|reco)2\w+|(wav|feats|vad|cmvn)\.scp|segments|text")
+PUBLISHED = ("feats.scp", "utt2num_frames", "utt2dur")  # stage 2 writes these for each directory
 FIX = "add the missing lines, or drop those entries with utils/fix_data_dir.sh"
 ONLY_DOMAIN = "all"
 SILENCE, UNKNOWN = "_silence_", "_unknown_"  # the classes that stand for no word or sound
@@ -98,6 +99,9 @@ class DataDir:
         spk2utt = tables.pop("spk2utt", {key: key for key in self.ids})
         tables.setdefault("utt2spk", {u: s for s, utts in spk2utt.items() for u in utts.split()})
         return tables
+
+    def tables_without_features(self) -> Tables:
+        return {name: one for name, one in self.tables().items() if name not in PUBLISHED}
 
 
 def utterances_in(path: Path) -> list[Utterance]:

@@ -19,7 +19,7 @@ from filelock import FileLock
 from pyrfn.data.archives import read_entry
 from pyrfn.data.cepstra import CepstraConfig
 from pyrfn.data.config import FeatureConfig
-from pyrfn.data.datadir import DataDir
+from pyrfn.data.datadir import PUBLISHED, DataDir
 from pyrfn.data.pipes import is_pipe
 from pyrfn.data.tables import Table, read_table, write_table
 from pyrfn.errors import UserError
@@ -27,7 +27,6 @@ from pyrfn.files import digest, read_record, write_record
 
 FORMAT_VERSION = 1
 LISTS = {"feats.scp": "scp", "utt2num_samples": "samples", "utt2digest": "digests"}  # and parts
-PUBLISHED = ("feats.scp", "utt2num_frames", "utt2dur")
 
 Config = TypeVar("Config", FeatureConfig, CepstraConfig)
 

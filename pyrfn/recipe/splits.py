@@ -14,7 +14,6 @@ from pyrfn.data.datadir import (
     restrict,
     write_data_dir,
 )
-from pyrfn.data.store import PUBLISHED
 from pyrfn.data.tables import write_table
 from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, all_pairs
 from pyrfn.data.units import units_of
@@ -153,10 +152,8 @@ def _write(
 
 def write_part(source: DataDir, ids: Collection[str], path: Path) -> Tables:
     """An unchanged directory is left alone, since other jobs may be reading it."""
-    # Stage 2 writes the published tables for each directory.
-    tables = restrict({n: one for n, one in source.tables().items() if n not in PUBLISHED}, ids)
-    present = DataDir(path).tables() if (path / "spk2utt").exists() else {}
-    if {name: one for name, one in present.items() if name not in PUBLISHED} != tables:
+    tables = restrict(source.tables_without_features(), ids)
+    if not (path / "spk2utt").exists() or DataDir(path).tables_without_features() != tables:
         write_data_dir(path, tables)
     return tables
 
