@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from pyrfn.data.config import FeatureConfig
-from pyrfn.data.frontend import cosine_basis
+from pyrfn.data.frontend import cosine_basis, log_offsets
 
 
 class Correction(nn.Module):
@@ -38,12 +38,14 @@ class BandGain(Correction):
 
     name = "gain"
     gain: Tensor
+    offsets: Tensor
     to_cepstra: Tensor
     to_bands: Tensor
 
     def __init__(self, config: FeatureConfig) -> None:
         super().__init__(config)
         self.register_buffer("gain", torch.ones(config.num_bins, 1))
+        self.register_buffer("offsets", log_offsets(config), persistent=False)
         if config.kind == "mfcc":
             cosines = cosine_basis(config.num_bins).T.contiguous()
             self.register_buffer("to_cepstra", cosines, persistent=False)
@@ -53,14 +55,14 @@ class BandGain(Correction):
         energies = self.gain * self.energies(features)
         if self.config.kind == "mel":
             return energies
-        logs = (energies + self.config.log_offset).log()
+        logs = (energies + self.offsets).log()
         return self.to_cepstra @ logs if self.config.kind == "mfcc" else logs
 
     def energies(self, features: Tensor) -> Tensor:
         if self.config.kind == "mel":
             return features
         logs = self.to_bands @ features if self.config.kind == "mfcc" else features
-        return (logs.exp() - self.config.log_offset).clamp(min=0)
+        return (logs.exp() - self.offsets).clamp(min=0)
 
 
 CORRECTIONS = {one.name: one for one in (BandScaling, BandGain)}

@@ -23,6 +23,7 @@ class Frontend(nn.Module):
     window: Tensor
     filters: Tensor
     cosines: Tensor
+    offsets: Tensor
 
     def __init__(self, config: FeatureConfig) -> None:
         super().__init__()
@@ -32,6 +33,7 @@ class Frontend(nn.Module):
             return
         self.register_buffer("filters", _mel_filters(config), persistent=False)
         self.register_buffer("cosines", cosine_basis(config.num_bins), persistent=False)
+        self.register_buffer("offsets", log_offsets(config), persistent=False)
         self.heard = int(self.filters.any(1).nonzero().max()) + 1  # no filter takes a higher bin
 
     def forward(self, waveforms: Tensor) -> Tensor:
@@ -42,7 +44,7 @@ class Frontend(nn.Module):
         frames = self.padded(waveforms).unfold(1, config.window_samples, config.hop_samples)
         features = self._mel(frames) if torch.compiler.is_exporting() else self._in_parts(frames)
         if config.kind != "mel":
-            features = (features + config.log_offset).log()
+            features = (features + self.offsets.T).log()
         if config.kind == "mfcc":
             features = features @ self.cosines
         return features.transpose(1, 2).unsqueeze(1).contiguous()
@@ -71,6 +73,11 @@ class Frontend(nn.Module):
         squares = torch.view_as_real(spectrum)[..., : self.heard, :].square()
         energy = squares[..., 0] + squares[..., 1]
         return energy.pow(self.config.power / 2) @ self.filters[: self.heard]
+
+
+def log_offsets(config: FeatureConfig) -> Tensor:
+    """(bins, 1). ONNX's optimiser takes a lone number below 1e-8 for zero, and drops the sum."""
+    return torch.full((config.num_bins, 1), config.log_offset)
 
 
 def cosine_basis(bins: int) -> Tensor:

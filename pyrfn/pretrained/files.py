@@ -39,10 +39,8 @@ class ModelFiles(NamedTuple):
         return self._replace(revision=self._fingerprint() if self.is_folder else config.parent.name)
 
     def settings(self) -> dict[str, Any]:
-        preprocessor = self._find(PREPROCESSOR)
-        return (_read_json(preprocessor) if preprocessor else {}) | _read_json(
-            self._required(CONFIG)
-        )
+        preprocessor, config = self._find(PREPROCESSOR), self._required(CONFIG)
+        return (_read_json(preprocessor) if preprocessor else {}) | _read_json(config)
 
     def weight_files(self) -> list[Path]:
         """They are downloaded, unless the cache has them."""
@@ -109,9 +107,10 @@ class ModelFiles(NamedTuple):
             ) from None
         except Exception as error:  # each version of the library has its own HTTP client
             raise UserError(
-                f"cannot download {name} of {self.source} ({type(error).__name__}). On a machine "
-                f"with a network, run: hf download {self.source} {CONFIG} {PREPROCESSOR} {WEIGHTS} "
-                "--local-dir encoder. Copy that folder here, and give --backbone ./encoder"
+                f"cannot download {name} of {self.source} ({type(error).__name__}). Check the "
+                f"name. If this machine has no network, run on another: hf download {self.source} "
+                f"{CONFIG} {PREPROCESSOR} {WEIGHTS} --local-dir encoder. Copy that folder here, "
+                "and give --backbone ./encoder"
             ) from None
 
 

@@ -90,6 +90,7 @@ def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, A
     chance, worst = np.random.default_rng(0), 0.0
     for batch, length in [(1, usual), (3, min(usual * 3 // 2 + 1, longest)), (2, usual // 7 + 1)]:
         waveforms = chance.normal(0, 0.1, (batch, fixed or length)).astype(np.float32)
+        waveforms[2:, length // 2 :] = 0  # digital silence, as in a padded clip
         with torch.no_grad():
             expected = model(torch.from_numpy(waveforms)).numpy()
         [found] = session.run(None, {"waveforms": waveforms})

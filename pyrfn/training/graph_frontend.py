@@ -41,7 +41,7 @@ class GraphFrontend(Frontend):
             for index, bins in enumerate(self.ranges)
         ])  # fmt: skip
         if config.kind != "mel":
-            features = (features + config.log_offset).log()
+            features = (features + self.offsets).log()
         if config.kind == "mfcc":
             features = self.cosines.T @ features
         return features.view(-1, *frames.shape[:2]).transpose(0, 1).unsqueeze(1).contiguous()

@@ -9,6 +9,7 @@ import soundfile
 import torch
 
 from pyrfn import Predictor
+from pyrfn.data.corrections import BandGain
 from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
 from pyrfn.nn.backbones import BACKBONES
@@ -85,8 +86,8 @@ def test_another_start_is_another_experiment_and_another_network_is_refused(trai
         plan_for(work, init_from=str(run.path), backbone="bcresnet2")
 
 
-def untrained(backbone):
-    features = {"num_bins": 40, "window_ms": 25, "hop_ms": 10, "fft_size": 512}
+def untrained(backbone, **features):
+    features |= {"num_bins": 40, "window_ms": 25, "hop_ms": 10, "fft_size": 512}
     task = "verification" if backbone == "fast_resnet34" else "classification"
     options = {"width": 8} if backbone == "cpresnet" else {}
     config = RunConfig(
@@ -116,6 +117,21 @@ def test_onnx_runtime_matches_at_other_batches_and_odd_lengths(backbone, tmp_pat
         [found] = session.run(None, {"waveforms": x.numpy()})
         np.testing.assert_allclose(found, model(x).detach(), atol=1e-4)
     assert str(ROOT).encode() not in (tmp_path / "model.onnx").read_bytes()
+
+
+@pytest.mark.parametrize("kind", ["logmel", "mfcc"])
+@pytest.mark.parametrize("adapted", [False, True])
+@pytest.mark.slow
+def test_an_export_keeps_a_tiny_offset_and_so_bears_digital_silence(kind, adapted, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    model = untrained("cnn_trad_fpool3", kind=kind, log_offset=1e-12)
+    if adapted:
+        model.correct_with(BandGain(model.frontend.config))
+    exporting.export(model, tmp_path / "model.onnx")
+    x = torch.cat([torch.zeros(1, 3000), 0.1 * torch.randn(1, 5000)], 1)
+    session = onnxruntime.InferenceSession(tmp_path / "model.onnx")
+    [found] = session.run(None, {"waveforms": x.numpy()})
+    np.testing.assert_allclose(found, model(x).detach(), atol=1e-4, equal_nan=False)
 
 
 def test_an_export_that_disagrees_is_not_written(tmp_path, monkeypatch):
