@@ -234,12 +234,22 @@ def _check(options: Options, request: Request, source: Source, configs: list[Con
         check_unused_sections([*request.files, *request.given, request.flags[-1]], networks)
         check_methods_in_use(Layer() if source.pinned else request.flags[-1], networks)
         _check_sounds(request, networks)
+        if options.figure in ("1", "2"):
+            _check_figure(options, networks)
     if any(config.backbone == "embeddings" for config in configs) != bool(options.sv_run):
         raise UserError("the backbone embeddings and --sv-run go together; give both or neither")
     if options.sv_run and not Run(Path(options.sv_run)).model.exists():
         raise UserError(
             f"--sv-run {options.sv_run}: has no model; name a run of egs/sv, such as .../seed0"
         )
+
+
+def _check_figure(options: Options, configs: list[RunConfig]) -> None:
+    from pyrfn.steps.analyse import check_figure  # these import torch
+    from pyrfn.training.transfer import stand_in
+
+    for config in configs:
+        check_figure(stand_in(config).eval(), int(options.figure), options.figure_stage)
 
 
 def _check_sounds(request: Request, configs: list[RunConfig]) -> None:

@@ -23,8 +23,22 @@ BATCH_SIZE = 8
 
 
 def analyse(model: Model, run: Run, data: DataDir, figure: int, stage: int) -> None:
+    check_figure(model, figure, stage)
     records = _records(model, data, figure, stage)
     write_record(run.analysis(figure, stage), ANALYSIS_VERSION, {"records": records})
+
+
+def check_figure(model: Model, figure: int, stage: int) -> None:
+    """The model may be untrained, so that a recipe can refuse before it trains."""
+    name, backbone, frontend = model.config.backbone, model.backbone, model.frontend
+    with torch.no_grad():
+        example = frontend(frontend.window.new_zeros(1, frontend.config.samples_for(model.frames)))
+        if any(x.dim() != 4 for x in backbone.site_outputs(example)):
+            raise UserError(
+                f"Figure {figure} needs a frequency axis in every stage, and {name} has 1-D stages"
+            )
+    if figure == 2 and stage >= len(backbone.sites):
+        raise UserError(f"--figure-stage: {name} has {len(backbone.stages)} stages")
 
 
 def _records(model: Model, data: DataDir, figure: int, stage: int) -> list[Record]:
@@ -32,22 +46,9 @@ def _records(model: Model, data: DataDir, figure: int, stage: int) -> list[Recor
     present = set(domains_of(data).values()) - {ENROLMENT_DOMAIN}
     seen = present.intersection(model.domains)
     sample = draw_sample(data, model.config.label_table, seen if len(seen) > 1 else present)
-    with torch.no_grad():
-        example = model.frontend(
-            model.frontend.window.new_zeros(1, model.frontend.config.samples_for(model.frames))
-        )
-        if any(x.dim() != 4 for x in model.backbone.site_outputs(example)):
-            raise UserError(
-                f"Figure {figure} needs a frequency axis in every stage, and "
-                f"{model.config.backbone} has 1-D stages"
-            )
     statistics = _statistics(model, data, sample)
     if figure == 1:
         return probe_all(statistics, sample.targets(), sample.recordings, model.config.seed)
-    if stage >= len(model.backbone.sites):
-        raise UserError(
-            f"--figure-stage: {model.config.backbone} has {len(model.backbone.stages)} stages"
-        )
     return [
         {"stage": stage, "axis": axis, "utterance": key, "domain": domain, "x": x, "y": y}
         for axis in ("frequency", "channel")

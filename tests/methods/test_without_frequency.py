@@ -67,6 +67,16 @@ def test_a_method_with_no_meaning_there_is_refused_while_planning(work, backbone
         plan_for(work, backbone=backbone, method=method)
 
 
+def test_a_figure_that_a_backbone_cannot_give_is_refused_while_planning(work):
+    for figure in ("1", "2"):
+        with pytest.raises(UserError, match=f"Figure {figure} needs a frequency axis"):
+            plan_for(work, backbone="flat:Tdnn", figure=figure)
+    with pytest.raises(UserError, match="bcresnet1 has 4 stages"):
+        plan_for(work, backbone="bcresnet1", figure="2", figure_stage=5)
+    assert plan_for(work, backbone="bcresnet1", figure="2", figure_stage=4).figure == 2
+    assert plan_for(work, backbone="flat:Tdnn", figure="3").figure == 3
+
+
 def test_channel_methods_follow_their_formulas_in_one_dimension():
     x = torch.randn(3, 8, 20)
     expected = torch.nn.functional.instance_norm(x)
