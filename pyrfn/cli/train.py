@@ -21,13 +21,13 @@ def train(
     valid: Annotated[Path | None, typer.Option(help="Log this set's metric each epoch.")] = None,
     set: Annotated[str, typer.Option(help='"key=value ..." to lay over CONFIG.')] = "",
     init_from: Annotated[str, typer.Option(metavar="RUN_DIR", help="Fine-tune that run.")] = "",
-    teacher: Annotated[
-        list[str] | None, typer.Option(metavar="RUN_DIR", help="Learn from these runs too.")
-    ] = None,
     ngpu: Annotated[int | None, typer.Option(min=0, help="By default, as CONFIG says.")] = None,
     force: Annotated[bool, typer.Option("--force", help="Start the run again.")] = False,
     trust_code: TrustCode = False,
     trust: Trust = "",
+    teacher: Annotated[
+        list[str] | None, typer.Option(metavar="RUN_DIR", help="Learn from these runs too.")
+    ] = None,
 ) -> None:
     """Train one network on one data directory. An interrupted run resumes."""
     from pyrfn.runs import Run

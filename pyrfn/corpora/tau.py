@@ -17,7 +17,6 @@ SMALL_BELOW = 2000  # training clips
 
 class Release(NamedTuple):
     year: int
-    md5: Mapping[str, str]  # by the archive's part
     official_sizes: Sequence[tuple[int, int]]  # of the training and test lists
     in_pieces: bool = False  # each segment is cut into ten clips
 
@@ -34,8 +33,8 @@ class Release(NamedTuple):
         size = "about 30 GB, and as much again unpacked"
         return f"{self.description}: {size}; for non-commercial use only."
 
-    def download(self, folder: Path, url: str) -> None:
-        checksums = {f"{self.name}.{part}.zip": f"md5:{md5}" for part, md5 in self.md5.items()}
+    def download(self, folder: Path, url: str, md5_by_part: Mapping[str, str]) -> None:
+        checksums = {f"{self.name}.{part}.zip": f"md5:{md5}" for part, md5 in md5_by_part.items()}
         fetch_archives({name: f"{url}/{name}?download=1" for name in checksums}, checksums, folder)
 
     def prepare(self, source: Path, corpus_dir: Path, ir_dir: Path | None = None) -> None:

@@ -28,15 +28,16 @@ MD5 = {
 }
 # Training and test clips in the two releases of the lists.
 OFFICIAL_SIZES = [(13962, 2968), (13965, 2970)]
-RELEASE = Release(2020, MD5, OFFICIAL_SIZES)
-NAME, read_split, prepare = RELEASE.name, RELEASE.read_split, RELEASE.prepare
+RELEASE = Release(2020, OFFICIAL_SIZES)
+NAME, DESCRIPTION, NOTICE = RELEASE.name, RELEASE.description, RELEASE.notice
+read_split, prepare = RELEASE.read_split, RELEASE.prepare
 
 
 class Tau2020(Corpus):
     aliases = ("dcase2021",)
     recipes = ("asc",)
     published = True
-    notice = RELEASE.notice
+    notice = NOTICE
     size = Size(
         30 * GB,
         30 * GB,
@@ -52,4 +53,4 @@ class Tau2020(Corpus):
 
 
 def download(folder: Path, url: str = URL) -> None:
-    RELEASE.download(folder, url)
+    RELEASE.download(folder, url, MD5)

@@ -27,7 +27,7 @@ MD5 = {
     "meta": "419b6ff6570f1030730352dc80cd8d15",
 }
 OFFICIAL_SIZES = [(139_620, 29_680)]
-RELEASE = Release(2022, MD5, OFFICIAL_SIZES, in_pieces=True)
+RELEASE = Release(2022, OFFICIAL_SIZES, in_pieces=True)
 
 
 class Tau2022(Corpus):
@@ -42,7 +42,7 @@ class Tau2022(Corpus):
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        RELEASE.download(folder, mirror or URL)
+        RELEASE.download(folder, mirror or URL, MD5)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
         RELEASE.prepare(source, data, request.path("ir_dir"))

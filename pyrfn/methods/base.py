@@ -86,7 +86,7 @@ class Method(Settings):
     def attach(self, backbone: Backbone, layout: Layout) -> None:
         """Change the network: by default, put `layer` at each site."""
         sites = [site for site in layout.sites if site.bins or not self.needs_frequency]
-        if not sites:
+        if self.needs_frequency and not sites:
             raise UserError(NO_FREQUENCY)
         layers = {site.stage: self.layer(site) for site in sites}
         if self.overrides("layer") and all(layer is None for layer in layers.values()):

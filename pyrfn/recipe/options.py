@@ -31,9 +31,6 @@ class Options:
     trust_code: bool = False
     command: str = ""
     init_from: str = ""
-    teacher: str = ""
-    typed_in: Path = Path()  # the folder that the paths in --backbone and --teacher start from
-    may_install: bool = False  # the caller installs a missing extra, and asks again
     figure: str = ""
     figure_stage: NonNegativeInt = 1
     lambdas: str = ""
@@ -49,6 +46,9 @@ class Options:
     nj: int = 1
     local: bool = True  # the jobs run on this machine
     download: bool = False  # the corpus is still to be got
+    teacher: str = ""
+    typed_in: Path = Path()  # the folder that the paths in --backbone and --teacher start from
+    may_install: bool = False  # the caller installs a missing extra, and asks again
 
 
 def parse_options(arguments: Sequence[str]) -> Options:

@@ -31,7 +31,6 @@ class Request:
     info: CorpusInfo | None  # None until the corpus is prepared
     defaults: str  # the name of the corpus's file in conf/
     files: list[Layer]  # the corpus's
-    given: list[Layer]  # from --init-from and --config
     flags: list[Layer]  # the last is --set's
     backbones: list[str]  # as typed, and so are the next two
     methods: list[str]
@@ -40,6 +39,7 @@ class Request:
     default_methods: list[str]
     default_seeds: list[str]
     trusted: set[str] | None  # the classes that may be imported; None allows any
+    given: Sequence[Layer] = ()  # from --init-from and --config
 
     def config(
         self, backbone: str, method: str, own: Sequence[Layer] = (), *, pinned: bool = False
@@ -101,7 +101,6 @@ def resolve_request(options: Options) -> Request:
         CorpusInfo.read(corpus_dir),
         defaults.stem,
         files,
-        given,
         [*flags, overrides],
         *typed,
         listed(overrides, "seed", options.seeds),
@@ -109,6 +108,7 @@ def resolve_request(options: Options) -> Request:
         listed(configured, "method") or methods,
         listed(configured, "seed"),
         None if options.trust_code else named,
+        given,
     )
 
 

@@ -23,10 +23,10 @@ class Archives(Settings):
         if isinstance(config, RowConfig):
             return cls(features=config.features)
         from pyrfn.training.model import front_end_of, methods_of  # these import torch
-        from pyrfn.training.preprocess import reads_waveforms
+        from pyrfn.training.preprocess import trains_on_waveforms
 
         methods = methods_of(config)
-        waveforms = training and reads_waveforms(config, methods.values())
+        waveforms = training and trains_on_waveforms(config, methods.values())
         return cls(features=front_end_of(config, methods), waveforms=waveforms)
 
     def stores(self, data: DataDir) -> list[Store]:

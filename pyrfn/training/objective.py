@@ -46,7 +46,7 @@ class Objective(nn.Module):
         if self.best:
             self.best.restore(self.model.backbone)
         if self.average:
-            self.average.restore(self._with_loss())
+            self.average.give(self._with_loss())
         if self.untuned:
             self.untuned.take(self.model.backbone)
 
@@ -56,7 +56,7 @@ class Objective(nn.Module):
             self.best.restore(backbone)
         if self.untuned:
             self.untuned.take(backbone, self.model.config.fine_tune.interpolation)
-            self.untuned.restore(backbone)
+            self.untuned.give(backbone)
 
     def _with_loss(self) -> nn.Module:
         """Fine-tuning goes on from the average, so that includes a margin loss's classifier."""

@@ -22,13 +22,15 @@ from pyrfn.training.config import RunConfig
 from pyrfn.training.teachers import Teachers
 
 
-def reads_waveforms(config: RunConfig, methods: Iterable[Method]) -> bool:
-    """Whether training must compute its features anew for every batch."""
-    augment = config.augment
+def reads_waveforms(augment: AugmentConfig, methods: Iterable[Method]) -> bool:
+    """Whether augmentation needs the features to be computed anew for every batch."""
     shifts_audio = augment.shift_fill == "zeros" and augment.shift_seconds > 0
     alters_audio = bool(augment.data_dirs() or augment.speed_change or augment.speeds)
-    by_method = any(method.overrides("augment") for method in methods)
-    return shifts_audio or alters_audio or by_method or config.teaches_live
+    return shifts_audio or alters_audio or any(method.overrides("augment") for method in methods)
+
+
+def trains_on_waveforms(config: RunConfig, methods: Iterable[Method]) -> bool:
+    return config.teaches_live or reads_waveforms(config.augment, methods)
 
 
 class Preprocessor(nn.Module):

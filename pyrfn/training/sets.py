@@ -10,7 +10,7 @@ from pyrfn.errors import UserError
 from pyrfn.runs import Run
 from pyrfn.training.config import RunConfig
 from pyrfn.training.model import front_end_of, methods_of
-from pyrfn.training.preprocess import reads_waveforms
+from pyrfn.training.preprocess import trains_on_waveforms
 from pyrfn.training.transfer import stored_record
 
 LONGEST_FOR_STORED = 3.5  # in examples: a teacher's answer for more says little about a crop
@@ -19,7 +19,9 @@ LONGEST_FOR_STORED = 3.5  # in examples: a teacher's answer for more says little
 def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
     methods, augment = methods_of(config), config.augment
     data = DataDir(corpus_dir / config.data.train_dir)
-    store = Store(data, front_end_of(config, methods), reads_waveforms(config, methods.values()))
+    store = Store(
+        data, front_end_of(config, methods), trains_on_waveforms(config, methods.values())
+    )
     return TrainingSet(
         store,
         in_domains(data, config.data.train_domains, config.data.held_out_domains),

@@ -41,3 +41,8 @@ class BestEpoch(WeightCopy):
             self.rank.copy_(torch.tensor(validated.rank, dtype=torch.float64))
             self.epoch.fill_(epoch)
             self.take(backbone)
+
+    def restore(self, backbone: nn.Module) -> int:
+        """Returns the epoch."""
+        self.give(backbone)
+        return int(self.epoch)

@@ -19,6 +19,6 @@ class WeightCopy(nn.Module):
                 held.lerp(tensor, share) if share < 1 and held.is_floating_point() else tensor
             )
 
-    def restore(self, network: nn.Module) -> None:
+    def give(self, network: nn.Module) -> None:
         names = enumerate(network.state_dict())
         network.load_state_dict({name: self.get_buffer(f"copy{index}") for index, name in names})
