@@ -107,7 +107,7 @@ def cnn_trad_fpool3(outputs: int) -> nn.Module:
         nn.MaxPool2d(2),
         *[nn.ZeroPad2d((4, 5, 1, 2)), nn.Conv2d(64, 64, (4, 10)), nn.ReLU(), nn.Dropout(0.5)],
         FlattenChannelsLast(),
-        *[nn.Linear(64 * 20 * 49, 128), nn.LeakyReLU(0.2), nn.LayerNorm(128)],
+        *[nn.Linear(64 * 20 * 49, 128), nn.LeakyReLU(0.2), nn.LayerNorm(128, 1e-3)],
         nn.Linear(128, outputs, bias=False),
     )
 

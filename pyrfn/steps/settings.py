@@ -14,7 +14,7 @@ from pyrfn.plugins import PRETRAINED, is_import_path, is_pretrained, short_name
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.rnorm.config import TASK as SCORE_NORMALISATION
 from pyrfn.steps.rnorm.config import RowConfig
-from pyrfn.training.config import RunConfig, with_stored_methods
+from pyrfn.training.config import RunConfig, with_stored_parts
 
 Config = RunConfig | RowConfig
 
@@ -145,7 +145,7 @@ def stack(layers: Sequence[Layer], backbone: str) -> Layer:
     merged = Layer()
     for layer in layers:
         if {"format_version", "seed", "runtime"} <= layer.values.keys():  # a run's own config.yaml
-            layer = with_stored_methods(layer)
+            layer = with_stored_parts(layer)
         merged |= layer.without("backbones")
         for name in _section_names(backbone):
             merged |= layer.section("backbones").section(name)

@@ -1,5 +1,6 @@
 """Everything that defines a run. `docs/configuration.md` describes each setting."""
 
+import math
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -30,7 +31,7 @@ ADDED_SETTINGS: dict[str, Any] = {
     "data": {"validation": None},
     "train": {
         "distinct_labels": False, "keep": "last", "average_fraction": 0.1, "label_smoothing": 0,
-        "freeze": "auto",
+        "freeze": "auto", "round_steps": "each_epoch",
     },
     "verification": {"margin_ramp": None},
     "fine_tune": {
@@ -43,6 +44,7 @@ ADDED_SETTINGS: dict[str, Any] = {
     },
 }  # fmt: skip
 ADDED_METHOD_SETTINGS = {"mixstyle": {"stages": None}, "freq_mixstyle": {"stages": None}}
+ADDED_BACKBONE_OPTIONS = {"cnn_trad_fpool3": {"head_range": None, "norm_eps": 1e-5}}
 AUTO = "auto"  # as data.validation
 
 
@@ -69,6 +71,7 @@ class TrainConfig(Settings):
     epochs: int = Field(100, ge=0, le=100_000)
     batch_size: int = Field(64, ge=2, le=65536)
     sampling: Literal["shuffle", "replacement", "balanced"] = "shuffle"
+    round_steps: Literal["each_epoch", "once"] = "each_epoch"  # where batches are drawn at random
     max_per_label: int | None = Field(None, ge=1)
     distinct_labels: bool = False  # no class or speaker twice in a batch
     optimiser: Literal["sgd", "adam", "adamw"] = "sgd"
@@ -102,6 +105,12 @@ class TrainConfig(Settings):
     @property
     def final_steps(self) -> int:
         return round(self.final_steps_per_epoch * self.epochs)
+
+    def steps_in(self, epochs: int, examples: int) -> int:
+        """In so many epochs from the start. An epoch has at least one."""
+        if self.round_steps == "once" and self.sampling != "shuffle":
+            return max(epochs * examples // self.batch_size, epochs)
+        return epochs * math.ceil(examples / self.batch_size)
 
 
 class FineTuneConfig(Settings):
@@ -164,10 +173,11 @@ class RuntimeConfig(Settings):
 
     device: Literal["cpu", "cuda"] = "cpu"
     processes: int = Field(1, ge=1, le=64)  # that share each batch; with cuda, a GPU each
-    # Fixed rather than taken from the machine, since the order of sums depends on it.
+    # The most. It is not taken from the machine, since the order of sums depends on it.
     threads: int = Field(1, ge=1, le=1024)
     loader_workers: int | None = Field(None, ge=0, le=64)
     compiled_kernels: bool = True
+    repeatable: bool = True  # on a GPU
     checkpoint_seconds: float = Field(0, ge=0)  # the least time between two; 0 is every epoch
     tensorboard: bool = False
 
@@ -176,6 +186,13 @@ class RuntimeConfig(Settings):
         """On the CPU, a core that reads batches would be better spent on another run."""
         default = 2 if self.device == "cuda" else 0
         return default if self.loader_workers is None else self.loader_workers
+
+    def within(self, cores: int) -> Self:
+        """With no more threads and default workers than the run's processes have cores for."""
+        own = max(cores // self.processes, 1)
+        workers = min(self.workers, own - 1) if self.loader_workers is None else self.workers
+        threads = min(self.threads, max(own - workers, 1))
+        return self.model_copy(update={"threads": threads, "loader_workers": workers})
 
 
 class RunConfig(Settings):
@@ -287,11 +304,14 @@ class RunConfig(Settings):
 
 def completed(stored: dict[str, Any]) -> dict[str, Any]:
     """A stored run's settings, with those that a later release has added."""
-    return (Layer(ADDED_SETTINGS) | with_stored_methods(Layer(stored))).values
+    return (Layer(ADDED_SETTINGS) | with_stored_parts(Layer(stored))).values
 
 
-def with_stored_methods(stored: Layer) -> Layer:
-    """A stored run spells out its methods' settings, so one that it lacks was added since."""
+def with_stored_parts(stored: Layer) -> Layer:
+    """A stored run spells out its backbone's and methods' settings, so one that it lacks is new."""
     used = stored.section("methods").values
-    added = {name: own for name, own in ADDED_METHOD_SETTINGS.items() if name in used}
-    return Layer({"methods": added}) | stored if added else stored
+    added = {
+        "methods": {name: own for name, own in ADDED_METHOD_SETTINGS.items() if name in used},
+        "backbone_options": ADDED_BACKBONE_OPTIONS.get(str(stored.values.get("backbone"))),
+    }
+    return Layer({section: own for section, own in added.items() if own}) | stored

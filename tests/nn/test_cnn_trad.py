@@ -29,12 +29,12 @@ def test_the_benchmark_network_written_with_stock_operations():
     w = dict(network.named_parameters())
     conv1, bias1, conv2, bias2, dense, bias3, gain, shift, head = w.values()
     assert (conv1.shape, conv2.shape) == ((64, 1, 8, 20), (64, 64, 4, 10))
-    assert conv2.abs().max() <= 0.02
+    assert conv2.abs().max() <= 0.02 and 0.075 < head.abs().max() <= 0.076
     x = torch.randn(2, 1, 40, 98)
     y = functional.max_pool2d(functional.conv2d(x, conv1, bias1, padding="same").relu(), 2)
     y = functional.conv2d(y, conv2, bias2, padding="same").relu().permute(0, 2, 3, 1).flatten(1)
     y = functional.leaky_relu(y @ dense.T + bias3, 0.2)
-    expected = functional.layer_norm(y, (128,), gain, shift) @ head.T
+    expected = functional.layer_norm(y, (128,), gain, shift, 1e-3) @ head.T
     assert_close(network(x), expected, atol=1e-4, rtol=1e-4)  # which also shows dropout is off
 
 

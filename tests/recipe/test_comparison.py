@@ -278,6 +278,18 @@ def test_a_run_from_before_the_setting_stages_keeps_its_sites(work, name):
     assert plan_for(work, config=str(run.config)).rows[0].config.methods[name]["stages"] is None
 
 
+def test_a_stored_keyword_network_keeps_its_epsilon_and_its_start(work):
+    _, [run] = run_stages(work, backbone="cnn_trad_fpool3", method="vanilla", epochs="0")
+    weights, record = load_tensors(run.model, 1)
+    record["config"]["backbone_options"] = {"variant": "benchmark", "dropout": 0.5}
+    save_tensors(run.model, 1, weights, record)
+    model = Model.load(run.path)
+    assert (model.backbone.pool[-1].eps, model.config.backbone_options["head_range"]) == (
+        1e-5,
+        None,
+    )
+
+
 @pytest.mark.slow
 def test_tuning_a_verification_recipe_as_a_user_does(egs):
     options = ["--tune", "2", "--method", "rfn", "--backbone", "bcresnet1", "--epochs", "1"]

@@ -20,6 +20,7 @@ augment:
 train:
   epochs: 150
   batch_size: 256
+  precision: float32
   optimiser: adamw
   learning_rate: 0.005
   weight_decay: 1e-4

@@ -17,6 +17,7 @@ augment:
 train:
   epochs: 100
   batch_size: 64
+  precision: float32
   learning_rate: 0.06
   warmup_fraction: 0.05 # five epochs
   schedule: cosine

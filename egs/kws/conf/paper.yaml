@@ -5,3 +5,5 @@ extends: protocol.yaml
 train:
   epochs: 500
   batch_size: 100
+  round_steps: once # 500 × clips ÷ 100 steps in all
+  precision: float32

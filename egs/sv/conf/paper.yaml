@@ -8,6 +8,7 @@ data:
 train:
   epochs: 500
   batch_size: 200
+  precision: float32
   distinct_labels: true # no speaker twice in a batch
   warmup_fraction: 0
   schedule: step

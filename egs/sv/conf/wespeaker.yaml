@@ -10,6 +10,7 @@ augment:
 train:
   epochs: 150
   batch_size: 256
+  precision: float32
   max_per_label: null
   distinct_labels: false
   optimiser: sgd

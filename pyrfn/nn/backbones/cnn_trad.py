@@ -23,6 +23,8 @@ class CnnTradFpool3(Backbone):
         variant: "benchmark" is the network of Piratla et al.'s speaker benchmark, with 8,204,288
             parameters for twelve classes. "original" is Sainath and Parada's: no padding, pooling
             over frequency alone, and a low-rank layer.
+        head_range: the benchmark's classifier starts uniform within ± this. None is Xavier's rule.
+        norm_eps: of the benchmark's layer norm. The default is that of Keras, which it uses.
     """
 
     def __init__(
@@ -32,6 +34,8 @@ class CnnTradFpool3(Backbone):
         *,
         variant: Literal["benchmark", "original"] = "benchmark",
         dropout: float = 0.5,
+        head_range: float | None = 0.076,
+        norm_eps: float = 1e-3,
     ) -> None:
         bins, frames = input_shape
         is_benchmark = variant == "benchmark"
@@ -57,10 +61,12 @@ class CnnTradFpool3(Backbone):
             ),
         ]
         if is_benchmark:
-            dense = [_dense(values, HIDDEN), nn.LeakyReLU(0.2), nn.LayerNorm(HIDDEN)]
+            dense = [_dense(values, HIDDEN), nn.LeakyReLU(0.2), nn.LayerNorm(HIDDEN, norm_eps)]
         else:
             dense = [_dense(values, LOW_RANK, bias=False), _dense(LOW_RANK, HIDDEN), nn.ReLU()]
         head = _dense(HIDDEN, num_outputs, bias=not is_benchmark)
+        if is_benchmark and head_range is not None:
+            nn.init.uniform_(head.weight, -head_range, head_range)
         super().__init__(nn.Identity(), stages, nn.Sequential(_Flatten(), *dense), head)
         self.min_frames = self.max_frames = frames
         self._shape = (1, bins, frames)
