@@ -37,7 +37,7 @@ start_recipe() {
   [[ -z ${CUDA_VISIBLE_DEVICES+set} ]] || cards=$((cards ? $(wc -w <<<"${CUDA_VISIBLE_DEVICES//,/ }") : 0))
   [[ -n $ngpu ]] || ngpu=$((cards > 0))
   if [[ -z $nj ]]; then
-    nj=$(getconf _NPROCESSORS_ONLN | awk '{ print ($1 < 4 ? $1 : 4) }')
+    nj=$(env -u OMP_NUM_THREADS nproc | awk '{ print ($1 < 4 ? $1 : 4) }')
     [[ ! $ngpu =~ ^[1-9][0-9]{0,5}$ ]] || nj=$((cards / ngpu > nj ? cards / ngpu : nj))
     _nj_is_default=true
   fi
@@ -133,7 +133,7 @@ for_each() {
     return
   fi
   # A queue has its own limits, and so has run.pl for GPUs, unless --nj asks for fewer jobs.
-  if [[ $2 == *run.pl* ]] && ! [[ -n $_nj_is_default && $needs == *--gpu* && $2 == *--jobs-per-gpu* ]]; then
+  if [[ $2 == *run.pl* ]] && ! [[ -n $_nj_is_default && $needs == *--gpu* ]]; then
     needs+=" --max-jobs-run $nj"
   fi
   launch "$2" "$count" "$needs" "$plan/log/$(basename "$3" .sh)$suffix.JOB.log" \

@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # How jobs are launched; nothing else changes for a cluster. See docs/clusters.md.
 #   run.pl                                 this machine
-#   run.pl --jobs-per-gpu 4                the same, with four small runs on each card
+#   run.pl --jobs-per-gpu 1                the same, but small runs do not share a card
 #   slurm.pl --mem 4G --time 12:00:00      Slurm, as set out in conf/slurm.conf
 #   $KALDI_ROOT/egs/wsj/s5/utils/queue.pl  or any other launcher of Kaldi's
 

@@ -33,7 +33,7 @@ help_message='usage: ./run.sh [options]
   --unlabelled-dir DIR more audio for the teachers to label
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "methods.rfn.relaxation=0.3"; see docs/configuration.md
-  --nj N               jobs at once (default: the cores, at most 4, or one for each GPU)
+  --nj N               jobs at once (default: the cores, at most 4, or as many as the GPUs hold)
   --ngpu N             GPUs for each run (default 1 if this machine has any)
   --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
   --force true         train finished runs again

@@ -17,7 +17,7 @@ help_message='usage: ./run.sh [options]
   --table NAME         1 (the paper, with controls), or your own YAML file
   --config YAML        settings to lay over conf/<corpus>.yaml
   --set "key=value ..."  such as "ubm.mixtures=256 rnorm.regressor=tgp"; see docs/rnorm.md
-  --nj N               jobs at once (default: the cores, at most 4, or one for each GPU)
+  --nj N               jobs at once (default: the cores, at most 4, or as many as the GPUs hold)
   --ngpu 0|1           for the embeddings (default 1 if this machine has any)
   --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
   --force true         train and score again

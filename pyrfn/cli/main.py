@@ -26,6 +26,7 @@ from pyrfn.cli import (
     train,
     use,
 )
+from pyrfn.cores import limit_threads
 from pyrfn.errors import UserError
 from pyrfn.launcher import launch
 
@@ -76,6 +77,7 @@ def main() -> None:
     try:
         if sys.argv[1:2] == ["launch"] and sys.argv[2:]:  # Kaldi's options follow no parser's rules
             sys.exit(launch(sys.argv[2], sys.argv[3:]))
+        limit_threads()
         if sys.argv[1:2] == ["recipe"]:
             from pyrfn.cli import released
 

@@ -1,6 +1,5 @@
 """Decoding a whole corpus once, for its lengths, its fingerprints and its damaged files."""
 
-import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -10,6 +9,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
+from pyrfn.cores import usable_cores
 from pyrfn.data.audio import read_utterances
 from pyrfn.data.datadir import Utterance
 from pyrfn.data.pipes import scp_value
@@ -77,7 +77,7 @@ def fault_list(faults: Iterable[str]) -> str:
 
 
 def _spread(recordings: Sequence[list[Utterance]]) -> Iterator[list[Sound | str]]:
-    processes = min(os.cpu_count() or 1, MAX_PROCESSES, len(recordings) // FILES_A_PROCESS)
+    processes = min(usable_cores(), MAX_PROCESSES, len(recordings) // FILES_A_PROCESS)
     progress = {
         "desc": "checking the audio",
         "total": len(recordings),

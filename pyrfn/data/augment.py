@@ -1,11 +1,13 @@
 """The recipes' own augmentation, applied to a whole batch on the training device."""
 
 import math
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
+from fractions import Fraction
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import grid_sample, pad
+from torchaudio.transforms import Resample
 
 from pyrfn.data.config import NoiseConfig
 
@@ -38,6 +40,26 @@ def change_speed(waveforms: Tensor, limit: float) -> Tensor:
     places = speeds * torch.linspace(-1, 1, waveforms.shape[1], device=waveforms.device)
     grid = pad(places[:, None, :, None], (0, 1))  # (N, 1, samples, 2)
     return grid_sample(waveforms[:, None, None], grid, align_corners=True)[:, 0, 0]
+
+
+class Speeds(nn.Module):
+    """Plays each waveform at one of a few speeds, of which the first is 1, for `length` samples."""
+
+    def __init__(self, speeds: Sequence[Fraction], length: int) -> None:
+        super().__init__()
+        self.length = length
+        # Nearly the filter of SciPy's resample_poly.
+        self.resamplers = nn.ModuleList(
+            Resample(*speed.as_integer_ratio(), "sinc_interp_kaiser", 10, 1.0, 5.0)
+            for speed in speeds[1:]
+        )
+
+    def forward(self, waveforms: Tensor, chosen: Tensor) -> Tensor:
+        """All are resampled to every speed, since picking rows would wait for a GPU."""
+        played = waveforms[:, : self.length]
+        for index, resample in enumerate(self.resamplers, start=1):
+            played = resample(waveforms)[:, : self.length].where(chosen[:, None] == index, played)
+        return played
 
 
 class Stretches(nn.Module):

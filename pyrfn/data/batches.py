@@ -3,7 +3,7 @@
 import copy
 import math
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from fractions import Fraction
 from typing import NamedTuple, Self
 
@@ -27,10 +27,16 @@ class Batch(NamedTuple):
     labels: Tensor  # (N,), or with a teacher (N, 1 + classes): the label, then its logits
     domains: Tensor  # (N,)
     share: float = 1.0  # of the whole batch, which several processes may divide
+    speeds: Tensor | None = None  # (N,): at which of the set's speeds each is yet to be played
+
+    def tensors(self) -> list[Tensor]:
+        return [one for one in self if isinstance(one, Tensor)]
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return Batch._make(change(one) if isinstance(one, Tensor) else one for one in self)
 
     def to(self, device: torch.device) -> "Batch":
-        inputs, labels, domains = (tensor.to(device, non_blocking=True) for tensor in self[:3])
-        return Batch(inputs, labels, domains, self.share)
+        return self.map(lambda tensor: tensor.to(device, non_blocking=True))
 
 
 class Request(NamedTuple):
@@ -48,8 +54,8 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         labels, domains: the names, in the order of their indices in a `Batch`.
         samples, frames: an example's length, `crop_seconds` or else the median utterance's.
 
-    `more_labels` are those that only augmentation gives. Each example is played at one of
-    `speeds`, and with `speeds_are_labels` the label of the k-th speed is k × len(labels) higher.
+    `more_labels` are those that only augmentation gives. Each example is cut to be played at one
+    of `speeds`, and with `speeds_are_labels` the label of the k-th is k × len(labels) higher.
     """
 
     def __init__(
@@ -70,12 +76,13 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         )
         self.domains, self._domain_indices = self._indexed(domains_of(store.data))
         self._entries = store.entries()
-        self._speeds = sorted(speeds, key=lambda speed: speed != 1)  # the original comes first
+        original_first = sorted(speeds, key=lambda speed: speed != 1)
+        self.speeds = [Fraction(speed).limit_denominator(100) for speed in original_first]
         self._speed_step = len(self.labels) * speeds_are_labels
 
         config, lengths = store.config, store.lengths()
         self._kept: dict[str, np.ndarray] = {}
-        self._keeps = sum(lengths[key] for key in ids) <= MAX_KEPT_SAMPLES
+        self.stays_in_memory = sum(lengths[key] for key in ids) <= MAX_KEPT_SAMPLES
         self._padded_samples = config.samples(config.pad_to_seconds)
         self.typical_samples = max(
             statistics.median_low(lengths[key] for key in ids), self._padded_samples
@@ -85,7 +92,7 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
     def recut(self, crop_seconds: float | None) -> Self:
         """The same utterances as examples of another length, all at their own speed."""
         other = copy.copy(self)
-        other._speeds = []
+        other.speeds = []
         other._set_length(crop_seconds)
         return other
 
@@ -108,6 +115,8 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
 
     def __getitem__(self, request: Request) -> Batch:
         chance = np.random.default_rng(request.seed)
+        if self.speeds:
+            return self._for_speeds(request, chance)
         shape = (
             (self.samples,)
             if self.store.waveforms
@@ -115,12 +124,8 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         )
         inputs = torch.empty(len(request.indices), *shape)
         labels = self._label_indices[request.indices]
-        for row, (example, index) in enumerate(zip(inputs.numpy(), request.indices, strict=True)):
-            if self._speeds and (drawn := int(chance.integers(len(self._speeds)))):
-                example[:] = self._at_speed(self.ids[index], chance, self._speeds[drawn])
-                labels[row] += drawn * self._speed_step
-            else:
-                example[:] = self._example(self.ids[index], chance, shape[-1]).T
+        for example, index in zip(inputs.numpy(), request.indices, strict=True):
+            example[:] = self._example(self.ids[index], chance, shape[-1]).T
         return Batch(inputs, labels, self._domain_indices[request.indices], request.share)
 
     def shuffled(
@@ -206,17 +211,22 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         position = {name: index for index, name in enumerate(ordered)}
         return ordered, torch.tensor([position[names[key]] for key in self.ids])
 
-    def _at_speed(self, key: str, chance: np.random.Generator, speed: float) -> np.ndarray:
-        from scipy.signal import resample_poly  # slow to import
-
-        down, up = Fraction(speed).limit_denominator(100).as_integer_ratio()
-        played = self._example(key, chance, math.ceil(self.samples * down / up))
-        return resample_poly(played, up, down)[: self.samples]
+    def _for_speeds(self, request: Request, chance: np.random.Generator) -> Batch:
+        """Each waveform has the samples that fill an example at its speed, and then zeros."""
+        lengths = [math.ceil(self.samples * speed) for speed in self.speeds]
+        inputs, drawn = torch.zeros(len(request.indices), max(lengths)), []
+        for example, index in zip(inputs.numpy(), request.indices, strict=True):
+            drawn.append(int(chance.integers(len(lengths))))
+            length = lengths[drawn[-1]]
+            example[:length] = self._example(self.ids[index], chance, length)
+        speeds = torch.tensor(drawn)
+        labels = self._label_indices[request.indices] + speeds * self._speed_step
+        return Batch(inputs, labels, self._domain_indices[request.indices], request.share, speeds)
 
     def _example(self, key: str, chance: np.random.Generator, length: int) -> np.ndarray:
         if (array := self._kept.get(key)) is None:
             array = read_entry(self._entries[key], self._entries.place(key))
-            if self._keeps:
+            if self.stays_in_memory:
                 self._kept[key] = array
         if self.store.waveforms and len(array) < self._padded_samples:
             array = np.pad(array, (0, self._padded_samples - len(array)))

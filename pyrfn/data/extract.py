@@ -87,4 +87,9 @@ def _computer(config: FeatureConfig | CepstraConfig) -> Callable[[Samples], np.n
 
 
 def _matrix(frontend: Frontend, samples: Samples) -> np.ndarray:
-    return frontend(torch.from_numpy(samples)[None])[0, 0].T.contiguous().numpy()
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)  # on one clip, more would only wait for each other
+    try:
+        return frontend(torch.from_numpy(samples)[None])[0, 0].T.contiguous().numpy()
+    finally:
+        torch.set_num_threads(threads)

@@ -3,11 +3,11 @@
 import os
 import re
 import subprocess
-import sys
 import time
 from collections import deque
 from contextlib import suppress
 
+from pyrfn.cores import SHARE, usable_cores
 from pyrfn.errors import UserError
 from pyrfn.launcher.logs import last_output, tail
 from pyrfn.launcher.progress import Progress
@@ -16,10 +16,13 @@ from pyrfn.launcher.request import Job, Request
 USAGE = """\
 usage: run.pl [options] [JOB=1:N] LOG command...
   --max-jobs-run N   at most N at once (default: the cores, divided by --num-threads)
+  --num-threads N    give each job N cores, or its share if there are too few
   --gpu N            give each job N of the visible GPUs
-  --jobs-per-gpu N   let N jobs share them (default 1)
+  --gpu-mem MB       let up to four jobs of this size share a card
+  --jobs-per-gpu N   let N jobs share a card, whatever their size
   --pick all|failed|incomplete
 Other options with a value, such as --mem 4G, are accepted and ignored."""
+MOST_ON_A_CARD = 4
 
 
 def run(request: Request) -> list[str]:
@@ -84,26 +87,43 @@ class _Running:
 def _slots(request: Request) -> deque[dict[str, str]]:
     """The environment of each place where a job can run."""
     threads, gpus = request.number("--num-threads", 1), request.number("--gpu", 0, least=0)
-    environment = {"OMP_NUM_THREADS": str(threads)} if "--num-threads" in request.options else {}
+    cores = usable_cores()
     if gpus:
         cards = _visible_gpus()
         if len(cards) < gpus:
             raise UserError(f"--gpu {gpus}: this machine shows {len(cards)} GPUs")
         shares = [cards[start : start + gpus] for start in range(0, len(cards) - gpus + 1, gpus)]
-        places = [environment | {"CUDA_VISIBLE_DEVICES": ",".join(share)} for share in shares]
-        room = len(places) * request.number("--jobs-per-gpu", 1)
+        places = [{"CUDA_VISIBLE_DEVICES": ",".join(share)} for share in shares]
+        fitting = min(_fitting_on_a_card(request), max(cores // len(places), 1))
+        room = len(places) * request.number("--jobs-per-gpu", fitting)
         most = min(request.number("--max-jobs-run", room), room)
     else:
-        cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-        places, most = [environment], request.number("--max-jobs-run", max(cores // threads, 1))
-    return deque(places[n % len(places)] for n in range(min(most, len(request.jobs))))
+        places, most = [{}], min(request.number("--max-jobs-run", max(cores // threads, 1)), cores)
+    at_once = min(most, len(request.jobs))
+    share = max(cores // max(at_once, 1), 1)
+    if "--num-threads" in request.options:
+        share = min(share, threads)
+    limits = {SHARE: str(share), "OMP_NUM_THREADS": str(share)}
+    return deque(places[n % len(places)] | limits for n in range(at_once))
+
+
+def _fitting_on_a_card(request: Request) -> int:
+    """Going by the card with the least free memory."""
+    if not (needed := request.number("--gpu-mem", 0, least=0)):
+        return 1
+    chosen = [f"--id={','.join(_visible_gpus())}", "--format=csv,noheader,nounits"]
+    free = re.findall(r"^\d+$", _nvidia_smi("--query-gpu=memory.free", *chosen), re.MULTILINE)
+    return min(max(min(map(int, free), default=0) // needed, 1), MOST_ON_A_CARD)
 
 
 def _visible_gpus() -> list[str]:
     if (visible := os.environ.get("CUDA_VISIBLE_DEVICES")) is not None:
         return visible.replace(",", " ").split()
+    return re.findall(r"^GPU (\d+)", _nvidia_smi("-L"), re.MULTILINE)
+
+
+def _nvidia_smi(*options: str) -> str:
     try:
-        listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, text=True).stdout
+        return subprocess.run(["nvidia-smi", *options], capture_output=True, text=True).stdout
     except FileNotFoundError:
-        return []
-    return re.findall(r"^GPU (\d+)", listing, re.MULTILINE)
+        return ""

@@ -9,6 +9,7 @@ import tempfile
 import time
 from pathlib import Path
 
+from pyrfn.cores import SHARE
 from pyrfn.errors import UserError
 from pyrfn.launcher.logs import exit_code, last_output, tail
 from pyrfn.launcher.progress import Progress
@@ -73,7 +74,7 @@ def _write_script(jobs: list[Job], threads: int) -> Path:
     for task, job in enumerate(jobs, start=1):
         job.log.parent.mkdir(parents=True, exist_ok=True)
         job.log.unlink(missing_ok=True)
-        limit = f"export OMP_NUM_THREADS={threads}; " if threads else ""
+        limit = f"export OMP_NUM_THREADS={threads} {SHARE}={threads}; " if threads else ""
         log, command = shlex.quote(str(job.log.absolute())), shlex.quote(job.command)
         cases.append(f"  {task}) {limit}log={log} command={command} ;;")
     parent = jobs[0].log.parent.absolute() / "q"

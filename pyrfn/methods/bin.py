@@ -5,15 +5,13 @@ from typing import ClassVar
 
 import torch
 from pydantic import Field
-from torch import Tensor, nn
+from torch import nn
 
 from pyrfn.errors import UserError
 from pyrfn.methods.base import NO_FREQUENCY, Layout, Method, ParameterGroup
 from pyrfn.nn.backbones.base import Backbone
-from pyrfn.nn.rfn import relaxed_instance_norm, rfn
+from pyrfn.nn.batch_instance import BatchInstanceNorm, Norm
 from pyrfn.nn.subspectral import is_plain_batch_norm
-
-Norm = nn.BatchNorm1d | nn.BatchNorm2d
 
 
 class Bin(Method):
@@ -37,30 +35,13 @@ class Bin(Method):
         return [ParameterGroup(_gates(backbone), self.gate_rate_factor, weight_decay=False)]
 
     def after_step(self, backbone: Backbone) -> None:
-        for gate in _gates(backbone):
-            gate.clamp_(0, 1)
+        gates: list[torch.Tensor] = [*_gates(backbone)]
+        torch._foreach_clamp_min_(gates, 0)
+        torch._foreach_clamp_max_(gates, 1)
 
 
 class Bifn(Bin):
     per_frequency = True
-
-
-class BatchInstanceNorm(nn.Module):
-    """γ·(ρ·BN(x) + (1 − ρ)·IN(x)) + β, with a gate ρ for each channel that starts at 1."""
-
-    def __init__(self, batch_norm: Norm, per_frequency: bool) -> None:
-        super().__init__()
-        self.batch_norm = batch_norm
-        self.per_frequency = per_frequency
-        self.gate = nn.Parameter(torch.ones(batch_norm.num_features))
-
-    def forward(self, x: Tensor) -> Tensor:
-        norm, maps = self.batch_norm, x.unsqueeze(2) if x.dim() == 3 else x
-        instance = (rfn if self.per_frequency else relaxed_instance_norm)(maps, 0.0, norm.eps)
-        if norm.affine:
-            instance = torch.addcmul(norm.bias.view(-1, 1, 1), instance, norm.weight.view(-1, 1, 1))
-        batch = norm(x).view_as(maps)
-        return (instance + self.gate.view(-1, 1, 1) * (batch - instance)).to(x.dtype).view_as(x)
 
 
 def _norms_over_time(

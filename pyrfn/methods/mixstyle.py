@@ -55,7 +55,10 @@ class MixStatistics(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         settings = self.settings
-        if not self.training or torch.rand(()) >= settings.probability:
+        if not self.training:
+            return x
+        mixes = torch.rand((), device=x.device) < settings.probability
+        if x.is_cpu and not mixes:  # reading the toss would make the CPU wait for a GPU
             return x
         values = x.detach().float()
         mean = values.mean(self.over, keepdim=True)
@@ -63,8 +66,8 @@ class MixStatistics(nn.Module):
         variance = (values - mean).square_().sum(self.over, keepdim=True) / count
         std = (variance + settings.eps).sqrt()
 
-        share = Beta(settings.alpha, settings.alpha).sample((len(x), *[1] * (x.dim() - 1)))
-        share = share.to(x.device, non_blocking=True)
+        alpha = mean.new_full((len(x), *[1] * (x.dim() - 1)), settings.alpha)
+        share = Beta(alpha, alpha, validate_args=False).sample().where(mixes, 1)
         partners = torch.randperm(len(x), device=x.device)
         gain = std[partners].lerp(std, share) / std
         return ((x - mean) * gain + mean[partners].lerp(mean, share)).to(x.dtype)

@@ -22,7 +22,8 @@ class Mixup(Method):
     alpha: float = Field(1.0, gt=0)
 
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
-        share = Beta(self.alpha, self.alpha).sample().item()
+        alpha = batch.inputs.new_full((), self.alpha)
+        share = Beta(alpha, alpha, validate_args=False).sample()
         partners = torch.randperm(len(batch.labels), device=batch.labels.device)
         outputs = backbone(share * batch.inputs + (1 - share) * batch.inputs[partners])
         own, borrowed = criterion(outputs, batch.labels), criterion(outputs, batch.labels[partners])

@@ -41,6 +41,9 @@ class MarginSoftmax(nn.Module):
             logits = self.scale * cosines.scatter(1, labels[:, None], own)
             return cross_entropy(logits, labels, label_smoothing=self.smoothing)
 
+    def extra_repr(self) -> str:
+        return f"scale={self.scale}, margin={self.margin}, angular={self.angular}"
+
     def _with_margin(self, cosines: Tensor) -> Tensor:
         margin = self.margin
         if not self.angular:

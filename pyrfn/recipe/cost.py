@@ -9,6 +9,7 @@ from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from pyrfn.cores import usable_cores
 from pyrfn.corpora.sizes import CorpusSizes
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.store import Store
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
 SHARED_MEMORY = Path("/dev/shm")
 BATCHES_IN_FLIGHT = 3  # for each loader worker
+GPU_BASE_MEGABYTES = 4000  # for CUDA itself, the libraries' workspaces, and a batch of tests
+GPU_COPIES = 6  # of each value: gradients, a method's second pass, and a recorded step's own
 
 
 class Cost:
@@ -117,8 +120,7 @@ class Cost:
 
     def _at_once(self) -> int:
         runtime = self.plan.rows[0].network.runtime
-        room = len(os.sched_getaffinity(0)) // (runtime.threads * runtime.processes)
-        fits = self.options.nj if runtime.device == "cuda" else max(room, 1)
+        fits = self.options.nj if runtime.device == "cuda" else usable_cores()
         return max(min(self.options.nj, fits, self.left.total()), 1)
 
     def _timed(self) -> dict[str, str]:
@@ -127,6 +129,8 @@ class Cost:
         process_seconds = time.process_time()  # what starting pyrfn with torch has taken
         timings: dict[str, Timing] = {}
         each: list[float] = []
+        at_once = self._at_once()
+        cores = max(usable_cores() // at_once, 1)
         for index, count in self.left.items():
             row, config = self.plan.rows[index], self.plan.rows[index].network
             phases = [config, *([config.fine_tuning()] if config.fine_tune.epochs else [])]
@@ -137,7 +141,7 @@ class Cost:
                 if key not in timings:
                     print(f"Timing {config.backbone} with {config.method}", file=sys.stderr)
                     seconds = self.sizes.typical_seconds(row.sets[0][0])
-                    timings[key] = time_training(phase, seconds, row.sounds)
+                    timings[key] = time_training(phase, seconds, row.sounds, cores)
                 work += self._training_seconds(row, phase, timing := timings[key])
             # Only the first timing has paid for compiling, which every run does again.
             start = max(timing.start_seconds for timing in timings.values())
@@ -145,7 +149,6 @@ class Cost:
             each += [2 * process_seconds + start + work + testing] * count
         missing = {name for name, *_ in self._missing_archives()}
         features = sum(self.sizes.of(name).seconds for name in missing) * timing.feature_share
-        at_once = self._at_once()
         seconds = max(sum(each) / at_once, *each) + features + (2 + len(missing)) * process_seconds
         peak = f"{_amount(max(one.peak_bytes for one in timings.values()))} for a run"
         if on_gpu := max(one.peak_gpu_bytes for one in timings.values()):
@@ -162,7 +165,7 @@ class Cost:
     def _training_seconds(self, row: PlannedRow, config: RunConfig, timing: "Timing") -> float:
         train, taught = config.train, config.distillation
         examples = self.sizes.examples(config.data, train.max_per_label, config.label_table)
-        steps = train.epochs * math.ceil(examples / train.batch_size) + train.final_steps
+        steps = train.steps_in(train.epochs, examples) + train.final_steps
         validated = [name for name, _ in row.sets[1:-1] if name not in row.without_labels]
         passes = 1 if timing.caches_outputs else train.epochs + 1
         audio = passes * sum(self._heard_seconds(config, name) for name in validated)
@@ -173,6 +176,18 @@ class Cost:
     def _heard_seconds(self, config: RunConfig, name: str) -> float:
         each = TASKS[config.task].test_work(config, self.sizes.typical_seconds(name))
         return each * self.sizes.of(name).utterances
+
+
+def gpu_megabytes(plan: Plan) -> int:
+    """A generous guess at what the largest run needs of a card, or 0 if there is no telling."""
+    sizes, values = CorpusSizes(plan.corpus_dir, ""), []
+    for row in plan.rows:
+        if row.network.distillation.teachers or row.classes:
+            return 0
+        for phase in (row.network, row.network.fine_tuning()):
+            seconds = phase.augment.crop_seconds or sizes.typical_seconds(row.sets[0][0])
+            values.append(row.parameters + row.activations * seconds * phase.train.batch_size)
+    return GPU_BASE_MEGABYTES + math.ceil(GPU_COPIES * 4 * max(values) / 2**20)
 
 
 def planned_runs(plan: Plan) -> list[tuple[int, Path, str]]:

@@ -9,6 +9,7 @@ from filelock import FileLock
 from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.errors import UserError, suggest
 from pyrfn.files import write_file
+from pyrfn.recipe.cost import gpu_megabytes
 from pyrfn.recipe.experiments import (
     PlannedRun,
     adapted_runs,
@@ -60,6 +61,8 @@ def launcher_options(plan: Plan, name: str) -> str:
     processes = max((one.processes for one in runtimes if trains), default=1)
     threads = max((one.threads + one.workers * trains for one in runtimes), default=1)
     gpu = f" --gpu {processes}" if any(one.device == "cuda" for one in runtimes) else ""
+    if gpu and plan.local and processes == 1:  # a queue would not know this option
+        gpu += f" --gpu-mem {gpu_megabytes(plan)}"
     return f"--num-threads {processes * threads}{gpu}"
 
 

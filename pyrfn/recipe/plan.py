@@ -29,6 +29,7 @@ class PlannedRow(Settings):
     code: dict[str, dict[str, str]] = Field(default_factory=dict)  # of a user's own classes
     classes: list[str] = Field(default_factory=list)  # those, with the teachers'
     parameters: int = 0
+    activations: float = 0  # for a second of an example; counted only for a GPU
     paper: PaperFigures | None = None
     line: int = 0  # of the table; with each domain left out in turn, several rows share one
     left_out: str | None = None
@@ -67,6 +68,7 @@ class Plan(Settings):
     rows: list[PlannedRow]
     adapted: list[AdaptedRow] = Field(default_factory=list)
     tuning: str = ""  # how the settings were chosen, for the report
+    local: bool = False  # its jobs run on this machine
     checks_limits: bool = False  # DCASE's, in the report
     figure: int | None = None
     figure_stage: int = 1

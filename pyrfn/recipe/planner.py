@@ -133,6 +133,7 @@ def _plan(
         rows=rows,
         figure=int(options.figure) if options.figure and not options.choose_lambda else None,
         figure_stage=options.figure_stage,
+        local=options.local,
         checks_limits=options.recipe == "asc",
         sv_run=Path(options.sv_run) if options.sv_run else None,
         device="cuda" if options.ngpu else "cpu",
@@ -300,6 +301,8 @@ def _planned_row(draft: Draft, published: list[tuple[Config, PaperFigures]]) -> 
     from pyrfn.training.transfer import classes_to_import, stand_in
 
     model = stand_in(config)  # finds impossible sizes and pairings now, rather than in the queue
+    seconds = model.frames * model.frontend.config.hop_samples / config.features.sample_rate
+    activations = model.eval().count_activations() if config.runtime.device == "cuda" else 0
     same = (
         p
         for c, p in published
@@ -316,6 +319,7 @@ def _planned_row(draft: Draft, published: list[tuple[Config, PaperFigures]]) -> 
             "sounds": sounds_of(config),
             "code": code_of(config),
             "parameters": model.count_parameters(),
+            "activations": activations / seconds,
             "paper": next(same, None),
         }
     )

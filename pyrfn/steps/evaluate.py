@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 
+from pyrfn.cores import usable_cores
 from pyrfn.corpora.leaks import Leak, LeakCheck
 from pyrfn.data.datadir import DataDir, domains_of, is_dummy
 from pyrfn.data.tables import read_table
@@ -30,7 +31,7 @@ def load(
     """With `own_threads`, as many as in training, so that a table's jobs keep to their cores."""
     model = Model.load(run_dir, trust_code=trust_code)
     if own_threads:
-        torch.set_num_threads(model.config.runtime.threads)
+        torch.set_num_threads(min(model.config.runtime.threads, usable_cores()))
     return model.to(find_device(device))
 
 

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from pyrfn.training.model import Model
 
 VALUES_AT_ONCE = 2**19  # of features waiting for a batch; this bounds the memory
+VALUES_AT_ONCE_ON_GPU = 2**22
 
 
 def features_with_progress(
@@ -37,7 +39,8 @@ def outputs(
 ) -> Iterator[tuple[str, int, Tensor]]:
     """Each utterance's id, length in frames and output: the model's own, or that of `network`."""
     device = model.frontend.window.device
-    for keys, batch in _equal_length_batches(features):
+    limit = VALUES_AT_ONCE_ON_GPU if device.type == "cuda" else VALUES_AT_ONCE
+    for keys, batch in _equal_length_batches(features, limit):
         with torch.no_grad():
             results = (network or model.from_features)(batch.to(device)).cpu()
         for key, result in zip(keys, results, strict=True):
@@ -56,7 +59,7 @@ def logits_and_pooled(
 
 
 def _equal_length_batches(
-    features: Iterable[tuple[str, Tensor]],
+    features: Iterable[tuple[str, Tensor]], limit: int
 ) -> Iterator[tuple[Sequence[str], Tensor]]:
     """No padding, so an utterance's output does not depend on its neighbours."""
     waiting: dict[int, dict[str, Tensor]] = defaultdict(dict)
@@ -70,7 +73,7 @@ def _equal_length_batches(
     for key, one in features:
         waiting[one.shape[2]][key] = one
         values += one.numel()
-        if values >= VALUES_AT_ONCE:
+        if values >= limit:
             yield from drain()
             values = 0
     yield from drain()
@@ -104,11 +107,19 @@ def _crop_outputs(
     """(crops, size), from evenly spaced crops. A short utterance is repeated to fill one."""
     scoring, config = model.config.scoring, model.frontend.config
     window = config.frames(config.samples(scoring.crop_seconds))
-    for key, one in features:
-        frames = one.shape[2]
-        starts = torch.linspace(0, max(frames - window, 0), scoring.crops).long()
-        distinct, crop_of = starts.unique(return_inverse=True)
-        crops = torch.stack([one[..., (s + torch.arange(window)) % frames] for s in distinct])
-        with torch.no_grad():
-            results = model.from_features(crops.to(model.frontend.window.device)).cpu()
-        yield key, frames, results[crop_of]
+    waiting: deque[tuple[str, int, Tensor]] = deque()
+
+    def crops() -> Iterator[tuple[str, Tensor]]:
+        for key, one in features:
+            frames = one.shape[2]
+            starts = torch.linspace(0, max(frames - window, 0), scoring.crops).long()
+            distinct, crop_of = starts.unique(return_inverse=True)
+            waiting.append((key, frames, crop_of))
+            for start in distinct.tolist():
+                crop = one[..., (start + torch.arange(window)) % frames]
+                yield f"{key}, from frame {start}", crop
+
+    results = (result for _, _, result in outputs(model, crops()))  # of one length, so in order
+    for first in results:
+        key, frames, crop_of = waiting.popleft()
+        yield key, frames, torch.stack([first, *islice(results, int(crop_of[-1]))])[crop_of]

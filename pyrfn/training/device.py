@@ -23,6 +23,9 @@ def find_device(name: str, count: int = 1) -> torch.device:
     # Once CUDA has started, the card has been chosen: here, by torchrun's rank, or by the caller.
     if name == "cuda" and (count > 1 or not torch.cuda.is_initialized()):
         _choose_cards(count)
+    if name == "cuda":
+        torch.backends.cudnn.allow_tf32 = False  # or a convolution keeps 10 of float32's 23 bits
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")  # lets its sums repeat
     return torch.device(name)
 
 
@@ -65,6 +68,21 @@ def choose_precision(setting: str, device: torch.device) -> str:
         info = Path("/proc/cpuinfo")
         fast = info.exists() and not BFLOAT16_FLAGS.isdisjoint(info.read_text().split())
     return "bfloat16" if fast else "float32"
+
+
+@contextmanager
+def gpu_algorithms(*, repeatable: bool) -> Iterator[None]:
+    """Those that give the same bits every time, or else those that cuDNN measures as fastest."""
+    cudnn, memory = torch.backends.cudnn, torch.utils.deterministic
+    mode, benchmark = torch.get_deterministic_debug_mode(), cudnn.benchmark
+    fills = memory.fill_uninitialized_memory  # type: ignore[attr-defined]
+    torch.set_deterministic_debug_mode("warn" if repeatable else "default")
+    cudnn.benchmark, memory.fill_uninitialized_memory = not repeatable, False  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        torch.set_deterministic_debug_mode(mode)
+        cudnn.benchmark, memory.fill_uninitialized_memory = benchmark, fills  # type: ignore[attr-defined]
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from pyrfn import __version__
+from pyrfn.cores import usable_cores
 from pyrfn.data.balance import BALANCE, imbalance
 from pyrfn.data.batches import Batch, Request, TrainingSet
 from pyrfn.data.datadir import DataDir
@@ -24,13 +26,14 @@ from pyrfn.tasks import TASKS
 from pyrfn.tasks.base import Validated
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.config import RunConfig
-from pyrfn.training.device import choose_precision, find_device, flushing_denormals
+from pyrfn.training.device import choose_precision, find_device, flushing_denormals, gpu_algorithms
 from pyrfn.training.freezing import Frozen, frozen_parts
 from pyrfn.training.loader import Loader
 from pyrfn.training.model import Model
 from pyrfn.training.objective import Criterion, Objective
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
 from pyrfn.training.preprocess import Preprocessor
+from pyrfn.training.replay import Replay
 from pyrfn.training.sets import open_training_set as open_training_set
 from pyrfn.training.sets import open_unlabelled, outside_data
 from pyrfn.training.teachers import Lessons, Teachers
@@ -72,7 +75,8 @@ class Trainer:
         self.team = team or Team()
         self.device = find_device(config.runtime.device)
         self.precision = choose_precision(config.train.precision, self.device)
-        torch.set_num_threads(config.runtime.threads)
+        self.runtime = config.runtime.within(usable_cores())
+        torch.set_num_threads(self.runtime.threads)
         self.teachers = Teachers(config.distillation.teachers, data.labels).to(self.device)
         self._unlabelled = open_unlabelled(config, data)
         self._stored_logits = []
@@ -112,11 +116,18 @@ class Trainer:
         self.preprocess.to(self.device)
         sets = [data, self._unlabelled.recut(data.seconds)] if self._unlabelled else [data]
         lessons = Lessons(sets, phase.distillation.unlabelled_ratio, self._stored_logits)
+        # Copying from memory takes less time than handing a batch from one process to another.
+        needs_no_workers = data.stays_in_memory and phase.runtime.loader_workers is None
         self.loader = Loader(
             lessons if self.teachers.models else data,
-            phase.runtime.workers,
+            0 if needs_no_workers else self.runtime.workers,
             pin_memory=self.device.type == "cuda",
         )
+        # A user's class or an encoder may decide in Python, at each step, what to compute.
+        is_fixed = not (phase.import_paths() or live or isinstance(self.model.backbone, Encoder))
+        self._replay = None
+        if self.device.type == "cuda" and self.team.size == 1 and is_fixed:
+            self._replay = Replay(self._backward, self.modules.parameters())
 
     @property
     def caches_outputs(self) -> bool:
@@ -128,7 +139,8 @@ class Trainer:
             f"{config.backbone} with {config.method}, seed {config.seed}: "
             f"{self.model.count_parameters():,} parameters, {len(data)} utterances, "
             f"{len(data.labels)} {self.model.task.label_noun}, {len(data.domains)} domains; "
-            f"on {self.device} in {self.precision}, "
+            f"on {self.device} in {self.precision} and {self.runtime.threads} CPU "
+            f"thread{'s' * (self.runtime.threads > 1)}, "
             f"with pyrfn {__version__} and torch {torch.__version__}"
         )
         if self.team.size > 1:
@@ -200,7 +212,24 @@ class Trainer:
     @flushing_denormals()
     def step(self, batch: Batch, rate: float) -> Tensor:
         """One update. Returns the loss without reading it, which would stall a GPU."""
-        batch = self.preprocess(batch.to(self.device))
+        batch = batch.to(self.device)
+        with self._algorithms():
+            # A schedule may change the loss's settings, which it prints.
+            loss = self._replay(batch, repr(self.task)) if self._replay else self._backward(batch)
+        set_learning_rate(self.optimiser, rate)
+        self.optimiser.step()
+        with torch.no_grad():
+            for method in self.methods:
+                method.after_step(self.model.backbone)
+        return loss
+
+    def _algorithms(self) -> AbstractContextManager[None]:
+        on_gpu = self.device.type == "cuda"
+        return gpu_algorithms(repeatable=self.runtime.repeatable) if on_gpu else nullcontext()
+
+    def _backward(self, batch: Batch) -> Tensor:
+        """The loss of a batch as it was read. Its gradients are left in the parameters."""
+        batch = self.preprocess(batch)
         mixed = torch.autocast(self.device.type, torch.bfloat16, self.precision == "bfloat16")
         with mixed, compiled_kernels(self.config.runtime.compiled_kernels):
             # Gradients are averaged over processes, whose shares may be unequal.
@@ -208,11 +237,6 @@ class Trainer:
         self.optimiser.zero_grad()
         # Naming the parameters spares a gradient for the features, where a method has tracked them.
         loss.backward(inputs=[p for p in self.modules.parameters() if p.requires_grad])
-        set_learning_rate(self.optimiser, rate)
-        self.optimiser.step()
-        with torch.no_grad():
-            for method in self.methods:
-                method.after_step(self.model.backbone)
         return loss.detach()
 
     def _validate(self, data: DataDir) -> Validated:
@@ -302,8 +326,8 @@ class Trainer:
             fewest = max(self.team.size, 2)  # one for each process, and two for batch norm
             requests = data.shuffled(settings.batch_size, chance, settings.max_per_label, fewest)
         else:
-            steps = math.ceil(len(data) / settings.batch_size)
-            requests = draw(settings.batch_size, steps, chance)
+            before, after = (settings.steps_in(n, len(data)) for n in (epoch, epoch + 1))
+            requests = draw(settings.batch_size, after - before, chance)
         steps = len(requests)
         return requests, [learning_rate(settings, epoch * steps + n, steps) for n in range(steps)]
 

@@ -3,7 +3,7 @@
 import hashlib
 import math
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
 from typing import Any, Self
 
@@ -172,6 +172,21 @@ class Model(nn.Module):
         with torch.no_grad(), self._uncached(), FlopCounterMode(display=False) as counter:
             self.from_features(features)
         return counter.get_total_flops() // 2
+
+    def count_activations(self) -> int:
+        """The values that its layers put out for one example, which training has to keep."""
+        sizes: list[int] = []
+
+        def note(_layer: nn.Module, _inputs: object, output: object) -> None:
+            sizes.append(output.numel() if isinstance(output, Tensor) else 0)
+
+        with ExitStack() as hooks, torch.no_grad(), self._uncached():
+            for layer in (one for one in self.backbone.modules() if not [*one.children()]):
+                hooks.enter_context(layer.register_forward_hook(note))
+            self.backbone(
+                self.frontend.window.new_zeros(1, 1, self.frontend.config.num_bins, self.frames)
+            )
+        return sum(sizes)
 
     def _uncached(self) -> AbstractContextManager[None]:
         return self.backbone.uncached() if isinstance(self.backbone, Encoder) else nullcontext()

@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from pyrfn.data.augment import (
     BackgroundNoise,
     RandomResponse,
+    Speeds,
     change_speed,
     random_shift,
     shift_with_zeros,
@@ -52,6 +53,7 @@ class Preprocessor(nn.Module):
         self.frontend = frontend
         self.teachers = teachers
         self.either = config.noise_or_reverb
+        self.speeds = Speeds(data.speeds, data.samples)
         self.speed_change = config.speed_change
         self.waveforms = data.store.waveforms
         shift = frontend.config.samples(config.shift_seconds)
@@ -78,6 +80,8 @@ class Preprocessor(nn.Module):
 
     def forward(self, batch: Batch) -> Batch:
         inputs, labels = batch.inputs, batch.labels
+        if batch.speeds is not None:
+            inputs = self.speeds(inputs, batch.speeds)
         if self.waveforms:
             if self.shift_samples:
                 inputs = shift_with_zeros(inputs, self.shift_samples)
@@ -91,7 +95,7 @@ class Preprocessor(nn.Module):
             if self.teachers:
                 labels = self.teachers.targets(inputs, self.frontend.config.sample_rate, labels)
             inputs = self.frontend(inputs)
-        return batch._replace(inputs=random_shift(inputs, self.roll_frames), labels=labels)
+        return Batch(random_shift(inputs, self.roll_frames), labels, batch.domains, batch.share)
 
     def _one_sound(self, waveforms: Tensor) -> Tensor:
         """A room or a noise, equally often, and never both."""

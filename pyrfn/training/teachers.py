@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import pad
 from torchaudio.functional import resample
 
 from pyrfn.data.batches import Batch, Request, TrainingSet
@@ -72,11 +73,15 @@ class Lessons(torch.utils.data.Dataset[Batch]):
         count = max(round(self.ratio * len(request.indices)), 1)
         requests = [request, *(data.sampled(count, 1, chance)[0] for data in self.sets[1:])]
         batches = [data[one] for data, one in zip(self.sets, requests, strict=True)]
-        for batch in batches[1:]:
-            batch.labels.fill_(NO_LABEL)
-            batch.domains.zero_()
-        inputs, labels, domains = (torch.cat([batch[n] for batch in batches]) for n in range(3))  # type: ignore[misc]
+        inputs, labels, domains, _, speeds = batches[0]
+        for unlabelled in (batch.inputs for batch in batches[1:]):
+            # They keep their own speed, the first, and so need fewer samples.
+            inputs = torch.cat(
+                [inputs, pad(unlabelled, (0, inputs.shape[-1] - unlabelled.shape[-1]))]
+            )
+            labels, domains = pad(labels, (0, count), value=NO_LABEL), pad(domains, (0, count))
+            speeds = None if speeds is None else pad(speeds, (0, count))
         if self.stored:
             logits = [own[one.indices] for own, one in zip(self.stored, requests, strict=True)]
             labels = with_teacher(labels, torch.cat(logits))
-        return Batch(inputs, labels, domains, request.share)
+        return Batch(inputs, labels, domains, request.share, speeds)

@@ -39,11 +39,11 @@ class Timing(NamedTuple):
     caches_outputs: bool = False  # so a step is quick, once the network has heard each clip
 
 
-def time_training(config: RunConfig, seconds: float, sounds: Sequence[str]) -> Timing:
-    """`seconds` is an utterance's length, and `sounds` names what augmentation reads."""
+def time_training(config: RunConfig, seconds: float, sounds: Sequence[str], cores: int) -> Timing:
+    """On so many cores. An utterance lasts `seconds`, and augmentation reads `sounds`."""
     seconds = min(config.augment.crop_seconds or seconds, MAX_EXAMPLE_SECONDS)
     batch = -(-config.train.batch_size // config.runtime.processes)
-    runtime = config.runtime.model_copy(update={"processes": 1})
+    runtime = config.runtime.within(cores).model_copy(update={"processes": 1})
     train = config.train
     if config.init_from and not is_pretrained(config.backbone):  # random weights cannot be frozen
         train = train.model_copy(update={"freeze": "none"})

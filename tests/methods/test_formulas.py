@@ -13,9 +13,9 @@ from pyrfn import build_backbone
 from pyrfn.data.archives import read_archive
 from pyrfn.data.batches import Batch
 from pyrfn.methods.base import Layout, Site
-from pyrfn.methods.bin import BatchInstanceNorm
 from pyrfn.methods.registry import METHODS
 from pyrfn.nn.backbones.base import Backbone, GlobalMean
+from pyrfn.nn.batch_instance import BatchInstanceNorm
 from pyrfn.training.model import Model
 from tests.formulas import algorithm_1, ifn, ln, normalise
 from tests.helpers import first_batch, run_stages, trainer_for, write_wav

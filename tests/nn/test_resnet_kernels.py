@@ -13,8 +13,8 @@ from torch.testing import assert_close
 from benchmarks import plain
 from pyrfn import build_backbone, compiled_kernels
 from pyrfn.errors import UserError
-from pyrfn.methods.bin import BatchInstanceNorm
 from pyrfn.nn.backbones import cpresnet, fast_resnet34
+from pyrfn.nn.batch_instance import BatchInstanceNorm
 from pyrfn.nn.cpu import compiler
 from pyrfn.nn.cpu.chain import Chain
 from tests.nn.test_fast_paths import outcome, twins
@@ -121,11 +121,20 @@ def test_a_whole_network(name, kernels):
     assert_near([y, *ours.buffers()], [theirs.double()(x.double()), *theirs.buffers()])
 
 
+def half_open(norm):
+    gated = BatchInstanceNorm(norm, per_frequency=False)
+    for parameter in gated.parameters():
+        parameter.data.uniform_()
+    return gated
+
+
 @pytest.mark.parametrize(
     ("place", "layer", "kernels"),
     [
         (1, lambda: nn.Tanh(), (2, 2)),
-        (2, lambda: BatchInstanceNorm(nn.BatchNorm2d(16), per_frequency=False), (2, 1)),
+        (2, lambda: half_open(nn.BatchNorm2d(16)), (2, 2)),
+        (4, lambda: half_open(nn.BatchNorm2d(16)), (2, 2)),
+        (2, lambda: half_open(nn.BatchNorm2d(16, affine=False)), (2, 1)),
         (2, lambda: nn.BatchNorm2d(16, affine=False), (2, 1)),
         (2, lambda: nn.BatchNorm2d(16, momentum=None), (2, 1)),
         (2, lambda: nn.BatchNorm2d(16, track_running_stats=False), (2, 1)),

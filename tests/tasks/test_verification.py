@@ -4,12 +4,14 @@ import shutil
 import numpy as np
 import pytest
 import soundfile
+import torch
 
 from pyrfn.corpora import demo_speakers
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
 from pyrfn.scoring import Embeddings, Scores, Trials
+from pyrfn.tasks import inference
 from pyrfn.tasks.inference import embed
 from pyrfn.tasks.verification import verify
 from pyrfn.training import start
@@ -55,6 +57,24 @@ def test_other_scoring_reuses_the_training(work, run, scoring, monkeypatch):
     monkeypatch.setattr(start, "train", lambda *_: pytest.fail("trained again"))
     _, [other] = run_stages(work, method="rfn", set=f"scoring.{scoring}")
     assert other.path != run.path and other.scores.read_text() != run.scores.read_text()
+
+
+def test_crops_in_shared_batches_equal_each_crop_alone(work, monkeypatch):
+    _, [run] = run_stages(work, method="rfn", set="scoring.backend=crops")
+    model = Model.load(run.path)
+    config = model.frontend.config
+    window = config.frames(config.samples(0.5))
+    lengths = [window + 40, 7, window, window + 1, window + 100]
+    features = {f"u{n}": torch.randn(1, config.num_bins, n) for n in lengths}
+    monkeypatch.setattr(inference, "VALUES_AT_ONCE", 4 * window * config.num_bins)
+    found = list(inference.embedding_outputs(model, features.items()))
+    assert [(key, frames) for key, frames, _ in found] == list(zip(features, lengths, strict=True))
+    for key, frames, crops in found:
+        repeated, spare = features[key].repeat(1, 1, window), max(frames - window, 0)
+        alone = [
+            model.from_features(repeated[None, ..., s : s + window]) for s in (0, spare // 2, spare)
+        ]
+        torch.testing.assert_close(crops, torch.cat(alone), atol=1e-4, rtol=1e-4)
 
 
 def test_a_moved_run_gives_its_own_results_again(work, run, tmp_path):

@@ -151,6 +151,12 @@ def test_divergence_is_an_error_and_leaves_no_model(work):
     assert not list(work.rglob("model.safetensors"))
 
 
+@pytest.mark.parametrize(("rounding", "count"), [("once", 7 * 12 // 5), ("each_epoch", 7 * 3)])
+def test_the_benchmark_rounds_its_steps_once(work, monkeypatch, rounding, count):
+    settings = f"train.sampling=replacement train.batch_size=5 train.round_steps={rounding}"
+    assert len(recorded_steps(work, monkeypatch, epochs="7", set=settings)) == count
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 @pytest.mark.parametrize(
     "method",

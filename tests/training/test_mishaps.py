@@ -59,6 +59,7 @@ def test_a_step_reads_no_value_back_from_its_device(work, monkeypatch, method):
     """Tensors on the meta device have no values, so any read of one raises."""
     monkeypatch.setattr(loop, "find_device", lambda _: torch.device("meta"))
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
+    monkeypatch.setattr(torch, "_sample_dirichlet", torch.rand_like)  # it has no meta kernel
     settings = "augment.specaugment.masks=1 augment.shift_fill=zeros train.precision=float32"
     trainer = trainer_for(work, method=method, set=settings)
     for _ in range(3):

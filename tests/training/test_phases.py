@@ -1,13 +1,16 @@
 """Freezing, averaging, fine-tuning, and the schedules of WeSpeaker's recipe."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
+from scipy.signal import resample_poly
 from torch.testing import assert_close
 
+from pyrfn.data.augment import Speeds
 from pyrfn.data.batches import Request
 from pyrfn.errors import UserError
 from pyrfn.recipe.options import Options
@@ -82,7 +85,7 @@ def test_margins_crops_and_speakers_follow_the_phases(work, monkeypatch):
     margins, shapes, labels = zip(*steps, strict=True)
     rising = [0.3 * (1 - 0.001**u) for u in (0.25, 0.5, 0.75)]
     assert margins == pytest.approx([0, 0, 0, *rising, 0.3, 0.3, *[0.5] * 6])
-    assert shapes == (*[(6, 6400)] * 8, *[(4, 9600)] * 6)
+    assert shapes == (*[(6, 8000)] * 8, *[(4, 9600)] * 6)
     speakers = len(trainer.data.labels)
     assert len(trainer.task.loss.centres) == 3 * speakers
     assert max(labels[:8]) >= 2 * speakers > speakers > max(labels[8:])
@@ -106,12 +109,22 @@ def test_a_run_resumes_to_identical_weights_in_either_phase(work, monkeypatch, s
 
 
 def test_a_new_speed_moves_the_pitch_and_makes_a_new_speaker(work):
-    data = speaker_trainer(work, SPEAKERS).data
-    batch = data[Request([0] * 30, 0)]  # a tone of 400 Hz
-    pitches = 2.5 * torch.fft.rfft(batch.inputs).abs().argmax(1)
+    trainer = speaker_trainer(work, SPEAKERS)
+    batch = (data := trainer.data)[Request([0] * 30, 0)]  # a tone of 400 Hz
+    played = trainer.preprocess.speeds(batch.inputs, batch.speeds)
+    pitches = 2.5 * torch.fft.rfft(played).abs().argmax(1)
     speeds = torch.tensor([1, 0.8, 1.25])[batch.labels // len(data.labels)]
     assert len(speeds.unique()) == 3 and len((batch.labels % len(data.labels)).unique()) == 1
     assert_close(pitches, 400 * speeds, atol=5, rtol=0)
+
+
+@pytest.mark.parametrize("speed", ["9/10", "11/10", "1/2", "2", "93/100"])
+def test_a_speed_is_scipys_resampling(speed):
+    speed, waveforms = Fraction(speed), torch.randn(2, 4000)
+    played = Speeds([Fraction(1), speed], 1900)(waveforms, torch.tensor([0, 1]))
+    expected = resample_poly(waveforms[1].numpy(), speed.denominator, speed.numerator)[:1900]
+    assert torch.equal(played[0], waveforms[0, :1900])
+    np.testing.assert_allclose(played[1], expected, atol=0.02)
 
 
 def test_noise_or_reverb_is_never_both(work):

@@ -2,5 +2,4 @@
 extends: paper.yaml
 
 runtime:
-  threads: 4
-  loader_workers: 2
+  threads: 4 # at most; the jobs share the cores that there are

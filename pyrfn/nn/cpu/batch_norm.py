@@ -4,26 +4,35 @@ As in `fused_norm.py`, two passes touch the map each way, and between them autog
 """
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
 
+from pyrfn.nn.batch_instance import BatchInstanceNorm
 from pyrfn.nn.cpu.fused_norm import track
+from pyrfn.nn.cpu.layers import has_hooks
 from pyrfn.nn.cpu.maps import call, channels_last, first_order
 
 SOURCE = "batch_norm.c"
 
 
+def batch_norm_of(layer: nn.Module) -> nn.Module:
+    """The one inside a layer that `normalise` can stand for, or else the layer itself."""
+    is_gated = type(layer) is BatchInstanceNorm and not (layer.per_frequency or has_hooks(layer))
+    return layer.get_submodule("batch_norm") if is_gated else layer
+
+
 def normalise(
     x: Tensor,
-    norm: nn.BatchNorm2d,
+    layer: nn.BatchNorm2d | BatchInstanceNorm,
     relu_before: bool,
     relu_after: bool,
     shortcut: Tensor | None = None,
     excitation: nn.Module | None = None,
 ) -> Tensor:
-    """relu(y·excitation(y's mean over the map) + shortcut), where y = norm(relu(x))."""
+    """relu(y·excitation(y's mean over the map) + shortcut), where y = layer(relu(x))."""
+    norm = cast(nn.BatchNorm2d, batch_norm_of(layer))
     x = channels_last(x)
     # Moments are taken about a guess at the mean, so that one pass loses no digits.
     sample = x.detach()[:, :, x.shape[2] // 2, :: x.shape[3] // 8 + 1]
@@ -36,6 +45,11 @@ def normalise(
     track(norm, link.centre + mean.detach(), variance.detach() * count / (count - 1))
     scale = norm.weight * (variance + norm.eps).rsqrt()
     shift = norm.bias - mean * scale
+    if isinstance(layer, BatchInstanceNorm):
+        own_mean, own_square = sums * (len(x) / count), squares * (len(x) / count)
+        own_scale = norm.weight * ((own_square - own_mean.square()).clamp(min=0) + norm.eps).rsqrt()
+        shift = (norm.bias - own_mean * own_scale).lerp(shift, layer.gate)
+        scale = own_scale.lerp(scale, layer.gate)
     if excitation is not None:
         gates = excitation(sums * (scale * len(x) / count) + shift)
         scale, shift = gates * scale, gates * shift

@@ -10,6 +10,7 @@ from typing import TypeGuard, TypeVar
 import torch
 from torch import Tensor, nn
 
+from pyrfn.nn.batch_instance import BatchInstanceNorm
 from pyrfn.nn.cpu import batch_norm, compiler, fused_norm, winograd
 from pyrfn.nn.cpu.layers import has_hooks
 from pyrfn.nn.cpu.maps import PANEL, channels_last
@@ -87,14 +88,15 @@ def _takes(source: str, x: Tensor, weight: Tensor, overhead: int = 1) -> bool:
     )
 
 
-def _norm_fuses(norm: nn.Module, x: Tensor) -> TypeGuard[nn.BatchNorm2d]:
+def _norm_fuses(layer: nn.Module, x: Tensor) -> TypeGuard[nn.BatchNorm2d | BatchInstanceNorm]:
+    norm = batch_norm.batch_norm_of(layer)
     return (
         _is_stock(norm, nn.BatchNorm2d)
         and norm.training
         and norm.track_running_stats
         and all(part is not None for part in (norm.weight, norm.bias, norm.momentum))
         and norm.num_features == x.shape[1]
-        and _takes(batch_norm.SOURCE, x, norm.weight, NORM_OVERHEAD)
+        and _takes(batch_norm.SOURCE, x, norm.weight, NORM_OVERHEAD if norm is layer else 1)
     )
 
 

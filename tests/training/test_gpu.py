@@ -1,0 +1,73 @@
+"""What only a real card can show. `benchmarks/gpu.sh` runs these."""
+
+import pytest
+import torch
+from torch.testing import assert_close
+
+from pyrfn.methods.registry import METHODS
+from pyrfn.runs import Run
+from pyrfn.training import replay
+from pyrfn.training.device import find_device
+from tests.helpers import trainer_for
+from tests.training.test_loop import KEYWORD_STYLE
+from tests.training.test_phases import TWO_PHASES, speaker_trainer
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+
+BACKBONES = ["cnn_trad_fpool3", "cpresnet", "cpmobile", "fast_resnet34", "resnet34", "ecapa_tdnn"]
+
+
+def assert_replaying_changes_no_bit(new_trainer, folder, monkeypatch, *, replays=True):
+    """It also shows that a seed repeats."""
+    (first := new_trainer()).fit(Run(folder / "replayed"))
+    assert (first._replay._recording is not None) == replays
+    monkeypatch.setattr(replay, "LARGEST_SHARE", 0)
+    (second := new_trainer()).fit(Run(folder / "launched"))
+    assert second._replay._recording is None
+    assert_close(first.modules.state_dict(), second.modules.state_dict(), rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("method", [name for name in METHODS if name != "swad"])
+def test_replaying_a_method(work, monkeypatch, method):
+    settings = "train.batch_size=2 train.precision=float32 augment.specaugment.masks=1"
+
+    def new_trainer():
+        return trainer_for(work, method=method, ngpu=1, set=settings)
+
+    replays = method != "filter_augment"  # which draws on the CPU
+    assert_replaying_changes_no_bit(new_trainer, work, monkeypatch, replays=replays)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_replaying_a_backbone(work, monkeypatch, backbone, precision):
+    settings = f"{KEYWORD_STYLE} train.precision={precision} train.learning_rate=1e-3"
+
+    def new_trainer():
+        return trainer_for(work, backbone=backbone, method="rfn", epochs="4", ngpu=1, set=settings)
+
+    assert_replaying_changes_no_bit(new_trainer, work, monkeypatch)
+
+
+@pytest.mark.parametrize("settings", ["train.batch_size=2", "train.sampling=replacement"])
+def test_replaying_follows_a_rising_margin_and_a_second_phase(work, monkeypatch, settings):
+    def new_trainer():
+        return speaker_trainer(work, f"{TWO_PHASES} {settings} runtime.device=cuda", "12")
+
+    assert_replaying_changes_no_bit(new_trainer, work, monkeypatch)
+
+
+def test_a_shorter_batch_between_replays_has_its_own_gradients(work, monkeypatch):
+    def new_trainer():
+        trainer = trainer_for(work, method="rfn", ngpu=1, epochs="3", set="train.batch_size=2")
+        whole = trainer.data.shuffled
+        trainer.data.shuffled = lambda *own: [*whole(*own), whole(3, *own[1:])[0]]
+        return trainer
+
+    assert_replaying_changes_no_bit(new_trainer, work, monkeypatch)
+
+
+def test_float32_keeps_all_its_bits():
+    conv, x = torch.nn.Conv2d(64, 64, 3), torch.randn(8, 64, 32, 32)
+    found = conv.to(device := find_device("cuda"))(x.to(device))
+    assert_close(found.cpu().double(), conv.cpu().double()(x.double()), atol=2e-5, rtol=0)
