@@ -17,6 +17,7 @@ import torch
 from pyrfn.adapt.automatic import MIXED, adapt_classifier
 from pyrfn.adapt.base import probabilities
 from pyrfn.adapt.sample import Clips, examples_of, windows
+from pyrfn.adapt.statistics import BandStatistics
 from pyrfn.corpora import devices
 from pyrfn.data.audio import read_utterances
 from pyrfn.data.datadir import DataDir
@@ -32,8 +33,11 @@ def main(run_dir: Path, validation_dir: Path, ir_dir: Path) -> None:
     chosen = [data.utterances[n] for n in chance.permutation(len(data.ids))[:MOST_CLIPS]]
     audio = {one.id: sound.resampled(devices.RATE) for one, sound in read_utterances(chosen)}
     labels = torch.tensor([model.labels.index(data.column("utt2label")[u.id]) for u in chosen])
-    trained_on = Clips(model, training_audio(Run(run_dir), model.config, None), "training", 5)
-    training, half = examples_of(trained_on, model.frames), len(chosen) // 2
+    trained_on = Clips(model, training_audio(Run(run_dir), model, None), "training", 5)
+    training, half = (
+        BandStatistics.of(model, examples_of(trained_on, model.frames)),
+        len(chosen) // 2,
+    )
     simulated = devices.simulate_devices(devices.response_files(ir_dir, Path()))
 
     def through(record: Callable[[np.ndarray], np.ndarray]) -> list[torch.Tensor]:

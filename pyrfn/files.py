@@ -2,9 +2,10 @@
 
 import hashlib
 import json
+import shutil
 import uuid
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -34,25 +35,22 @@ def numbered_lines(path: Path, max_bytes: int = MAX_TEXT_BYTES) -> Iterator[tupl
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Give a temporary path that takes the place of `path` if the block succeeds."""
+    """Give a temporary path that takes the place and the mode of `path` if the block succeeds."""
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{path.name}.{uuid.uuid4().hex[:8]}.tmp")
     try:
+        if existed := path.is_file():
+            temporary.touch(0o600)  # the old file may be private
         yield temporary
+        if existed:
+            with suppress(FileNotFoundError, PermissionError):  # some file systems have no modes
+                shutil.copymode(path, temporary)
         temporary.replace(path)
     except OSError as error:
         error.filename = error.filename or str(path)  # a failed write names no file
         raise
     finally:
         temporary.unlink(missing_ok=True)
-
-
-def check_output(path: Path, *inputs: Path | str | None) -> None:
-    """Refuse, before the work, an output that would replace an input, a folder or a device."""
-    if str(path) == "-" or (path.exists() and not path.is_file()):
-        raise UserError(f"{path}: the output must be a file; name one")
-    if any(one and Path(one).resolve() == path.resolve() for one in inputs):
-        raise UserError(f"{path}: is also an input, and would be lost; name another output")
 
 
 def write_file(path: Path, content: str | bytes) -> None:

@@ -13,10 +13,11 @@ EMBEDDINGS_DIR comes from steps/extract_embeddings.sh, or is any toolkit's scp, 
   --utt2domain FILE        adds figures by the domain of the test utterance
   --adapt-embeddings FILE  of a new domain, without labels, to adapt the back end to
   --adapt NAME             auto (the default), centre, kaldi_plda, coral, coral_plus or asnorm
+  --allow-heard true       score audio that the model has heard, and mark the result
   --cmd LAUNCHER           runs the job through this launcher, with its log in OUT_DIR/log
   --nj N                   has no effect: one job scores millions of trials in seconds"
 train_embeddings='' train_utt2spk='' backend='' norm='' top='' enrol_map='' utt2domain='' cmd=''
-adapt='' adapt_embeddings='' nj=1
+adapt='' adapt_embeddings='' nj=1 allow_heard=false
 # shellcheck source=path.sh
 . "$(dirname "$0")/../path.sh"
 # shellcheck source=utils/parse_options.sh
@@ -33,6 +34,7 @@ call=(pyrfn score-trials)
 for name in train_embeddings train_utt2spk backend norm top enrol_map utt2domain adapt adapt_embeddings; do
   [[ -z ${!name} ]] || call+=("--${name//_/-}=${!name}")
 done
+[[ $allow_heard == false ]] || call+=(--allow-heard)
 [[ -n $cmd ]] || exec "${call[@]}" -- "$@"
 launch "$cmd" 1 "" "$3/log/score.JOB.log" "${call[@]}" -- "$@"
 grep -v '^#' "$3/log/score.1.log"

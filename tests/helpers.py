@@ -188,6 +188,7 @@ def run_stages(work_dir, nj=1, force=False, **options):
         call(*training_words(line))
     for line in listed(folder, "untested"):
         options = ["--device", line["DEVICE"], "--trust", line["CLASSES"]]
+        options += ["--allow-heard"] * plan.allow_heard
         call("step", "evaluate", *options, line["RUN_DIR"], line["TEST_DIR"], line["RUN_DIR"])
     return plan, [planned.run for planned in assign_runs(plan, claim=False)]
 

@@ -10,7 +10,7 @@ from pyrfn.steps.rnorm.config import RowConfig
 from pyrfn.training.config import RunConfig
 from tests.helpers import ROOT, plan_for, shell
 
-PAGES = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("egs/*/RESULTS.md")]
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("egs/*/RESULTS.md")]
 
 
 def page(name):

@@ -81,7 +81,8 @@ _finish() {
 _plan() {
   local name options=(--command "$_command" --typed-in "$_typed_in") here=false status=0
   for name in recipe backbone method seeds epochs table config set num_speakers init_from sv_run \
-    teacher figure figure_stage lambdas unseen_domains tune tune_by adapt ngpu nj trust_code dry_run; do
+    teacher figure figure_stage lambdas unseen_domains tune tune_by adapt ngpu nj trust_code dry_run \
+    allow_heard defaults; do
     [[ -z ${!name:-} ]] || options+=("--${name//_/-}" "${!name}")
   done
   [[ ${cuda_cmd:-} != *run.pl* ]] || here=true
@@ -145,8 +146,8 @@ adapt_runs() {
   [[ -n $adapt ]] || return 0
   for_each unadapted --cmd "$cuda_cmd" \
     steps/adapt.sh --method METHOD --device DEVICE --trust CLASSES RUN_DIR ADAPT_DIR ADAPTED_DIR
-  for_each adapted_untested --cmd "$cuda_cmd" \
-    steps/evaluate.sh --device DEVICE --trust CLASSES ADAPTED_DIR TEST_DIR ADAPTED_DIR
+  for_each adapted_untested --cmd "$cuda_cmd" steps/evaluate.sh --device DEVICE --trust CLASSES \
+    --allow-heard "${allow_heard:-false}" ADAPTED_DIR TEST_DIR ADAPTED_DIR
 }
 
 # With --choose-lambda true, train RFN with each λ and without each training domain in turn, and add

@@ -37,6 +37,7 @@ help_message='usage: ./run.sh [options]
   --ngpu N             GPUs for each run (default 1 if this machine has any)
   --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
   --force true         train finished runs again
+  --allow-heard true   test on audio that a model has heard, and mark its results
   --dry-run true       list the runs and their cost, and stop
   --trust-code true    let YAML files name your own classes'
 
@@ -46,7 +47,7 @@ init_from='' ir_dir='' negatives_dir=''
 teacher='' unlabelled_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by='' adapt=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
-nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
+nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false allow_heard=false
 
 # shellcheck source=utils/recipe_lib.sh
 . "$(dirname "$0")/utils/recipe_lib.sh"
@@ -65,7 +66,7 @@ recipe=asc
 prepare_corpus "$recipe"
 # Part of a sound is still that sound, so none is cut off or given a context.
 [[ -z $negatives_dir ]] ||
-  set="$(printf 'augment.negatives.%s ' probability=0.2 cut_share=0 context=0)$set"
+  defaults=$(printf 'augment.negatives.%s ' probability=0.2 cut_share=0 context=0)
 [[ -z $teacher || -z $unlabelled_dir ]] || set="distillation.unlabelled=unlabelled $set"
 
 # One run for each backbone, method and seed.
@@ -92,8 +93,8 @@ fi
 
 # The weights after the last epoch are tested, on whole clips from every device.
 if stage_runs 4 evaluate; then
-  for_each untested --cmd "$cuda_cmd" \
-    steps/evaluate.sh --device DEVICE --trust CLASSES RUN_DIR TEST_DIR RUN_DIR
+  for_each untested --cmd "$cuda_cmd" steps/evaluate.sh --device DEVICE --trust CLASSES \
+    --allow-heard "$allow_heard" RUN_DIR TEST_DIR RUN_DIR
   adapt_runs
 fi
 

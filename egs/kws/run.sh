@@ -40,6 +40,7 @@ help_message='usage: ./run.sh [options]
   --ngpu N             GPUs for each run (default 1 if this machine has any)
   --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
   --force true         train finished runs again
+  --allow-heard true   test on audio that a model has heard, and mark its results
   --dry-run true       list the runs and their cost, and stop
   --trust-code true    let YAML files name your own classes'
 
@@ -49,7 +50,7 @@ init_from='' target_dir='' keywords='' num_speakers='' ir_dir='' negatives_dir='
 teacher='' unlabelled_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by='' adapt=''
 figure='' figure_stage=1 images='' lambdas='' choose_lambda=false
-nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
+nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false allow_heard=false
 
 # shellcheck source=utils/recipe_lib.sh
 . "$(dirname "$0")/utils/recipe_lib.sh"
@@ -68,7 +69,7 @@ start_recipe "$@"
 recipe=kws
 prepare_corpus "$recipe"
 data=$work_dir/data/$corpus
-[[ -z $negatives_dir ]] || set="augment.negatives.probability=0.4 $set"
+[[ -z $negatives_dir ]] || defaults="augment.negatives.probability=0.4"
 [[ -z $teacher || -z $unlabelled_dir ]] || set="distillation.unlabelled=unlabelled $set"
 
 # One run for each backbone, number of speakers, method and seed.
@@ -96,8 +97,8 @@ fi
 
 # The final weights are tested on all test speakers, without dropout.
 if stage_runs 4 evaluate; then
-  for_each untested --cmd "$cuda_cmd" \
-    steps/evaluate.sh --device DEVICE --trust CLASSES RUN_DIR TEST_DIR RUN_DIR
+  for_each untested --cmd "$cuda_cmd" steps/evaluate.sh --device DEVICE --trust CLASSES \
+    --allow-heard "$allow_heard" RUN_DIR TEST_DIR RUN_DIR
   adapt_runs
 fi
 

@@ -36,6 +36,7 @@ help_message='usage: ./run.sh [options]
   --ngpu N             GPUs for each run (default 1 if this machine has any)
   --work-dir DIR       where downloads/, data/ and exp/ go (default: this folder)
   --force true         train finished runs again
+  --allow-heard true   test on audio that a model has heard, and mark its results
   --dry-run true       list the runs and their cost, and stop
   --trust-code true    let YAML files name your own classes'
 
@@ -44,7 +45,7 @@ corpus='' corpus_dir='' unseen_domains='' columns='' path_pattern=''
 init_from='' background_dir='' noise_dir='' reverb_dir='' ir_dir=''
 backbone='' method='' seeds='' epochs='' table='' config='' set='' tune='' tune_by='' adapt=''
 figure='' figure_stage=1 images='' lambdas=''
-nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false
+nj='' ngpu='' work_dir='' force=false dry_run=false trust_code=false allow_heard=false
 
 # shellcheck source=utils/recipe_lib.sh
 . "$(dirname "$0")/utils/recipe_lib.sh"
@@ -64,7 +65,7 @@ recipe=sv
 prepare_corpus "$recipe"
 
 # One run for each backbone, method and seed. A folder of sounds turns its augmentation on.
-set="${noise_dir:+augment.noise.probability=0.5} ${reverb_dir:+augment.reverb.probability=0.3} $set"
+defaults="${noise_dir:+augment.noise.probability=0.5} ${reverb_dir:+augment.reverb.probability=0.3}"
 run_trials
 make_plan
 
@@ -89,8 +90,8 @@ fi
 # Embeddings, scores and metrics, each a file in the run's folder. Other scoring settings reuse the
 # trained model. For another toolkit's embeddings, steps/score.sh does the same.
 if stage_runs 4 evaluate; then
-  for_each untested --cmd "$cuda_cmd" \
-    steps/evaluate.sh --device DEVICE --trust CLASSES RUN_DIR TEST_DIR RUN_DIR
+  for_each untested --cmd "$cuda_cmd" steps/evaluate.sh --device DEVICE --trust CLASSES \
+    --allow-heard "$allow_heard" RUN_DIR TEST_DIR RUN_DIR
   adapt_runs
 fi
 

@@ -1,9 +1,9 @@
 """Band-wise statistics matching (Mezza et al., 2020): each band gets its old mean and spread."""
 
-import torch
 from torch import Tensor
 
 from pyrfn.adapt.base import Adapter, Training, erasing_bands
+from pyrfn.adapt.statistics import BandStatistics
 from pyrfn.data.corrections import BandScaling
 from pyrfn.training.model import Model
 
@@ -17,9 +17,7 @@ class Bands(Adapter):
         return erasing_bands(model)
 
     def apply(self, model: Model, examples: Tensor, training: Training) -> str:
-        (old_std, old_mean), (std, mean) = (
-            torch.std_mean(own, (0, 1, 3), correction=0) for own in (training(), examples)
-        )
+        (_, old_mean, old_std), (_, mean, std) = training(), BandStatistics.of(model, examples)
         scale = ((old_std + 1e-6) / (std + 1e-6)).clamp(1 / MAX_SCALE, MAX_SCALE)
         layer = BandScaling(model.frontend.config).to(examples.device)
         layer.scale[:, 0], layer.shift[:, 0] = scale, old_mean - scale * mean

@@ -6,12 +6,13 @@ from collections.abc import Callable
 import torch
 from torch import Tensor, nn
 
+from pyrfn.adapt.statistics import BandStatistics
 from pyrfn.training.model import Model
 
 VALUES_AT_ONCE = 2**19  # of features in one batch; this bounds the memory
 SMALLEST_BATCH = 16
 
-Training = Callable[[], Tensor]  # reads examples of the training audio, when first called
+Training = Callable[[], BandStatistics]  # may have to read the training audio
 
 
 class Adapter(ABC):

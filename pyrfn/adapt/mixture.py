@@ -6,8 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyrfn.adapt.spectrum import spectra
-from pyrfn.data.corrections import BandGain
+from pyrfn.adapt.statistics import spectra
 from pyrfn.training.model import Model
 
 DIMENSIONS = 10
@@ -23,7 +22,7 @@ def two_devices(model: Model, examples: Tensor, shares: Tensor) -> Tensor | None
 
     if model.frontend.config.kind == "waveform":
         return None
-    points = spectra(BandGain(model.frontend.config).to(examples.device), examples).cpu().double()
+    points = spectra(model, examples).cpu().double()
     mixture = GaussianMixture(2, covariance_type="tied", n_init=10, random_state=0, reg_covar=1e-4)
     with warnings.catch_warnings(action="ignore"):  # about points that are all alike
         pca = PCA(min(DIMENSIONS, *points.shape), whiten=True, svd_solver="full")

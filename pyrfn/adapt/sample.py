@@ -1,6 +1,6 @@
 """A bounded sample of unlabelled audio, cut into examples of the length that a model trained on."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 import torch
@@ -8,7 +8,9 @@ from torch import Tensor
 from tqdm import tqdm
 
 from pyrfn.data.audio import read_utterances
-from pyrfn.data.datadir import Utterance
+from pyrfn.data.datadir import ONLY_DOMAIN, Utterance
+from pyrfn.data.ledger import Hearing
+from pyrfn.data.marks import Span
 from pyrfn.errors import UserError, some_of, warn
 from pyrfn.files import digest
 from pyrfn.training.model import Model
@@ -32,6 +34,7 @@ class Clips:
         self._frontend, self._utterances, self._source = model.frontend, utterances, source
         self._wanted = 60 * minutes
         self.digests: set[str] = set()  # these grow as the clips are read
+        self.used: list[Utterance] = []
         self.seconds = 0.0
         self.silent: list[str] = []
 
@@ -44,6 +47,7 @@ class Clips:
                 self.silent.append(one.id)
             elif (fingerprint := audio.digest()) not in self.digests:  # a copy is no more evidence
                 self.digests.add(fingerprint)
+                self.used.append(one)
                 self.seconds += len(audio.samples) / audio.rate
                 samples = torch.from_numpy(audio.resampled(frontend.config.sample_rate))
                 yield fingerprint, frontend(samples[None].to(frontend.window.device))[0]
@@ -51,6 +55,12 @@ class Clips:
                 break
         if not self.digests:
             raise UserError(f"{self._source}: holds only silence; check the recording")
+
+    def hearing(self, domains: Mapping[str, str]) -> Hearing:
+        """For the ledger. A recording counts as a whole, even if only its start was read."""
+        names = tuple(sorted({domains.get(one.id, ONLY_DOMAIN) for one in self.used}))
+        spans = frozenset(str(Span.of(one)) for one in self.used)
+        return Hearing("adaptation", names, frozenset(self.digests), spans)
 
     def warn_of_silence(self) -> None:
         warn(f"left out for being silent: {some_of(self.silent)}" if self.silent else None)

@@ -55,7 +55,7 @@ def adapt(
     if not any(part["methods"] for part in parts):
         print(f"{out.path}: a copy of the original model")
     elif parts[1:]:
-        print(f"{out.path}: the original model; evaluating it uses each domain's own run")
+        print(f"{out.path}: evaluating it uses each domain's own run; other commands take --domain")
     else:
         print(f"{out.path}: the adapted run")
 

@@ -10,6 +10,7 @@ import typer
 from pyrfn.cli.evaluate import Device, PathPattern
 from pyrfn.errors import UserError
 from pyrfn.files import write_file, write_record
+from pyrfn.outputs import check_folder, is_record
 
 FORMAT_VERSION = 1
 
@@ -28,8 +29,8 @@ def diagnose(
     from pyrfn.corpora.given import labelled
     from pyrfn.report.diagnosis import conclusion, diagnosis_page
 
-    if out_dir.is_file():
-        raise UserError(f"{out_dir}: is a file; name a folder")
+    files = [out_dir / "diagnosis.json", out_dir / "diagnosis.html"]
+    check_folder(out_dir, files, "a diagnosis", is_ours=is_record(files[0], "domains"))
     with threadpool_limits(1):  # the matrices are small, and threads would only wait for each other
         found = examine(labelled(data_dir, path_pattern=path_pattern))
     pattern = ["--path-pattern", path_pattern] * bool(path_pattern)
@@ -76,6 +77,8 @@ def probe_images(
     from pyrfn.runs import ANALYSIS_VERSION
     from pyrfn.training.device import find_device
 
+    files = [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("json", "csv", "png", "pdf")]
+    check_folder(stem.parent, files, "this figure", is_ours=is_record(files[0], "records"))
     name = folder.resolve().name
     records = [
         {"model": f"ResNet-18 on the images of {name}", "seed": seed, **record}

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import json
 import math
+import signal
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
-from pyrfn.cli.evaluate import AsJson, Device, RunDir, TrustCode
+from pyrfn.cli.answers import print_cells, refuse_faults
+from pyrfn.cli.evaluate import AllowHeard, AsJson, Device, Domain, RunDir, TrustCode
 from pyrfn.errors import UserError, warn
-from pyrfn.files import check_output
+from pyrfn.outputs import check_output
 
 if TYPE_CHECKING:
     from pyrfn.data.audio import Audio
     from pyrfn.data.datadir import Utterance
     from pyrfn.data.events import Event
+    from pyrfn.data.ledger import Leaks
     from pyrfn.scoring.spotting import Spotting
 
 FORMAT_VERSION = 1
@@ -36,7 +40,7 @@ def detect(
         list[str] | None, typer.Option(metavar="CLASS", help="Find this class alone; repeatable.")
     ] = None,
     rate: Annotated[
-        int | None, typer.Option(min=1000, max=384_000, help="Of the PCM; by default, the run's.")
+        int | None, typer.Option(min=1000, max=1_000_000, help="Of the PCM; by default, the run's.")
     ] = None,
     labels: Annotated[
         Path | None, typer.Option(help="Write Audacity labels to this file, or folder.")
@@ -51,27 +55,30 @@ def detect(
     plot: Annotated[
         Path | None, typer.Option(help="With --reference, draw the curve as PNG, PDF or SVG.")
     ] = None,
+    allow_heard: AllowHeard = False,
+    domain: Domain = None,
     as_json: AsJson = False,
     device: Device = "cpu",
     trust_code: TrustCode = False,
 ) -> None:
     """Find keywords or sounds in audio of any length. Each line has start, end, label and score."""
     from pyrfn.corpora.given import recordings_in
+    from pyrfn.corpora.heard import leaks_in_recordings
     from pyrfn.data.datadir import UNKNOWN
-    from pyrfn.data.events import write_labels
     from pyrfn.use import spotting
     from pyrfn.use.detector import THRESHOLD, Detector
+    from pyrfn.use.label_files import LabelWriter, label_files
 
     is_live, is_several = str(audio) == "-", audio.is_dir() or audio.suffix == ".scp"
     _check(is_live, rate, threshold, reference, false_alarms_per_hour, plot)
     recordings: list[Any] = [None] if is_live else recordings_in(audio)
-    outputs = _label_files(labels, audio, recordings, is_several)
-    given = _label_files(reference, audio, recordings, is_several)
-    for at, path in enumerate(outputs):
-        check_output(path, audio, *given[at : at + 1])
+    outputs, given = (
+        label_files(one, audio, recordings, is_several) for one in (labels, reference)
+    )
+    writer = LabelWriter(outputs, labels if is_several else None, [audio, *given])
     detector = Detector(
         run_dir, threshold=THRESHOLD if threshold is None else threshold, labels=only or (),
-        device=device, trust_code=trust_code,
+        domain=domain, device=device, trust_code=trust_code,
     )  # fmt: skip
     if not detector.model.config.augment.negatives.probability:
         lacks = (
@@ -83,26 +90,55 @@ def detect(
     references = spotting.read_references(given, detector.labels) if given else []
     pcm_rate, threshold = rate or detector.model.frontend.config.sample_rate, detector.threshold
 
-    found, printer = [], _Printer(as_json)
+    leaks = leaks_in_recordings(detector.model.ledger, recordings if given and not is_live else [])
+    if not allow_heard:
+        leaks.refuse(audio)
+
+    found, faults, printer = {}, [], _Printer(as_json)
     try:
-        for recording in recordings:
+        for at, recording in enumerate(recordings):
             kept = []
             try:
-                for event in detector.candidates(_blocks(recording, pcm_rate)):
-                    kept += [event] if outputs or given else []
-                    if event.score >= threshold and not given:
-                        printer.show(event, recording.id if is_several else None)
-            except KeyboardInterrupt:  # how a live stream usually ends
-                if not is_live:
+                with _until_stopped() if is_live else nullcontext():
+                    for event in detector.candidates(_blocks(recording, pcm_rate)):
+                        kept += [event] if outputs or given else []
+                        if event.score >= threshold and not given:
+                            printer.show(event, recording.id if is_several else None)
+            except UserError as error:
+                if given:  # a figure for only some of the recordings would mislead
                     raise
-            found.append((kept, detector.seconds))
+                faults.append(str(error))
+            else:
+                found[at] = kept, detector.seconds
+        if given:
+            measured = spotting.measure(detector.lowest, list(found.values()), references)
+            threshold = _report(measured, threshold, false_alarms_per_hour, plot, as_json, leaks)
+        writer.write(
+            (outputs[at], (one for one in events if one.score >= threshold))
+            for at, (events, _) in found.items()
+            if outputs
+        )
     finally:
-        printer.close(is_complete=len(found) == len(recordings) and not given)
-    if given:
-        measured = spotting.measure(detector.lowest, found, references)
-        threshold = _report(measured, threshold, false_alarms_per_hour, plot, as_json)
-    for path, (events, _) in zip(outputs, found, strict=False):
-        write_labels(path, (one for one in events if one.score >= threshold))
+        printer.close(
+            is_complete=bool(found) and len(found) + len(faults) == len(recordings) and not given
+        )
+    refuse_faults(faults)
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """A live stream ends with Ctrl-C, a signal or a closed output, and its events are then kept."""
+    endings = [
+        one for one in (signal.SIGTERM, signal.SIGHUP) if signal.getsignal(one) == signal.SIG_DFL
+    ]
+    for ending in endings:
+        signal.signal(ending, signal.default_int_handler)
+    try:
+        with suppress(KeyboardInterrupt, BrokenPipeError):
+            yield
+    finally:
+        for ending in endings:
+            signal.signal(ending, signal.SIG_DFL)
 
 
 class _Printer:
@@ -114,11 +150,15 @@ class _Printer:
     def show(self, event: Event, name: str | None) -> None:
         if self.as_json:
             record = ({"name": name} if name else {}) | event._asdict()
-            line = f"{',' if self.count else '['}{json.dumps(record, ensure_ascii=False)}"
+            print(
+                "," if self.count else "[",
+                json.dumps(record, ensure_ascii=False),
+                sep="",
+                flush=True,
+            )
         else:
-            line = f"{event.start:.2f}\t{event.end:.2f}\t{event.label}\t{event.score:.3f}"
-            line = f"{name}\t{line}" if name else line
-        print(line, flush=True)
+            times = f"{event.start:.2f}", f"{event.end:.2f}"
+            print_cells(*filter(None, [name]), *times, event.label, f"{event.score:.3f}")
         self.count += 1
 
     def close(self, is_complete: bool) -> None:
@@ -150,27 +190,6 @@ def _check(
             raise UserError(f"--plot {plot}: the name must end in .png, .pdf or .svg")
 
 
-def _label_files(
-    path: Path | None, audio: Path, recordings: list[Utterance], is_several: bool
-) -> list[Path]:
-    """Several recordings have a folder, with a `.txt` file for each that is named after it."""
-    from pyrfn.corpora.given import is_plain_folder
-
-    if not (path and is_several):
-        return [path] if path else []
-    if path.is_file():
-        raise UserError(
-            f"{path}: is a file, but {audio} needs a folder with a .txt for each recording"
-        )
-    if is_plain_folder(audio):
-        files = [path / Path(one.id).relative_to(audio).with_suffix(".txt") for one in recordings]
-    else:
-        files = [path / f"{one.id.replace('/', '_')}.txt" for one in recordings]
-    if len(set(files)) < len(files):
-        raise UserError(f"{audio}: two recordings differ only in their suffix; rename one")
-    return files
-
-
 def _blocks(recording: Utterance | None, rate: int) -> Iterator[Audio]:
     from tqdm import tqdm
 
@@ -189,9 +208,15 @@ def _blocks(recording: Utterance | None, rate: int) -> Iterator[Audio]:
 
 
 def _report(
-    measured: Spotting, threshold: float, wanted: float | None, plot: Path | None, as_json: bool
+    measured: Spotting,
+    threshold: float,
+    wanted: float | None,
+    plot: Path | None,
+    as_json: bool,
+    leaks: Leaks,
 ) -> float:
     """Returns the threshold in use."""
+    from pyrfn.data.ledger import leak_note
     from pyrfn.report.spotting import spotting_plot, spotting_text
     from pyrfn.report.style import write_figure
 
@@ -207,10 +232,13 @@ def _report(
             "format_version": FORMAT_VERSION,
             "events": measured.events,
             "hours": measured.hours,
+            "leaks": leaks.record(),
         }
         print(json.dumps(sizes | measured.at(threshold) | {"curve": measured.curve()}))
     else:
         print(spotting_text(measured, threshold))
+        if leaks.heard:
+            print(leak_note({"leaks": leaks.record()}))
     if plot:
         write_figure(spotting_plot(measured, threshold), plot)
     return threshold

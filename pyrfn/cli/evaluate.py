@@ -1,6 +1,7 @@
 """`pyrfn evaluate` and `pyrfn embed`."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated
 
@@ -14,6 +15,12 @@ TrustCode = Annotated[
     bool, typer.Option("--trust-code", help="Import the user's classes that the run names.")
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+AllowHeard = Annotated[
+    bool, typer.Option("--allow-heard", help="Test on audio that the model has heard, and say so.")
+]
+Domain = Annotated[
+    str | None, typer.Option(help="The audio's, for a run that was adapted to several.")
+]
 PathPattern = Annotated[
     str, typer.Option(help="What the paths in a folder say, such as '{label}_{domain}_*'.")
 ]
@@ -30,27 +37,29 @@ def evaluate(
     ] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON, not a table.")] = False,
     path_pattern: PathPattern = "",
+    allow_heard: AllowHeard = False,
     device: Device = "cpu",
     trust_code: TrustCode = False,
 ) -> None:
     """Test a trained run on a data directory, by domain: accuracy and log loss, or EER."""
     from pyrfn.corpora.given import labelled
+    from pyrfn.data.ledger import leak_note
     from pyrfn.runs import RESULTS_VERSION, Run
     from pyrfn.steps import evaluate as step
 
-    if out_dir and Run(out_dir).config.exists():
+    if out_dir and Run(out_dir).model.exists():
         raise UserError(f"--out-dir {out_dir}: would overwrite a run's own results; name another")
     model, run = step.load(run_dir, device, trust_code), Run(run_dir)
     data = labelled(data_dir, model.task.label_table, path_pattern)
-    tested = (
-        step.evaluate(model, run, data, out_dir) if out_dir else model.task.test(model, run, data)
-    )
-    results = tested.results
+    if out_dir:
+        results = step.evaluate(model, run, data, out_dir, allow_heard=allow_heard).results
+    else:
+        results = step.checked_test(model, run, data, allow_heard=allow_heard).results
     if as_json:
         print(json.dumps({"format_version": RESULTS_VERSION, **results}, indent=2))
     else:
         print(f"{data_dir}: {results['utterances']} utterances")
-        print(model.task.as_text(results))
+        print(model.task.as_text(results), leak_note(results), sep="\n")
 
 
 def embed(
@@ -62,7 +71,7 @@ def embed(
 ) -> None:
     """Write a verification run's embedding of each utterance, as Kaldi's ark and scp."""
     from pyrfn.corpora.given import unlabelled
-    from pyrfn.files import check_output
+    from pyrfn.outputs import check_folder, check_output
     from pyrfn.runs import Run
     from pyrfn.steps import evaluate as step
     from pyrfn.tasks.inference import embed as extract
@@ -70,7 +79,10 @@ def embed(
     if out.suffix != ".ark":
         raise UserError(f"{out}: the archive's name must end in .ark")
     data = unlabelled(data_dir)
-    check_output(out.with_suffix(".scp"), *(data_dir / name for name in data.names))
+    check_output(out)
+    check_output(scp := out.with_suffix(".scp"), *(data_dir / name for name in data.names))
+    is_ours = scp.is_file() and os.fsencode(f"{out.name}:") in scp.read_bytes()
+    check_folder(out.parent, [scp], out.name, is_ours=is_ours)
     model = step.load(run_dir, device, trust_code)
     step.require_embeddings(model, Run(run_dir))
     embeddings, _ = extract(model, data)

@@ -6,8 +6,8 @@ from typing import Annotated
 
 import typer
 
+from pyrfn.cli.answers import Recordings, all_recordings, print_cells, refuse_faults
 from pyrfn.cli.evaluate import AsJson, Device, RunDir, TrustCode
-from pyrfn.cli.use import Recordings, all_recordings
 
 GalleryFile = Annotated[Path, typer.Argument(help="Such as office.gallery.")]
 
@@ -53,14 +53,16 @@ def identify(
 
     from pyrfn.use.gallery import Gallery
 
-    utterances = all_recordings(audio)
+    utterances, faults = all_recordings(audio), list[str]()
     known = Gallery(run_dir, gallery, device=device, trust_code=trust_code)
-    answers = known.identify_all(utterances, threshold)
+    answers = known.identify_all(utterances, threshold, faults)
     found = dict(tqdm(answers, "identifying", len(utterances), delay=5, mininterval=2))
-    if as_json:
+    utterances = [one for one in utterances if one.id in found]
+    if as_json and utterances:
         records = [{"name": one.id, **found[one.id]._asdict()} for one in utterances]
         print(json.dumps(records, indent=2, ensure_ascii=False))
-        return
-    for one in utterances:
-        speaker, score = found[one.id]
-        print(one.id, speaker or "nobody known", f"{score:.3f}", sep="\t")
+    else:
+        for one in utterances:
+            speaker, score = found[one.id]
+            print_cells(one.id, speaker or "nobody known", f"{score:.3f}")
+    refuse_faults(faults)

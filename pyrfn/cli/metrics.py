@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from pyrfn.errors import UserError, warn
-from pyrfn.files import check_output, write_record
+from pyrfn.files import write_record
+from pyrfn.outputs import check_output
 
 
 def metrics(
@@ -50,6 +51,7 @@ def metrics(
     costs = Costs(p_target, c_miss, c_fa, not unnormalised)
     pairs = Trials.read(trials)
     assessment = Assessment(Scores.read(scores).for_pairs(pairs), pairs, costs)
+    records.refuse_labels(assessment.values, pairs, scores)
 
     domains = checked_names(read_table(utt2domain)) if utt2domain else None
     speakers = read_table(utt2spk) if utt2spk else None
@@ -65,7 +67,7 @@ def metrics(
         print(json.dumps({"format_version": records.VERSION, **record}, indent=2))
     else:
         print_metrics(record)
-    warn(records.doubt_about(assessment, str(scores)))
+    warn(records.sign_hint(record["eer"], str(scores)))
 
 
 def print_metrics(record: Mapping[str, Any]) -> None:

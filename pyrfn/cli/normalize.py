@@ -8,7 +8,7 @@ import typer
 from pyrfn.cli import score as scoring_options
 from pyrfn.cli.rnorm import rnorm
 from pyrfn.errors import UserError, warn
-from pyrfn.files import check_output
+from pyrfn.outputs import check_output
 
 app = typer.Typer(help="Normalise, calibrate or fuse any system's scores.", no_args_is_help=True)
 
@@ -99,6 +99,7 @@ def calibrate(
 ) -> None:
     """Give log-likelihood ratios, by logistic regression. Several systems are fused."""
     from pyrfn.scoring import Assessment, Calibration, Scores, Trials
+    from pyrfn.scoring.records import refuse_labels
 
     check_output(out, dev_trials, *scores, *dev_scores)
     if len(scores) != len(dev_scores):
@@ -107,6 +108,8 @@ def calibrate(
         )
     trials = Trials.read(dev_trials)
     development = [Scores.read(path) for path in dev_scores]
+    for path, own in zip(dev_scores, development, strict=True):
+        refuse_labels(own.for_pairs(trials), trials, path)
     fitted = Calibration.fit(development, trials, prior)
     fitted.apply([Scores.read(path) for path in scores]).write(out)
     terms = [f"{weight:+.5g} × {path}" for weight, path in zip(fitted.weights, scores, strict=True)]

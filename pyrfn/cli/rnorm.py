@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pyrfn.errors import UserError, some_of, warn
-from pyrfn.files import check_output
+from pyrfn.outputs import check_output
 
 
 def rnorm(
@@ -49,9 +49,11 @@ def rnorm(
     load: Annotated[Path | None, typer.Option(help="Apply a stored model.")] = None,
 ) -> None:
     """Regression normalisation. What is not given is chosen on the development scores."""
+    import numpy as np
+
     from pyrfn.data.tables import read_table
     from pyrfn.scoring import RNorm, Scores, Trials
-    from pyrfn.scoring.records import sign_hint
+    from pyrfn.scoring.records import refuse_labels, sign_hint
 
     options = {
         "regressor": regressor, "ideal": ideal, "znorm": znorm, "standardise": standardise,
@@ -70,15 +72,22 @@ def rnorm(
     if load:
         raw, model = Scores.read(scores), RNorm.load(load)
     elif dev_scores and dev_trials:
-        raw = Scores.read(scores)
+        raw, known, trials = Scores.read(scores), Scores.read(dev_scores), Trials.read(dev_trials)
+        refuse_labels(known.for_pairs(trials), trials, dev_scores)
         model = RNorm(**({"ideal": "clean"} if clean_scores else {}) | settings).fit(
-            Scores.read(dev_scores),
-            Trials.read(dev_trials),
+            known,
+            trials,
             clean=Scores.read(clean_scores) if clean_scores else None,
             utt2session=read_table(utt2session) if utt2session else None,
         )
     else:
         raise UserError("rnorm needs --dev-scores and --dev-trials, or a model to --load")
+    if (is_fitted := model.is_development_probe(raw)).all():
+        raise UserError(
+            f"{scores}: holds only development probes, which R-Norm is fitted on and would "
+            "flatter; give the scores of other probes"
+        )
+    raw = raw.subset(np.flatnonzero(~is_fitted[raw.test.codes]))
     model.transform(raw).write(out)
     if save:
         model.save(save)
@@ -94,5 +103,5 @@ def rnorm(
         warn("cross-validation predicts no gain; keep the scores as they were")
     if model.unheard:
         warn(f"no development probe of {some_of(model.unheard)}: only calibrated, not regressed")
-    if reused := model.count_development_probes(raw):
-        warn(f"{reused:,} of the probes are development probes; leave them out of any metric")
+    if is_fitted.any():
+        print(f"Left out, as R-Norm is fitted on them: {is_fitted.sum():,} development probes")

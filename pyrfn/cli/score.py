@@ -5,9 +5,10 @@ from typing import Annotated
 
 import typer
 
+from pyrfn.cli.evaluate import AllowHeard
 from pyrfn.cli.metrics import print_metrics
 from pyrfn.errors import warn
-from pyrfn.files import check_output
+from pyrfn.outputs import check_output
 
 ARCHIVE = "An scp, ark, npz or npy file, a folder, or a specifier such as 'ark:gunzip -c x.gz |'."
 
@@ -56,20 +57,29 @@ def score_trials(
     train_embeddings: str | None = None, train_utt2spk: Path | None = None,
     backend: str | None = None, norm: str | None = None, top: str | None = None,
     enrol_map: EnrolMap = None, utt2domain: Path | None = None,
-    adapt: str | None = None, adapt_embeddings: str | None = None,
+    adapt: str | None = None, adapt_embeddings: str | None = None, allow_heard: AllowHeard = False,
 ) -> None:  # fmt: skip
     """Score, normalise and measure in one go. steps/score.sh --help describes the options."""
+    from pyrfn.data.ledger import leak_note
     from pyrfn.report.detection import write_plot
     from pyrfn.scoring.records import sign_hint
     from pyrfn.scoring.step import ScoringStep
 
     step = ScoringStep(
-        embeddings, trials, train_embeddings, train_utt2spk, enrol_map, utt2domain, adapt_embeddings
+        embeddings,
+        trials,
+        train_embeddings,
+        train_utt2spk,
+        enrol_map,
+        utt2domain,
+        adapt_embeddings,
+        allow_heard,
     )
     metrics, curves, results = step.run(out_dir, adapt, backend=backend, norm=norm, top=top)
     write_plot(out_dir / "det.png", curves, f"{out_dir / 'scores'}: EER {metrics['eer']:.2f}%")
     print(f"{out_dir / 'scores'}: {results['scoring']}. Enrolment: {results['enrolment']}.")
     print_metrics(metrics)
+    print(leak_note(results))
     warn(sign_hint(metrics["eer"], str(trials)))
 
 

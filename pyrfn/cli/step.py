@@ -85,8 +85,10 @@ def train_list(runs: Path, job: int, jobs: int) -> None:
 def evaluate(
     run_dir: Path, data_dir: Path, out_dir: Path,
     device: str = "cpu", trust_code: bool = False, trust: str = "", embed: bool = False,
+    allow_heard: bool = False,
 ) -> None:  # fmt: skip
     from pyrfn.data.datadir import DataDir
+    from pyrfn.data.ledger import HEARD_MARK, has_heard, leak_note
     from pyrfn.runs import Run
     from pyrfn.steps import evaluate as step
 
@@ -96,9 +98,10 @@ def evaluate(
             f"{out_dir}: {step.extract_embeddings(model, Run(run_dir), data, out_dir):,} embeddings"
         )
         return
-    results = step.evaluate(model, Run(run_dir), data, out_dir, check=True).results
-    print(model.task.as_text(results))
-    print(f"{Run(out_dir).results}: {results['metric']} {results['overall']:.1f}%")
+    results = step.evaluate(model, Run(run_dir), data, out_dir, allow_heard=allow_heard).results
+    print(model.task.as_text(results), leak_note(results), sep="\n")
+    mark = HEARD_MARK * has_heard(results)
+    print(f"{Run(out_dir).results}: {results['metric']} {results['overall']:.1f}%{mark}")
 
 
 @app.command()
@@ -116,8 +119,14 @@ def analyse(
 
 @app.command()
 def report(out_dir: Path, result_dirs: list[Path]) -> None:
+    from pyrfn.outputs import check_folder, has_columns
     from pyrfn.steps.report import gather, publish
 
+    files = [out_dir / f"report.{suffix}" for suffix in ("csv", "md", "tex", "html")]
+    files += out_dir.glob("report_*.png")
+    check_folder(
+        out_dir, files, "a report", is_ours=has_columns(files[0], "corpus", "format_version")
+    )
     command = shlex.join(["steps/report.sh", *map(str, [out_dir, *result_dirs])])
     publish(gather(result_dirs, command), out_dir / "report")
 

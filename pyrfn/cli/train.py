@@ -7,7 +7,6 @@ import typer
 
 from pyrfn.cli.evaluate import Trust, TrustCode
 from pyrfn.errors import UserError
-from pyrfn.files import check_output
 
 
 def train(
@@ -42,7 +41,5 @@ def train(
     run = Run(run_dir)
     if run_dir.is_file() or run_dir.resolve() == data_dir.resolve():
         raise UserError(f"{run_dir}: a run needs a folder of its own")
-    if not run.log.exists():
-        check_output(run.config, config)
     trained = step.train(settings, data_dir, run, valid, force=force)
     print(f"{run.model}: {'trained' if trained else 'was already trained with these settings'}")

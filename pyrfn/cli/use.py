@@ -3,33 +3,19 @@
 import json
 import math
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from pyrfn.cli.evaluate import AsJson, Device, RunDir, TrustCode
+from pyrfn.cli.answers import Recordings, all_recordings, print_cells, refuse_faults
+from pyrfn.cli.evaluate import AsJson, Device, Domain, RunDir, TrustCode
 from pyrfn.errors import UserError, warn
-
-if TYPE_CHECKING:
-    from pyrfn.data.datadir import Utterance
 
 FORMAT_VERSION = 1
 
-Recordings = Annotated[
-    list[Path], typer.Argument(help="Files, folders, a wav.scp, or a data directory.")
-]
 Training = Annotated[
     Path | None, typer.Option("--train", help="The run's training data, if it has moved.")
 ]
-
-
-def all_recordings(paths: list[Path]) -> "list[Utterance]":
-    from pyrfn.corpora.given import recordings_in
-
-    utterances = list(dict.fromkeys(one for path in paths for one in recordings_in(path)))
-    if len({one.id for one in utterances}) < len(utterances):
-        raise UserError("two of the lists have an id in common; give them one at a time")
-    return utterances
 
 
 def predict(
@@ -41,6 +27,7 @@ def predict(
     reject: Annotated[
         bool, typer.Option("--reject", help="Answer 'unknown' for a sound outside the classes.")
     ] = False,
+    domain: Domain = None,
     as_json: AsJson = False,
     device: Device = "cpu",
     trust_code: TrustCode = False,
@@ -50,11 +37,12 @@ def predict(
 
     from pyrfn.training.predictor import Predictor
 
-    utterances = all_recordings(audio)
-    predictor = Predictor(run_dir, device=device, trust_code=trust_code)
-    results = predictor.predict_all(utterances, calibrated=calibrated, reject=reject)
+    utterances, faults = all_recordings(audio), list[str]()
+    predictor = Predictor(run_dir, domain=domain, device=device, trust_code=trust_code)
+    results = predictor.predict_all(utterances, calibrated=calibrated, reject=reject, faults=faults)
     found = dict(tqdm(results, "labelling", len(utterances), delay=5, mininterval=2))
-    if as_json:
+    utterances = [one for one in utterances if one.id in found]
+    if as_json and utterances:
         records = [
             {"format_version": FORMAT_VERSION, "utterance": one.id, **found[one.id]._asdict()}
             for one in utterances
@@ -62,7 +50,8 @@ def predict(
         print(json.dumps(records, indent=2, ensure_ascii=False))
     else:
         for one in utterances:
-            print(one.id, found[one.id].label, f"{found[one.id].probability:.3f}", sep="\t")
+            print_cells(one.id, found[one.id].label, f"{found[one.id].probability:.3f}")
+    refuse_faults(faults)
 
 
 def calibrate(
@@ -71,6 +60,7 @@ def calibrate(
         Path | None, typer.Argument(help="Labelled audio that the run did not train on.")
     ] = None,
     training: Training = None,
+    domain: Domain = None,
     device: Device = "cpu",
     trust_code: TrustCode = False,
 ) -> None:
@@ -78,12 +68,14 @@ def calibrate(
     from pyrfn.runs import Run
     from pyrfn.use.calibration import calibrate as fit
 
-    found = fit(run_dir, validation, training=training, device=device, trust_code=trust_code)
+    found = fit(
+        run_dir, validation, training=training, domain=domain, device=device, trust_code=trust_code
+    )
     if found.temperature:
         outcome = f"temperature {found.temperature:.2f}, from {found.clips:,} validation clips"
     else:
         outcome = "ready for --reject; --calibrated needs validation audio too"
-    print(f"{Run(run_dir).confidence}: {outcome}")
+    print(f"{Run(run_dir).for_domain(domain).confidence}: {outcome}")
 
 
 def verify(
@@ -109,9 +101,13 @@ def verify(
         raise UserError("--threshold must be a finite number")
     predictor = Predictor(run_dir, device=device, trust_code=trust_code)
     voice = np.mean([one for _, one in predictor.embed_all(all_recordings([enrolment]))], axis=0)
-    tests = all_recordings([test])
-    embedded = tqdm(predictor.embed_all(tests), "verifying", len(tests), delay=5, mininterval=2)
+    tests, faults = all_recordings([test]), list[str]()
+    embedded = tqdm(
+        predictor.embed_all(tests, faults), "verifying", len(tests), delay=5, mininterval=2
+    )
     decisions = {key: predictor.compare(voice, one, threshold) for key, one in embedded}
+    if not (tests := [one for one in tests if one.id in decisions]):
+        refuse_faults(faults)
     found, is_several = decisions[tests[0].id], test.is_dir() or test.suffix == ".scp"
     if is_several and as_json:
         records = [
@@ -122,13 +118,14 @@ def verify(
     elif is_several:
         for one in tests:
             answer = "same" if decisions[one.id].same_speaker else "different"
-            print(one.id, answer, f"{decisions[one.id].score:.6g}", sep="\t")
+            print_cells(one.id, answer, f"{decisions[one.id].score:.6g}")
     elif as_json:
         print(json.dumps({"format_version": FORMAT_VERSION, **found._asdict()}, indent=2))
     else:
         print(f"Score: {found.score:.6g} ({predictor.model.config.scoring.description()})")
         print(f"Decision: {'the same speaker' if found.same_speaker else 'different speakers'}")
         print(f"Threshold: {found.threshold:.6g}, {found.threshold_source}")
+    refuse_faults(faults)
 
 
 def export(
@@ -144,6 +141,7 @@ def export(
     validation: Annotated[
         Path | None, typer.Option("--valid", help="What to measure on; by default, the run's own.")
     ] = None,
+    domain: Domain = None,
     trust_code: TrustCode = False,
 ) -> None:
     """Write a run as ONNX, from waveform to logits or embedding, and check it."""
@@ -152,9 +150,9 @@ def export(
     typer.echo("Tracing and checking the model", err=True)
     made = write(
         run_dir, out, seconds=seconds, int8=int8, training=training, validation=validation,
-        trust_code=trust_code,
+        domain=domain, trust_code=trust_code,
     )  # fmt: skip
-    length = f"{made['samples']:,}" if made["samples"] else "any number of"
+    length = f"{made['samples']:,}" if made["samples"] else f"up to {made['max_samples']:,}"
     print(f"{out}: takes any batch of {length} samples at {made['sample_rate']:,} Hz")
     in_float = "In float32, " if int8 else ""
     print(f"{in_float}ONNX Runtime matches PyTorch within {made['difference']:.1e}")

@@ -113,4 +113,4 @@ def _key(utterance: Utterance) -> str:
     except OSError:
         return ""
     stamp = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
-    return digest([utterance.source, utterance.start, utterance.end, stamp])
+    return digest([utterance.source, *utterance.stretch, stamp])

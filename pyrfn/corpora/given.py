@@ -6,7 +6,7 @@ from contextlib import contextmanager, redirect_stdout
 from dataclasses import replace
 from pathlib import Path
 
-from pyrfn.corpora.listing import Entry, Reading, list_folder
+from pyrfn.corpora.listing import SHEETS, Entry, Reading, list_folder
 from pyrfn.corpora.listing.entries import with_ids
 from pyrfn.corpora.search import audio_files
 from pyrfn.data.datadir import ONLY_DOMAIN, DataDir, Utterance, utterances_in
@@ -64,7 +64,7 @@ def recordings_in(path: Path) -> list[Utterance]:
 
 def labelled(path: Path, label_table: str = "utt2label", path_pattern: str = "") -> DataDir:
     """A data directory, or else a folder or CSV file as `--corpus folder` reads it."""
-    if not (is_plain_folder(path) or path.suffix.lower() in (".csv", ".tsv")):
+    if not (is_plain_folder(path) or path.name.lower().endswith(SHEETS)):
         if path_pattern:
             raise UserError(f"{path}: is no folder of recordings, so --path-pattern has no use")
         return DataDir(path)

@@ -1,18 +1,15 @@
 """The check that no audio, group or speaker is on both sides of a split, and what reports say."""
 
 import hashlib
-import math
 import re
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
-from itertools import accumulate, combinations
+from itertools import combinations
 from pathlib import Path
 
 from pyrfn.corpora.decoding import Decoder, Sound, fault_list
 from pyrfn.data.datadir import DataDir, Utterance, is_dummy
-from pyrfn.data.pipes import is_pipe
+from pyrfn.data.marks import Span, Spans
 from pyrfn.errors import UserError
 from pyrfn.files import read_record, write_record
 
@@ -83,6 +80,23 @@ def leak_sentence(corpus_dir: Path, used: Sequence[str] = ()) -> str:
     return check.sentence() + "".join(f" It did not cover {name}." for name in others)
 
 
+def is_checked(corpus_dir: Path, names: Iterable[str]) -> bool:
+    """Whether stage 1 has compared these data directories, or those that they were cut from."""
+    sets = (
+        read_record(path, FORMAT_VERSION)["sets"] if (path := corpus_dir / LEAKS).exists() else {}
+    )
+    return all(name in sets or PART.fullmatch(name) for name in names)
+
+
+def stated_leaks(data_dir: Path) -> set[str]:
+    """The utterances that stage 1 found in two sets of a published corpus, and let be."""
+    corpus_dir = data_dir.absolute().parent
+    if not all((corpus_dir / name).exists() for name in (LEAKS, "corpus.json")):
+        return set()
+    leaks = read_record(corpus_dir / LEAKS, FORMAT_VERSION)["leaks"]
+    return {key for leak in leaks if leak["kind"] != "speaker" for key, _ in leak["pairs"]}
+
+
 def check_pair(train: Path, test: Path, *, speakers: bool = False) -> LeakCheck:
     """Compare any two data directories. `speakers` says that none may be in both."""
     names = [train.name, test.name] if train.name != test.name else [f"{train}/", str(test)]
@@ -104,8 +118,7 @@ def compare(
     leaks = []
     for earlier, later in combinations(folders, 2):
         found = {"audio": _shared(values[earlier]["audio"], values[later]["audio"])}
-        if "segments" in folders[earlier].names or "segments" in folders[later].names:
-            found["overlap"] = list(_overlaps(folders[earlier], folders[later]))
+        found["overlap"] = overlaps(folders[earlier], folders[later])
         for kind in compared[1:]:
             if kind == "group" or earlier == next(iter(folders)):
                 found[kind] = _shared(values[earlier][kind], values[later][kind])
@@ -118,10 +131,6 @@ def compare(
     read = sum(one in sounds for data in folders.values() for one in data.utterances)
     sets = {name: _tables(data.path) for name, data in folders.items()}
     return LeakCheck(sets, compared, leaks, unreadable=total - read)
-
-
-def recording_of(utterance: Utterance) -> str:
-    return utterance.source if is_pipe(utterance.source) else str(Path(utterance.source).resolve())
 
 
 def _values(data: DataDir, sounds: Mapping[Utterance, Sound]) -> dict[str, dict[str, str]]:
@@ -141,22 +150,11 @@ def _shared(earlier: Mapping[str, str], later: Mapping[str, str]) -> Pairs:
     return [(key, owners[value]) for key, value in later.items() if value in owners]
 
 
-def _overlaps(earlier: DataDir, later: DataDir) -> Iterator[tuple[str, str]]:
-    spans = defaultdict(list)
-    for one in earlier.utterances:
-        spans[recording_of(one)].append((one.start, one.end or math.inf, one.id))
-    starts, reaches = {}, {}  # by recording: the sorted starts, and the latest end up to each
-    for recording, own in spans.items():
-        own.sort()
-        starts[recording] = [start for start, _, _ in own]
-        reaches[recording] = list(accumulate(((end, key) for _, end, key in own), max))
-    for one in later.utterances:
-        if before := bisect_left(
-            starts.get(recording := recording_of(one), []), one.end or math.inf
-        ):
-            end, key = reaches[recording][before - 1]
-            if end > one.start:
-                yield one.id, key
+def overlaps(earlier: DataDir, later: DataDir) -> Pairs:
+    if "segments" not in {*earlier.names, *later.names}:  # whole files are told by their samples
+        return []
+    spans = Spans((Span.of(one), one.id) for one in earlier.utterances)
+    return [(u.id, like) for u in later.utterances if (like := spans.overlapping(Span.of(u)))]
 
 
 def _tables(folder: Path) -> str:

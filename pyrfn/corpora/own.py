@@ -79,7 +79,7 @@ def prepare(
     if own_trials and not any(one.split for one in entries):
         tried = {one.label for one in own_trials.used}
         entries = [replace(e, split="test" if e.label in tried else "train") for e in entries]
-    names = [] if unseen == EACH else _domain_names(unseen, {one.domain for one in entries})
+    names = [] if unseen == EACH else domain_names(unseen, {one.domain for one in entries})
     given_splits(entries, names, verifies)  # refuses a wrong one before the audio is decoded
 
     decoder = Decoder(corpus_dir)
@@ -138,7 +138,7 @@ def _listed(source: Path, corpus_dir: Path, reading: Reading, kaldi: bool) -> li
     return entries
 
 
-def _domain_names(typed: str, known: set[str]) -> list[str]:
+def domain_names(typed: str, known: set[str]) -> list[str]:
     names = [typed] if typed in known else typed.split("," if "," in typed else None)
     return [name.strip() for name in names]
 
@@ -192,7 +192,7 @@ def _earlier_splits(corpus_dir: Path, entries: Sequence[Entry]) -> dict[str, str
             known = set(domains.values())
             trained = trained or known
             # Clips of a domain that was held out were not drawn for the test set.
-            held_out = known - trained if unseen is None else _domain_names(unseen, known)
+            held_out = known - trained if unseen is None else domain_names(unseen, known)
             for one in data.utterances:
                 if domains[one.id] not in held_out:
                     splits[one.id] = splits[one.source, one.start] = name
@@ -206,11 +206,12 @@ def _earlier_splits(corpus_dir: Path, entries: Sequence[Entry]) -> dict[str, str
 def _tables(entries: Sequence[Entry], verifies: bool) -> Tables:
     utterances = {one.utterance.id: one.utterance for one in entries}
     tables: Tables = {"wav.scp": {key: one.source for key, one in utterances.items()}}
-    if any(one.start or one.end for one in utterances.values()):
+    if not all(one.is_whole for one in utterances.values()):
         recordings = {one.source: key for key, one in utterances.items()}
         tables["wav.scp"] = {key: source for source, key in recordings.items()}
         tables["segments"] = {
             key: f"{recordings[one.source]} {one.start} {one.end or -1}"
+            + ("" if one.channel is None else f" {one.channel}")
             for key, one in utterances.items()
         }
     for one in entries:

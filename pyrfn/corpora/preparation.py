@@ -7,7 +7,7 @@ from pathlib import Path
 from pyrfn.corpora import sounds
 from pyrfn.corpora.base import Corpus, Request
 from pyrfn.corpora.common import CorpusInfo, prepared_options
-from pyrfn.corpora.decoding import Decoder, fault_list
+from pyrfn.corpora.decoding import DECODED, Decoder, fault_list
 from pyrfn.corpora.derived import write_derived
 from pyrfn.corpora.leaks import LEAKS, SETS, compare
 from pyrfn.corpora.own import Folder
@@ -17,17 +17,20 @@ from pyrfn.corpora.sources import stamp_sources, write_sources
 from pyrfn.data.datadir import DataDir, Utterance
 from pyrfn.errors import UserError
 from pyrfn.files import write_file
+from pyrfn.outputs import check_folder
 
 # The options that every corpus takes, and the data directory that each becomes.
 SOUNDS = {"noise_dir": "noise", "reverb_dir": "reverb", "negatives_dir": "negatives"}
 UNLABELLED = "unlabelled_dir"
 # A corpus that takes this option splits by it. For any other, the recipe holds those domains out.
 UNSEEN = "unseen_domains"
+CLAIM = ".prepared"  # written first, so that a failed preparation can be repeated
 
 
 def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:
     check_options(corpus, request.recipe, request.options)
     check_names([source.resolve(), data.resolve(), *request.options.values()])
+    _claim(data)
     # Taken first, so that a file edited meanwhile counts as changed.
     stamps = stamp_sources(_sources(corpus, source, request))
     corpus.prepare(source, data, request)
@@ -47,6 +50,16 @@ def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:
     _remember(corpus, data, request)
     write_sources(data, stamps)
     info.write(data)
+
+
+def _claim(data: Path) -> None:
+    """A user's own data directories of these names would be written over."""
+    is_ours = any((data / name).exists() for name in (CLAIM, "corpus.json", DECODED, "options"))
+    written = (*SETS, "responses", "unlabelled", *SOUNDS.values())
+    check_folder(
+        data, (data / name / "wav.scp" for name in written), "a prepared corpus", is_ours=is_ours
+    )
+    write_file(data / CLAIM, "")
 
 
 def _sources(corpus: Corpus, source: Path, request: Request) -> list[Path]:

@@ -5,8 +5,8 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from pyrfn.corpora.leaks import recording_of
 from pyrfn.corpora.listing import Entry
+from pyrfn.data.marks import Span
 from pyrfn.errors import UserError, some_of, suggest
 from pyrfn.files import digest
 
@@ -35,7 +35,7 @@ def split_entries(
         print("No test set is given, so one is drawn from the training set")
     if "test" not in given:
         kept = {key: groups.pop(key) for key, split in fixed.items() if split != "train"}
-        groups = groups if by_label else _joined(groups)
+        groups = _joined(groups, by_label)
         # An earlier split whose test set is gone would leave nothing to test on.
         tested = {one.label for one in entries if settled.get(one.utterance.id) == "test"}
         usable = len(tested) > by_label or (unseen and not by_label)
@@ -75,6 +75,21 @@ def _seen(groups: Groups, unseen: Collection[str]) -> Groups:
 def _check_sides(entries: Sequence[Entry], by_label: bool, groups: int) -> None:
     trained, tested = ({one.label for one in entries if one.split == s} for s in ("train", "test"))
     noun = "speakers" if by_label else "classes"
+    for one, other in _of_one_recording(entries) if by_label else []:
+        if one.split != other.split and "train" in (one.split, other.split):
+            raise UserError(
+                f"{other.utterance.place}: its recording is in {other.split} here and in "
+                f"{one.split} at {one.utterance.place}; give all its speakers one split"
+            )
+    if (
+        by_label
+        and groups < len({one.label for one in entries})
+        and min(len(trained), len(tested)) < 2
+    ):
+        raise UserError(
+            f"the speakers of one recording must stay in one split, which leaves only {groups:,} "
+            "to divide; give more recordings, with other speakers"
+        )
     if len(trained) < 2:
         raise UserError(
             f"training needs two {noun} or more, and has {some_of(trained) or 'none'}; give more"
@@ -101,8 +116,8 @@ def _given(groups: Groups, by_label: bool) -> dict[str, str]:
     return {key: own[0].split or "train" for key, own in groups.items()}
 
 
-def _joined(groups: Groups) -> Groups:
-    """With the groups that share audio made one."""
+def _joined(groups: Groups, by_label: bool) -> Groups:
+    """With the groups that share audio, or the speakers who share a recording, made one."""
     leaders = {key: key for key in groups}
 
     def leader(key: str) -> str:
@@ -112,8 +127,9 @@ def _joined(groups: Groups) -> Groups:
         return key
 
     copies = []
-    for one, other in _copies([one for own in groups.values() for one in own]):
-        first, second = sorted([leader(one.group), leader(other.group)])
+    entries = [one for own in groups.values() for one in own]
+    for one, other in (_of_one_recording if by_label else _copies)(entries):
+        first, second = sorted(leader(e.label if by_label else e.group) for e in (one, other))
         if first != second:
             leaders[second] = first
             copies.append(f"{one.utterance.id} and {other.utterance.id}")
@@ -123,6 +139,13 @@ def _joined(groups: Groups) -> Groups:
     for key, own in groups.items():
         joined[leader(key)] += own
     return joined
+
+
+def _of_one_recording(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
+    """Such as a meeting, whose room and microphone all its speakers share."""
+    first: dict[tuple[str, int | None], Entry] = {}
+    for one in entries:
+        yield first.setdefault((one.utterance.source, one.utterance.channel), one), one
 
 
 def _copies(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
@@ -135,7 +158,7 @@ def _copies(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:
     if any(one.utterance.start or one.utterance.end for one in entries):
         reached: dict[str, tuple[float, Entry]] = {}
         for one in sorted(entries, key=lambda one: one.utterance.start):
-            recording, end = recording_of(one.utterance), one.utterance.end or math.inf
+            recording, end = Span.of(one.utterance).recording, one.utterance.end or math.inf
             until, earlier = reached.get(recording, (0, one))
             if one.utterance.start < until:
                 yield earlier, one

@@ -3,6 +3,7 @@
 import re
 import sys
 import time
+from itertools import chain
 from pathlib import Path
 
 import requests
@@ -86,10 +87,18 @@ def _receive(answer: requests.Response, part: Path, have: int) -> None:
     else:  # also from a server that ignores ranges
         start, length = 0, answer.headers.get("Content-Length", "")
     total = int(length) if length.isdecimal() and "Content-Encoding" not in answer.headers else None
+    chunks = answer.iter_content(CHUNK_BYTES)
+    first = next(chunks, b"")
+    with part.open("rb") as file:
+        if not start and not (first and first.startswith(file.read(len(first)))):
+            raise _PassingError(f"the server sent a page, or another file than {part.name} began")
     bar = tqdm(desc=part.stem, total=total, initial=start, unit="B", unit_scale=True, mininterval=2)
-    with bar, part.open("ab" if start else "wb") as file:
-        for chunk in answer.iter_content(CHUNK_BYTES):
+    with bar, part.open("r+b") as file:  # over the same bytes, so that a break loses none
+        file.seek(start)
+        for chunk in chain([first], chunks):
             bar.update(file.write(chunk))
+        if file.tell() == total:
+            file.truncate()
     if total and part.stat().st_size < total:
         raise _PassingError("the server sent only part of the file")
 

@@ -3,9 +3,10 @@
 import hashlib
 import io
 import math
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
-from itertools import groupby
+from itertools import groupby, takewhile
 from pathlib import Path
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from pyrfn.errors import Undecodable, UserError
 from pyrfn.files import write_file
 
 MAX_SECONDS = 1800
-MIN_RATE, MAX_RATE = 1_000, 384_000
+MIN_RATE, MAX_RATE = 1_000, 1_000_000
 MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
 MAX_SECONDS_IN_MEMORY = 3600
 RESAMPLING_WINDOW = ("kaiser", 8.0)
@@ -68,9 +69,27 @@ def read_utterances(
         try:
             with _opened(source, needed) as file:
                 for current in members:
-                    yield current, _decode(file, current.start, current.end, first_seconds)
+                    yield current, _decode(file, current, first_seconds)
         except UserError as error:
             raise UserError(f"{current.place}: {current.id}: {error}") from None
+
+
+def read_intact(
+    utterances: Iterable[Utterance], faults: list[str] | None
+) -> Iterator[tuple[Utterance, Audio]]:
+    """As `read_utterances`. With a list of `faults`, what cannot be read is noted there instead."""
+    left = deque(sorted(utterances, key=lambda utterance: utterance.source))
+    while left:
+        source = left[0].source
+        try:
+            for found in read_utterances([*takewhile(lambda one: one.source == source, left)]):  # noqa: B023
+                left.popleft()
+                yield found
+        except UserError as error:
+            if faults is None:
+                raise
+            left.popleft()
+            faults.append(str(error))
 
 
 def read_audio(path: Path) -> Audio:
@@ -80,7 +99,7 @@ def read_audio(path: Path) -> Audio:
 
 def read_in_blocks(utterance: Utterance) -> Iterator[Audio]:
     """A whole recording may be of any length, since only one block is in memory."""
-    if utterance.start or utterance.end:
+    if not utterance.is_whole:
         yield from (audio for _, audio in read_utterances([utterance]))
         return
     try:
@@ -144,9 +163,14 @@ def _opened(source: str, needed_seconds: float = math.inf) -> Iterator[SoundFile
             raise UserError(f"cannot decode '{source}': {reason}") from None
 
 
-def _decode(file: SoundFile, start: float, end: float | None, seconds: float | None) -> Audio:
-    rate = file.samplerate
+def _decode(file: SoundFile, utterance: Utterance, seconds: float | None) -> Audio:
+    rate, start, end, channel = file.samplerate, utterance.start, utterance.end, utterance.channel
     _check_rate(rate)
+    if channel is not None and channel >= file.channels:
+        raise UserError(
+            f"it is of channel {channel}, but the recording's last is {file.channels - 1}"
+        )
+    kept = slice(None) if channel is None else slice(channel, channel + 1)
     first = round(start * rate)
     length = (file.frames if end is None else min(round(end * rate), file.frames)) - first
     if seconds:
@@ -161,7 +185,7 @@ def _decode(file: SoundFile, start: float, end: float | None, seconds: float | N
 
     def blocks() -> Iterator[np.ndarray]:
         if length > 0 and file.seek(first) == first:
-            yield from read_blocks(file, length)
+            yield from (block[:, kept] for block in read_blocks(file, length))
 
     samples = _mono(blocks)
     if not len(samples) or len(samples) < length or (end and end * rate > file.frames):

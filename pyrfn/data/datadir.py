@@ -12,6 +12,7 @@ from pyrfn.data.pipes import scp_value
 from pyrfn.data.spellings import checked_names
 from pyrfn.data.tables import Table, read_table, write_table
 from pyrfn.errors import UserError, some_of
+from pyrfn.files import write_file
 
 TABLE_NAME = re.compile(r"(utt|spk|reco)2\w+|(wav|feats|vad|cmvn)\.scp|segments|text")
 PUBLISHED = ("feats.scp", "utt2num_frames", "utt2dur")  # stage 2 writes these for each directory
@@ -29,6 +30,16 @@ class Utterance:
     place: str  # its line in wav.scp or segments
     start: float = 0.0
     end: float | None = None
+    channel: int | None = None  # counted from 0; None mixes them
+
+    @property
+    def stretch(self) -> tuple[object, ...]:
+        """What part of its source it is."""
+        return self.start, self.end, *([] if self.channel is None else [self.channel])
+
+    @property
+    def is_whole(self) -> bool:
+        return self.stretch == (0, None)
 
 
 class DataDir:
@@ -85,12 +96,13 @@ class DataDir:
         segments, sources = self.column("segments"), self.table("wav.scp")
         utterances = []
         for key in self.ids:
-            recording, start, end = segments[key].split()
+            recording, start, end, *channel = segments[key].split()
             place = segments.place(key)
             if recording not in sources:
                 raise UserError(f"{place}: recording '{recording}' is not in wav.scp; {FIX}")
             stop = None if float(end) == -1 else float(end)
-            utterances.append(Utterance(key, sources[recording], place, float(start), stop))
+            stretch = float(start), stop, int(channel[0]) if channel else None
+            utterances.append(Utterance(key, sources[recording], place, *stretch))
         return utterances
 
     def tables(self) -> Tables:
@@ -198,6 +210,12 @@ def write_data_dir(path: Path, tables: Tables) -> None:
         (path / stale).unlink()
 
 
+def back_up(path: Path, names: Iterable[str]) -> None:
+    """Copy those of these tables that there are into `.backup`, as Kaldi does."""
+    for file in filter(Path.is_file, (path / name for name in names)):
+        write_file(path / ".backup" / file.name, file.read_bytes())
+
+
 def _check_value(name: str, value: str, place: str) -> None:
     if name == "utt2spk" and len(value.split()) != 1:
         raise UserError(f"{place}: expected two columns, 'utterance speaker'")
@@ -207,11 +225,12 @@ def _check_value(name: str, value: str, place: str) -> None:
         raise UserError(f"{place}: '~' is not expanded here; write the full path")
     if name == "segments":
         fields = value.split()
-        start, end = map(_number, fields[1:]) if len(fields) == 3 else (math.nan, math.nan)
+        fits = len(fields) == 3 or (len(fields) == 4 and re.fullmatch("[0-9]{1,4}", fields[3]))
+        start, end = map(_number, fields[1:3]) if fits else (math.nan, math.nan)
         if not (start >= 0 and (end > start or end == -1)):
             raise UserError(
                 f"{place}: expected 'utterance recording start end', in seconds such as 1.5, "
-                "with the end after the start or -1"
+                "with the end after the start or -1, and then optionally a channel from 0"
             )
 
 

@@ -10,6 +10,7 @@ from pyrfn.data.datadir import (
     FIX,
     DataDir,
     Tables,
+    back_up,
     keyed_by,
     keys_in_use,
     restrict,
@@ -17,7 +18,7 @@ from pyrfn.data.datadir import (
     write_data_dir,
 )
 from pyrfn.errors import UserError, some_of
-from pyrfn.files import write_file
+from pyrfn.outputs import check_folder
 
 Selection = Literal["random", "first", "last", "shortest", "per-spk", "speakers"]
 
@@ -63,8 +64,7 @@ def fix(path: Path) -> tuple[int, int]:
             kept = {key for key in kept if owner[key].split()[0] in tables[name]}
     if not kept:
         raise UserError(f"{path}: no utterance is in all of {', '.join(tables)}; nothing changed")
-    for name in data.names:
-        write_file(path / ".backup" / name, (path / name).read_bytes())
+    back_up(path, data.names)
     write_data_dir(path, restrict(tables, kept))
     return len(kept), len(listed)
 
@@ -125,7 +125,7 @@ def combine(destination: Path, sources: Sequence[Path]) -> list[str]:
                         f"{source / name}: '{key}' has another value in an earlier directory; "
                         "give the directories distinct ids"
                     )
-    write_data_dir(destination, merged)
+    _replace(destination, merged)
     return sorted(names - merged.keys())
 
 
@@ -167,5 +167,13 @@ def _consistent_tables(data: DataDir) -> Tables:
 def _write_subset(tables: Tables, chosen: list[str], source: Path, destination: Path) -> int:
     if destination.resolve() == source.resolve():
         raise UserError(f"{destination}: a subset cannot replace its source; name another folder")
-    write_data_dir(destination, restrict(tables, chosen))
+    _replace(destination, restrict(tables, chosen))
     return len(chosen)
+
+
+def _replace(path: Path, tables: Tables) -> None:
+    """As in Kaldi, a data directory may be written over. Its old tables are kept."""
+    old = DataDir(path).names if path.is_dir() else []
+    check_folder(path, (path / name for name in old), "a data directory", is_ours="utt2spk" in old)
+    back_up(path, old)
+    write_data_dir(path, tables)

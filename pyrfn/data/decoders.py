@@ -26,6 +26,7 @@ BLOCK = 2**18  # samples
 MAX_DECODED_BYTES = 2**33  # six hours of stereo at 48 kHz
 MAX_PART_BYTES = 2**30  # of a file that is mended in memory
 MAX_STRAY_BYTES = 512  # after the last sample; some editors leave a few
+UNKNOWN_SIZE = 0x7F000000  # in bytes; what writes to a pipe puts a size above this
 MP3_FRAME = 1152  # samples
 # How a file starts, to find the parts of files joined with cat.
 STARTS = {
@@ -155,8 +156,17 @@ def _in_packets(source: _Nameless, container: str) -> tuple[int, bool]:
 def _mp3_goes_on(source: _Nameless, file: SoundFile) -> bool:
     """With no Xing frame the length is a guess, and joined files have that of the first."""
     samples, trimmed = _in_packets(source, "mp3")
+    if trimmed and samples < file.frames - 4 * MP3_FRAME:
+        raise Undecodable(_cut_short(samples / file.frames))
     # A tag that trims the encoder's delay and padding leaves the packets a little longer.
     return samples > file.frames + MP3_FRAME * (4 if trimmed else 1)
+
+
+def _cut_short(share: float) -> str:
+    return (
+        f"it is cut short, to {math.floor(100 * share)}% of what its header says; copy it again, "
+        "or convert what is left with sox or ffmpeg"
+    )
 
 
 def _starts(source: _Nameless, kind: str) -> list[int]:
@@ -185,6 +195,9 @@ def _in_parts(source: _Nameless, starts: list[int]) -> Blocks:
 
 def _to_the_last_sample(source: _Nameless, file: SoundFile, stack: ExitStack) -> SoundFile:
     """A recorder that is stopped or writes to a pipe leaves a size of zero, or an early one."""
+    sizes = re.search(r"(?:data|SSND|Data Size) *: (\d+) \(should be (\d+)\)", file.extra_info)
+    if sizes and int(sizes[2]) + MAX_STRAY_BYTES < int(sizes[1]) < UNKNOWN_SIZE:
+        raise Undecodable(_cut_short(int(sizes[2]) / int(sizes[1])))
     start = source.tell()
     end = start + file.frames * file.channels * SAMPLE_BYTES[file.subtype]
     goes_on = _samples_follow(source, end, MAX_STRAY_BYTES if file.frames else 0)

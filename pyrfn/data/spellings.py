@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 
 from pyrfn.data.tables import Table
@@ -40,6 +41,26 @@ def checked_names(table: Table, known: Iterable[str] = ()) -> dict[str, str]:
                 "use one spelling or, if they do differ, give them clearly different names"
             )
     return names
+
+
+def refuse_several_labels(places: Mapping[str, str]) -> None:
+    """`places` has a place for each label. One name may hold a comma, as "Chirp, tweet" does."""
+    parts = {
+        label: frozenset(
+            filter(None, (plain(one.strip("[]{} ")) for one in re.split("[,;|]", label)))
+        )
+        for label in places
+    }
+    counts = Counter(parts.values())
+    for label, own in parts.items():
+        is_list = re.search(r"[,;|]\S|^[\[{]", label) and not NUMBER.fullmatch(label)
+        if len(own) > 1 and (
+            is_list or counts[own] > 1 or any(counts[frozenset([n])] for n in own)
+        ):
+            raise UserError(
+                f"{places[label]}: '{label}' looks like several labels, and a clip can have only "
+                "one; choose one or, if this is a class of its own, name it without , ; or |"
+            )
 
 
 def _refuse_further_columns(table: Table) -> None:

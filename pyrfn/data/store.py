@@ -5,8 +5,6 @@ same front end share one, and runs with different ones never collide.
 """
 
 import fcntl
-import os
-import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -19,13 +17,12 @@ from filelock import FileLock
 from pyrfn.data.archives import read_entry
 from pyrfn.data.cepstra import CepstraConfig
 from pyrfn.data.config import FeatureConfig
-from pyrfn.data.datadir import PUBLISHED, DataDir
-from pyrfn.data.pipes import is_pipe
+from pyrfn.data.datadir import PUBLISHED, DataDir, back_up
+from pyrfn.data.store_sources import FORMAT_VERSION, source_of
 from pyrfn.data.tables import Table, read_table, write_table
 from pyrfn.errors import UserError
 from pyrfn.files import digest, read_record, write_record
 
-FORMAT_VERSION = 1
 LISTS = {"feats.scp": "scp", "utt2num_samples": "samples", "utt2digest": "digests"}  # and parts
 
 Config = TypeVar("Config", FeatureConfig, CepstraConfig)
@@ -118,6 +115,10 @@ class Store(Generic[Config]):
         seconds = {key: n / config.sample_rate for key, n in lengths.items()}
         tables: list[Mapping[str, object]] = [self.entries(), frames, seconds]
         with self.writing():
+            if (
+                old := self.data.path / "feats.scp"
+            ).exists() and b"/archives/" not in old.read_bytes():
+                back_up(self.data.path, PUBLISHED)  # another toolkit's
             for name, table in zip(PUBLISHED, tables, strict=True):
                 write_table(self.data.path / name, table)
 
@@ -138,19 +139,4 @@ class Store(Generic[Config]):
 
     @cached_property
     def _source(self) -> str:
-        """Changes with the lists and their files, and on a move, since the scp is absolute."""
-        listed = [(u.id, u.source, u.start, u.end, _stamps(u.source)) for u in self.data.utterances]
-        return digest([str(self.path.resolve()), listed])
-
-
-def _stamps(source: str) -> list[tuple[int, int]]:
-    """The size and date of a file, or of every file that a pipe names."""
-    names, stamps = [source], []
-    if is_pipe(source):
-        with suppress(ValueError):  # unbalanced quotes are for bash to report
-            names = shlex.split(source[:-1])
-    for name in names:
-        if os.path.isfile(name):  # noqa: PTH113 (Path.is_file raises on an over-long word)
-            status = Path(name).stat()
-            stamps.append((status.st_size, status.st_mtime_ns))
-    return stamps
+        return source_of(self.path, self.data)

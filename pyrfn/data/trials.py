@@ -116,6 +116,11 @@ class Scores(Pairs):
     def write(self, path: str | Path) -> None:
         write_columns(Path(path), [self.enrol, self.test], self.values)
 
+    def subset(self, rows: np.ndarray) -> Self:
+        origin = Origin(f"a part of {self.origin.name}")
+        columns = self.enrol.subset(rows), self.test.subset(rows), self.values[rows]
+        return type(self)(*columns, origin=origin)
+
     def with_values(self, values: NDArray[np.float64]) -> Self:
         return type(self)(self.enrol, self.test, values, origin=self.origin)
 

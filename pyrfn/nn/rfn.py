@@ -125,15 +125,20 @@ class _FusedRFN(torch.autograd.Function):
             error, square = native.frequency_sums(wide, guess) / count
             mean, variance = guess + error, (square - error.square()).clamp(min=0)
         else:
-            mean = wide.sum(3, keepdim=True).sum(1, keepdim=True) / count  # (N, 1, F, 1)
-            y = wide - mean
+            # On digital silence a rounded mean would leave noise, which the norm magnifies. Taking
+            # it about one of the values costs a pass, so the hidden layers skip that in training.
+            pivot = wide[:, :1, :, :1] if padding is None and not x.requires_grad else None
+            y = wide if pivot is None else wide - pivot
+            mean = y.sum(3, keepdim=True).sum(1, keepdim=True) / count  # (N, 1, F, 1)
+            y, mean = (y - mean, mean) if pivot is None else (y.sub_(mean), pivot + mean)
             if padding is not None:
                 y.masked_fill_(padding, 0)
             row_norms = torch.linalg.vector_norm(y, dim=3, keepdim=True)
             variance = row_norms.square().sum(1, keepdim=True) / count
 
         # The law of total variance gives the layer's variance.
-        gap = mean - _over_frequency(mean)
+        gap = mean - mean[:, :, :1]
+        gap = gap - _over_frequency(gap)
         layer_scale = (_over_frequency(variance + gap.square()) + eps).rsqrt()  # (N, 1, 1, 1)
         frequency_scale = (variance + eps).rsqrt()
 

@@ -14,10 +14,11 @@ from torch import Tensor
 from pyrfn.errors import UserError
 from pyrfn.files import read_text
 
-CONFIG, PREPROCESSOR = "config.json", "preprocessor_config.json"
+CONFIG, PREPROCESSOR, PROCESSOR = "config.json", "preprocessor_config.json", "processor_config.json"
 WEIGHTS, SHARD_LIST = "model.safetensors", "model.safetensors.index.json"
 MAX_JSON_BYTES = 2**22
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+PRETRAINING_MASK = "masked_spec_embed"
 # Older files have weight norm's older names.
 RENAMED = {
     "weight_g": "parametrizations.weight.original0",
@@ -39,8 +40,16 @@ class ModelFiles(NamedTuple):
         return self._replace(revision=self._fingerprint() if self.is_folder else config.parent.name)
 
     def settings(self) -> dict[str, Any]:
-        preprocessor, config = self._find(PREPROCESSOR), self._required(CONFIG)
-        return (_read_json(preprocessor) if preprocessor else {}) | _read_json(config)
+        from transformers import FeatureExtractionMixin
+
+        config = _read_json(path := self._required(CONFIG))
+        if not (self._find(PREPROCESSOR) or self._find(PROCESSOR)):
+            return config
+        try:  # it knows which of the two files holds the front end, and imports no code
+            found, _ = FeatureExtractionMixin.get_feature_extractor_dict(str(path.parent))
+        except (OSError, TypeError, ValueError) as error:
+            raise UserError(f"{self.source}: its front end cannot be read ({error})") from None
+        return dict(found) | config
 
     def weight_files(self) -> list[Path]:
         """They are downloaded, unless the cache has them."""
@@ -55,21 +64,29 @@ class ModelFiles(NamedTuple):
         return [self._required(Path(name).name) for name in sorted(shards)]
 
     def read_weights(self, names: Collection[str], prefixes: Collection[str]) -> dict[str, Tensor]:
-        """These tensors alone, each stored under one of the prefixes."""
+        """These tensors, which must be all that is stored under one of the prefixes."""
         if self.is_folder and self._fingerprint() != self.revision:
             raise UserError(f"{self.source}: its weights have changed since this run was planned")
         wanted, found = {prefix + name: name for prefix in prefixes for name in names}, {}
+        others, prefix = [], ""
         for path in self.weight_files():
             try:
                 with safetensors.safe_open(path, framework="pt") as file:
                     for key in file.offset_keys():
                         owner, dot, last = key.rpartition(".")
-                        if name := wanted.get(owner + dot + RENAMED.get(last, last)):
-                            found[name] = file.get_tensor(key)
+                        if name := wanted.get(whole := owner + dot + RENAMED.get(last, last)):
+                            found[name], prefix = file.get_tensor(key), whole.removesuffix(name)
+                        elif last != PRETRAINING_MASK:
+                            others.append(key)
             except safetensors.SafetensorError:
                 raise UserError(f"{path}: is damaged or cut short; fetch it again") from None
         if absent := [name for name in names if name not in found]:
             raise UserError(f"{self.source}: its weights lack {absent[0]}, which {CONFIG} asks for")
+        if unused := sorted(key for key in others if key.startswith(prefix)):
+            raise UserError(
+                f"{self.source}: its encoder has weights that pyrfn would leave out, such as "
+                f"{unused[0]}, so it would be another network; use a model without them"
+            )
         return found
 
     def _fingerprint(self) -> str:

@@ -31,6 +31,7 @@ class Wav2Vec2Architecture(Architecture):
     hidden_act: Activation = "gelu"
     do_stable_layer_norm: bool = False
     layer_norm_eps: float = Field(1e-5, gt=0)
+    adapter_attn_dim: Size | None = None  # MMS has an adapter in each layer
     num_buckets: Size = 320  # these two are WavLM's
     max_bucket_distance: Size = 800
 

@@ -61,7 +61,7 @@ def with_adapted_rows(options: Options, plan: Plan) -> Plan:
 def _write_sets(config: RunConfig, corpus_dir: Path, left_out: str | None) -> tuple[str, str]:
     """The names of the data directories to adapt on and to test on."""
     data, verifies = config.data, config.verifies
-    train, test = DataDir(corpus_dir / "train"), DataDir(corpus_dir / data.test)
+    train, test = DataDir(corpus_dir / data.train_dir), DataDir(corpus_dir / data.test)
     of_train, of_test = domains_of(train), domains_of(test)
     seen = {of_train[key] for key in in_domains(train, data.train_domains, data.held_out_domains)}
     unseen = {
@@ -71,10 +71,13 @@ def _write_sets(config: RunConfig, corpus_dir: Path, left_out: str | None) -> tu
     if not unseen:
         raise UserError(f"--adapt: {test.path} has no unseen domain; give --unseen-domains")
     tag = digest(sorted(unseen))[:6]
+    spare_name = f"train_adapt_{tag}" + f"_{digest(data.train_dir)[:6]}" * (
+        data.train_dir != "train"
+    )
     if unseen <= set(of_train.values()):  # held out of training, so that audio is spare
         spare = [key for key in train.ids if of_train[key] in unseen]
-        write_part(train, spare, corpus_dir / f"train_adapt_{tag}")
-        return f"train_adapt_{tag}", data.test
+        write_part(train, spare, corpus_dir / spare_name)
+        return spare_name, data.test
 
     given_up = _half(test, unseen, by_speaker=verifies)
     audio, rest = f"{data.test}_adapt_{tag}", f"{data.test}_rest_{tag}"

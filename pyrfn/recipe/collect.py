@@ -46,7 +46,7 @@ def collect(plan: Plan) -> Report:
             replace(source, label=label, folder=folder, runs={}, failures=[], paper=None, trials=())
         )
     for planned in [*runs, *adapted]:
-        if planned.run.results.exists():
+        if planned.run.results.exists() and not planned.run.is_being_replaced:
             rows[planned.row].runs[planned.seed] = read_result(planned.run.path)
         else:
             rows[planned.row].failures.append(
@@ -95,7 +95,7 @@ def state_of(planned: PlannedRun) -> str:
     run = planned.run
     if (failure := run.path / FAILURE).exists():
         return failure.read_text()
-    if run.model.exists():
+    if run.is_trained:
         return "trained but not tested"
     if not run.log.exists():
         return "not started"

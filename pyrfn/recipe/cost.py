@@ -211,6 +211,8 @@ def dry_run(plan: Plan, account: list[str]) -> str:
 
 
 def _state(run: Run) -> str:
+    if run.is_being_replaced:
+        return "to resume"
     if run.model.exists() or run.results.exists():
         return "finished"
     return "to resume" if run.checkpoint.exists() else "to train"

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+from pyrfn.data.ledger import NOVELTIES
 from pyrfn.errors import UserError
 from pyrfn.files import read_record
 from pyrfn.recipe.collect import collect
@@ -61,7 +62,12 @@ def _analysis(plan: Plan, planned: PlannedRun) -> Path:
 def _name(plan: Plan, index: int, *, labelled: bool) -> str:
     row = plan.rows[index]
     speakers = row.network.data.num_speakers
-    parts = [row.config.backbone, row.label * labelled, f"{speakers} speakers" * bool(speakers)]
+    taught = "distilled" * bool(row.network.distillation.teachers)
+    parts = [
+        row.config.backbone,
+        row.label if labelled else taught,
+        f"{speakers} speakers" * bool(speakers),
+    ]
     return ", ".join(filter(None, parts))
 
 
@@ -72,9 +78,8 @@ def _changes(plan: Plan) -> Iterator[Record]:
         key = _name(plan, row, labelled=False), seed, relaxation_of(plan.rows[row].network)
         results[key] = read_record(run.results, RESULTS_VERSION)
     for (model, seed, relaxation), own in results.items():
-        for group in (
-            ("overall", "seen", "unseen") if {"seen", "unseen"} <= own.keys() else ("overall",)
-        ):
+        groups = [name for name in NOVELTIES if name in own]
+        for group in ["overall", *(groups if groups[1:] else [])]:
             yield {
                 "model": model, "seed": seed, "relaxation": relaxation, "group": group,
                 "metric": own["metric"], "value": own[group],

@@ -17,6 +17,7 @@ from pyrfn.recipe.experiments import (
     experiment_records,
     stored_experiments,
 )
+from pyrfn.recipe.heard import check_unheard
 from pyrfn.recipe.plan import Plan, config_file
 from pyrfn.recipe.twins import Twins
 from pyrfn.steps import features
@@ -95,7 +96,7 @@ def _lines(plan: Plan, plan_dir: Path, name: str, force: bool) -> list[Line]:
 def _adapted_lines(plan: Plan, name: str) -> list[Line]:
     lines: list[Line] = []
     for (index, _, run, _), source in adapted_runs(plan, claim=True):
-        if not source.model.exists():
+        if not source.is_trained:
             continue
         # A forced training replaces the model that this run was made from.
         is_made = run.model.exists() and run.model.stat().st_mtime >= source.model.stat().st_mtime
@@ -164,29 +165,31 @@ def waiting(plan: Plan, name: str, *, force: bool = False) -> list[PlannedRun]:
 
 def _networks(plan: Plan, name: str, force: bool) -> list[PlannedRun]:
     records = experiment_records(plan)
-    if name == "untrained" and any(row.network.distillation.teachers for row in plan.rows):
-        from pyrfn.recipe.teaching import check_unheard  # imports torch
-
-        check_unheard(plan)
     runs, twins = (
         assign_runs(plan, claim=name == "untrained", records=records),
         Twins(plan, records),
     )
     if force:
+        firsts = {twins.training_of(one): one for one in reversed(runs)}
         for planned in (one for one in runs if one.run.path.exists()):
             with FileLock(planned.run.lock):
-                planned.run.clear()
+                if planned in firsts.values():
+                    planned.run.start_again()
+                else:  # it holds a copy of that one's model
+                    planned.run.clear()
     elif any(not one.run.model.exists() and twins.trained(one) for one in runs):
         runs = assign_runs(plan, claim=True, records=records)
         for planned in runs:
             if not planned.run.model.exists() and (twin := twins.trained(planned)):
                 twins.adopt(planned, twin)
     if name != "untrained":
-        return [one for one in runs if one.run.model.exists() and not one.run.results.exists()]
+        return [one for one in runs if one.run.is_trained and not one.run.results.exists()]
     # Of several twins the first is trained, and the others take its model before the test.
     trainings: dict[str, PlannedRun] = {}
-    for planned in (one for one in runs if not one.run.model.exists()):
+    for planned in (one for one in runs if not one.run.is_trained):
         trainings.setdefault(twins.training_of(planned), planned)
+    if trainings and not plan.allow_heard:
+        check_unheard(plan, {one.row for one in trainings.values()})
     print(f"{len(trainings)} of {len(runs)} runs to train", file=sys.stderr)
     return list(trainings.values())
 

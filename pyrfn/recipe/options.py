@@ -47,6 +47,8 @@ class Options:
     local: bool = True  # the jobs run on this machine
     download: bool = False  # the corpus is still to be got
     teacher: str = ""
+    allow_heard: bool = False
+    defaults: str = ""  # as --set, for what no file and no option says
     typed_in: Path = Path()  # the folder that the paths in --backbone and --teacher start from
     may_install: bool = False  # the caller installs a missing extra, and asks again
 

@@ -69,6 +69,7 @@ class Plan(Settings):
     adapted: list[AdaptedRow] = Field(default_factory=list)
     tuning: str = ""  # how the settings were chosen, for the report
     local: bool = False  # its jobs run on this machine
+    allow_heard: bool = False
     checks_limits: bool = False  # DCASE's, in the report
     figure: int | None = None
     figure_stage: int = 1

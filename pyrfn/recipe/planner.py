@@ -56,6 +56,10 @@ def make_plan(options: Options) -> Plan:
         from pyrfn.recipe.teaching import with_teachers
 
         drafts = with_teachers(options, drafts, request.corpus_dir)
+    if any(one.network.init_from for one in drafts):
+        from pyrfn.recipe.teaching import check_starts
+
+        check_starts(drafts, request.corpus_dir)
     _check_size(drafts, [*seeds, *range(options.tune)])
     drafts = validated(options, drafts, request.corpus_dir)
     planning = _tuned_plan if options.tune else _plan
@@ -134,6 +138,7 @@ def _plan(
         figure=int(options.figure) if options.figure and not options.choose_lambda else None,
         figure_stage=options.figure_stage,
         local=options.local,
+        allow_heard=options.allow_heard,
         checks_limits=options.recipe == "asc",
         sv_run=Path(options.sv_run) if options.sv_run else None,
         device="cuda" if options.ngpu else "cpu",
@@ -271,7 +276,7 @@ def _published(
     if not (paper and paper.corpus == options.corpus and request.info and request.info.official):
         return []
     files = read_config(options.conf_dir / paper.config)
-    plain = replace(request, files=files, given=[], flags=[], info=None)
+    plain = replace(request, files=files, given=[], lowest=[], flags=[], info=None)
     usual = next((one.values["backbone"] for one in files[::-1] if "backbone" in one.values), "")
     fallback = table.backbone or usual or RunConfig().backbone
     return [
@@ -297,7 +302,8 @@ def _planned_row(draft: Draft, published: list[tuple[Config, PaperFigures]]) -> 
     if not isinstance(config, RunConfig):
         return planned
 
-    from pyrfn.steps.train import code_of, sounds_of  # egs/rnorm is planned without torch
+    from pyrfn.steps.train import code_of  # egs/rnorm is planned without torch
+    from pyrfn.training.ledger import sounds_of
     from pyrfn.training.transfer import classes_to_import, stand_in
 
     model = stand_in(config)  # finds impossible sizes and pairings now, rather than in the queue

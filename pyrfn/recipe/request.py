@@ -40,6 +40,7 @@ class Request:
     default_seeds: list[str]
     trusted: set[str] | None  # the classes that may be imported; None allows any
     given: Sequence[Layer] = ()  # from --init-from and --config
+    lowest: Sequence[Layer] = ()  # what an option such as --noise-dir turns on, unless a file says
 
     def config(
         self, backbone: str, method: str, own: Sequence[Layer] = (), *, pinned: bool = False
@@ -47,7 +48,7 @@ class Request:
         """The files' settings, then a row's own, then the command's, unless the row is pinned."""
         later = [*self.flags, *own] if pinned else [*own, *self.flags]
         named = Layer({"backbone": backbone, "method": method, "seed": 0}, PLACES)
-        files = [*self.files, *backbone_defaults(self.files, backbone), *self.given]
+        files = [*self.lowest, *self.files, *backbone_defaults(self.files, backbone), *self.given]
         return resolve_any(stack([*files, *later, named], backbone), self.trusted)
 
 
@@ -109,6 +110,7 @@ def resolve_request(options: Options) -> Request:
         listed(configured, "seed"),
         None if options.trust_code else named,
         given,
+        [Layer.from_assignments(options.defaults, "run.sh")],
     )
 
 

@@ -1,16 +1,19 @@
-"""The rows of a plan that learn from teachers, and the checks that keep their results honest."""
+"""The rows of a plan that learn from teachers or start from another run."""
 
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
-from pyrfn.data.datadir import DataDir, domains_of, in_domains, is_dummy
+from pyrfn.corpora.common import prepared_options
+from pyrfn.corpora.own import domain_names
+from pyrfn.corpora.preparation import UNSEEN
+from pyrfn.data.datadir import DataDir, domains_of, in_domains
 from pyrfn.errors import UserError, some_of
 from pyrfn.recipe.drafts import Draft
 from pyrfn.recipe.options import Options
-from pyrfn.recipe.plan import Plan
-from pyrfn.steps.train import heard_besides
+from pyrfn.runs import Run
 from pyrfn.training.config import DistillationConfig, RunConfig
+from pyrfn.training.ledger import ledger_of_run
 from pyrfn.training.teachers import load_teacher
 
 
@@ -19,7 +22,8 @@ def with_teachers(options: Options, drafts: list[Draft], corpus_dir: Path) -> li
 
     @cache
     def domains_heard(teacher: str, labels: tuple[str, ...]) -> set[str]:
-        return set(load_teacher(teacher, labels).domains)
+        load_teacher(teacher, labels)  # refuses one that cannot teach these classes
+        return _domains_heard(teacher)
 
     rows = []
     for draft in drafts:
@@ -28,7 +32,7 @@ def with_teachers(options: Options, drafts: list[Draft], corpus_dir: Path) -> li
             rows.append(replace(draft, config=_taught(config, DistillationConfig()), line=line))
         if not config.distillation.teachers:
             continue
-        barred, labels = set(config.data.held_out_domains), _labels(config, corpus_dir)
+        barred, labels = _left_out(config, corpus_dir), _labels(config, corpus_dir)
         fair = [t for t in config.distillation.teachers if not domains_heard(t, labels) & barred]
         if not fair:
             raise UserError(
@@ -41,21 +45,28 @@ def with_teachers(options: Options, drafts: list[Draft], corpus_dir: Path) -> li
     return sorted(rows, key=lambda one: one.line)
 
 
-def check_unheard(plan: Plan) -> None:
-    """Refuse test audio that would reach a student through a teacher, or without its labels."""
-    for row in (row for row in plan.rows if row.network.distillation.teachers):
-        name, archives = row.sets[-1]
-        store, *_ = archives.stores(data := DataDir(plan.corpus_dir / name))
-        heard = {
-            one: key for key, one in heard_besides(row.network, plan.corpus_dir, store).items()
-        }
-        domains = domains_of(data)
-        for key, audio in store.digests().items():
-            if audio in heard and not is_dummy(domains[key]):
-                raise UserError(
-                    f"the test utterance '{key}' has the same audio as '{heard[audio]}'; keep the "
-                    "test set out of the teachers' training and of the unlabelled audio"
-                )
+def check_starts(drafts: list[Draft], corpus_dir: Path) -> None:
+    """A domain cannot be left out of a training that starts from a model which has heard it."""
+    for config in (draft.network for draft in drafts if draft.network.init_from):
+        heard = _domains_heard(str(config.init_from)) & _left_out(config, corpus_dir)
+        if heard:
+            raise UserError(
+                f"{config.init_from}: has heard {some_of(sorted(heard))}, which this training "
+                "is to leave out; start from a run that left it out too"
+            )
+
+
+def _domains_heard(run_dir: str) -> set[str]:
+    novelty = ledger_of_run(Run(Path(run_dir))).novelty()
+    return {*novelty.seen, *novelty.adapted}
+
+
+def _left_out(config: RunConfig, corpus_dir: Path) -> set[str]:
+    """The domains that the user keeps out of training, at stage 1 or in the settings."""
+    names = set(config.data.held_out_domains)
+    if typed := prepared_options(corpus_dir).get(UNSEEN):
+        names.update(domain_names(typed, set(domains_of(DataDir(corpus_dir / "test")).values())))
+    return names
 
 
 def _taught(config: RunConfig, distillation: DistillationConfig) -> RunConfig:

@@ -29,7 +29,7 @@ class Twins:
             found = find_experiments(self._stored, self._records[planned.row], training_part)
             self._folders[planned.row] = list(found)
         runs = (Run(folder / planned.run.path.name) for folder in self._folders[planned.row])
-        finished = [run for run in runs if run.model.exists()]
+        finished = [run for run in runs if run.is_trained]
         return max(finished, key=lambda run: run.model.stat().st_mtime_ns, default=None)
 
     def adopt(self, planned: PlannedRun, twin: Run) -> None:

@@ -71,9 +71,13 @@ class Row:
     trials: Sequence[Trial] = ()
 
     @property
+    def results(self) -> list[dict[str, Any]]:
+        """Of each of its trainings."""
+        return [one.results for run in self.runs.values() for one in run.trainings()]
+
+    @property
     def outside_data(self) -> list[str]:
-        trainings = (one for run in self.runs.values() for one in run.trainings())
-        names = (name for one in trainings for name in one.results.get("outside_data", []))
+        names = (name for one in self.results for name in one.get("outside_data", []))
         return list(dict.fromkeys(names))
 
     @property

@@ -6,6 +6,7 @@ from itertools import takewhile
 from statistics import fmean
 from typing import Any
 
+from pyrfn.data.ledger import NOVELTIES
 from pyrfn.errors import UserError
 from pyrfn.report.data import Measure, Row, RunResult
 
@@ -50,7 +51,7 @@ def _pooled_run(folds: Mapping[str, RunResult], measure: Measure) -> RunResult:
         figures = {"overall": fmean(domains.values()), "domains": domains}
         return figures | ({"seen": fmean(seen)} if seen else {})
 
-    results = {key: value for key, value in first.results.items() if key not in ("seen", "unseen")}
+    results = {key: value for key, value in first.results.items() if key not in NOVELTIES}
     results |= means({name: run.results for name, run in scored.items()}) | {"seen_domains": []}
     results[measure.companion] = means({n: r.results[measure.companion] for n, r in scored.items()})
     outcomes = [one for name, run in scored.items() for one in run.outcomes if one.domain == name]

@@ -86,7 +86,8 @@ def _overall(summary: Summary) -> Grid:
 def _hardest(summary: Summary) -> Grid:
     unseen = any(one.unseen_gain for one in summary.rows)
     worst = any(one.worst for one in summary.rows)
-    heads = [*["Unseen Δ [95%]"] * unseen, *["Worst domain", "Worst Δ [95%]"] * worst]
+    kind = "new" if "adapted" in summary.groups else "unseen"
+    heads = [*[f"{kind.capitalize()} Δ [95%]"] * unseen, *["Worst domain", "Worst Δ [95%]"] * worst]
     cells = [[*_heads(summary), *heads]]
     for one in summary.rows:
         cells.append([
@@ -94,7 +95,7 @@ def _hardest(summary: Summary) -> Grid:
             *[_gain(summary, one.row, one.unseen_gain)] * unseen,
             *[with_std(one.worst), _gain(summary, one.row, one.worst_gain)] * worst,
         ])  # fmt: skip
-    parts = ["the unseen domains"] * unseen + ["each run's worst domain"] * worst
+    parts = [f"the {kind} domains"] * unseen + ["each run's worst domain"] * worst
     return Grid(f"{summary.measure.heading} (%) on {' and on '.join(parts)}", cells)
 
 

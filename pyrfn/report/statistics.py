@@ -57,7 +57,9 @@ def difference(row: Row, baseline: Row, group: str = "overall") -> Difference | 
     if first.curves:
         key = "bootstrap_eers" if group == "overall" else f"bootstrap_{group}"
         return _from_replicates(
-            pairs, lambda run: run.results[group], lambda run: (run.curves or {}).get(key)
+            pairs,
+            lambda run: run.results.get(group, run.results.get("adapted", np.nan)),
+            lambda run: (run.curves or {}).get(key),
         )
     seen = set(first.results["seen_domains"] if group == "unseen" else ())
     kept = np.array([outcome.domain not in seen for outcome in first.outcomes])

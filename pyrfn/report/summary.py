@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from pyrfn.data.datadir import is_dummy
+from pyrfn.data.ledger import HEARD_MARK, NOVELTIES, Novelty, has_heard, leak_note
 from pyrfn.errors import some_of
 from pyrfn.report.data import OUTSIDE_MARK, Report, Row
 from pyrfn.report.statistics import (
@@ -16,7 +17,7 @@ from pyrfn.report.statistics import (
 )
 
 MAX_DOMAIN_COLUMNS = 16
-GROUPS = ("seen", "unseen", "overall")
+GROUPS = (*NOVELTIES, "overall")
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,9 @@ class RowSummary:
 
 class Summary:
     def __init__(self, report: Report) -> None:
+        for row in report.rows:
+            if any(map(has_heard, row.results)):
+                row.label = row.label.removesuffix(HEARD_MARK) + HEARD_MARK
         self.report = report
         self.measure = report.measure
         self.test_set = " or ".join(dict.fromkeys(row.test_set for row in report.rows))
@@ -103,6 +107,7 @@ class Summary:
         elif self.unseen:
             marked = " (*)" if self.shows_domains else ""
             notes.append(f"Unseen in training{marked}: {some_of(sorted(self.unseen), 8)}.")
+        notes += [] if self.report.in_turn else self._exceptions()
         if gains := [row.gain for row in self.rows if row.gain]:
             noun, units = self.measure.noun, self._units()
             lone = f" (with one seed, {units} alone)" if any(g.seeds == 1 for g in gains) else ""
@@ -119,12 +124,34 @@ class Summary:
         if outside:
             notes.append(f"Rows marked{OUTSIDE_MARK} used outside data: {'; '.join(outside)}.")
         notes += [*filter(None, [self.report.tuning]), *self._facts(), *self.report.checks]
+        notes += self._leaks()
         if any(row.paper for row in self.report.rows):
             notes.append("Rows marked 'paper' are the paper's own figures, not measured here.")
         return notes
 
     def failures(self) -> list[str]:
         return [failure for row in self.report.rows for failure in row.failures]
+
+    def _exceptions(self) -> list[str]:
+        """The rows for which a domain that is new to others is not."""
+        notes = []
+        for row in (row for row in self.report.rows if row.runs):
+            novelty = Novelty.read(row.results[0])
+            for kind, how in [("seen", "with"), ("adapted", "without")]:
+                if names := sorted(name for name in self.unseen if novelty.of(name) == kind):
+                    notes.append(
+                        f"{self.name_of(row)} has heard {some_of(names)} {how} labels, and counts "
+                        f"{'them' if names[1:] else 'it'} as {kind}."
+                    )
+        return notes
+
+    def _leaks(self) -> list[str]:
+        """Each finding once, with its rows unless it is that of all."""
+        rows: dict[str, dict[str, None]] = {}
+        for row in self.report.rows:
+            for results in row.results:
+                rows.setdefault(leak_note(results), {})[self.name_of(row)] = None
+        return [note + f" ({some_of(own, 8)})" * (len(rows) > 1) for note, own in rows.items()]
 
     def _units(self) -> str:
         runs = (run for row in self.report.rows for run in row.runs.values())
@@ -153,7 +180,7 @@ def _summarise(row: Row, report: Report) -> RowSummary:
     has_worst = (
         not report.domain_is_speaker and 1 < len(real_domains(runs[0])) <= MAX_DOMAIN_COLUMNS
     )
-    has_both = "seen" in first and "unseen" in first
+    has_both = "seen" in first and ("unseen" in first) != ("adapted" in first)
     return RowSummary(
         row,
         domains={name: spread([r["domains"][name] for r in results]) for name in first["domains"]},

@@ -1,12 +1,13 @@
 """All the metrics of a scored list: overall, by domain, and as curves to plot."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from pyrfn.data.columns import Words
 from pyrfn.data.keys import locate
+from pyrfn.data.ledger import Novelty
 from pyrfn.data.trials import Trials
 from pyrfn.scoring.backends import Floats
 from pyrfn.scoring.metrics import DEFAULT_COSTS, Costs, Detection
@@ -47,10 +48,10 @@ class Assessment:
         return figures, left_out
 
     def by_novelty(
-        self, utt2domain: Mapping[str, str], seen: Collection[str]
+        self, utt2domain: Mapping[str, str], novelty: Novelty
     ) -> dict[str, dict[str, Any]]:
-        """`seen` and `unseen`, each pooling its domains' trials, where it has both kinds."""
-        groups = {key: "seen" if name in seen else "unseen" for key, name in utt2domain.items()}
+        """`seen`, `adapted` and `unseen`, each pooling its trials, if they are of both kinds."""
+        groups = {key: novelty.of(name) for key, name in utt2domain.items()}
         return self.by_domain(groups, min_targets=1)[0]
 
     def curves(self) -> dict[str, list[float]]:

@@ -1,12 +1,13 @@
 """How far a classifier's answer can be trusted: its temperature, and when to say "unknown"."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from pyrfn.data.array_files import load_arrays, save_arrays
+from pyrfn.data.ledger import Ledger
 from pyrfn.scoring.backends import Floats
 
 FORMAT_VERSION = 1
@@ -37,6 +38,8 @@ class Confidence:
     limit: float = 0.0  # of the strangeness
     temperature: float | None = None  # None until validation clips have given one
     clips: int = 0  # of validation
+    signature: list[float] | None = None  # of the model
+    ledger: Ledger = field(default_factory=Ledger)  # of the validation clips
 
     @classmethod
     def fit(cls, model: str, training: Heard) -> Self:
@@ -63,6 +66,7 @@ class Confidence:
 
     def save(self, path: Path) -> None:
         record = {key: value for key, value in vars(self).items() if key not in ARRAYS}
+        record["ledger"] = self.ledger.record()
         save_arrays(path, FORMAT_VERSION, {key: getattr(self, key) for key in ARRAYS}, record)
 
     @classmethod
@@ -71,6 +75,10 @@ class Confidence:
         with stored as (arrays, record):
             del record["format_version"]
             record |= arrays
+            if "ledger" in record:
+                record["ledger"] = Ledger.read(record["ledger"])
+            elif record["temperature"]:
+                record["ledger"] = Ledger(gaps=("a calibration of an earlier release",))
             return cls(**record)
 
     def _signs(self, logits: Floats, pooled: Floats) -> Floats:
@@ -81,6 +89,10 @@ class Confidence:
     def _rejecting(self, share: float, heard: Heard) -> Self:
         limit = np.quantile(self.strangeness(heard.logits, heard.pooled), 1 - share)
         return replace(self, limit=float(limit))
+
+
+def calibration_ledger(path: Path) -> Ledger:
+    return Confidence.load(path).ledger if path.exists() else Ledger()
 
 
 def log_softmax(logits: Floats, temperature: float = 1) -> Floats:

@@ -7,6 +7,7 @@ from typing import Any
 
 from pyrfn.data.tables import write_table
 from pyrfn.files import read_record, write_record
+from pyrfn.runs import BACKGROUND_FILES
 from pyrfn.scoring.adaptation import Adaptation
 from pyrfn.scoring.config import ScoringConfig
 from pyrfn.scoring.embeddings import Embeddings
@@ -37,6 +38,10 @@ class EmbeddingFolder:
     def _adaptation(self) -> Path:
         """Names the methods, and the archive of the same name has the new domain's embeddings."""
         return self.path / "new_domain.json"
+
+    def files(self) -> list[Path]:
+        names = ("embeddings.ark", "embeddings.scp", *BACKGROUND_FILES)
+        return [self.record, *(self.path / name for name in names)]
 
     def write(
         self,

@@ -39,6 +39,7 @@ class Enrolled:
     speakers: list[str] = field(default_factory=list)  # of each clip
     digests: list[str] = field(default_factory=list)  # of each clip's audio
     rule: Rule = field(default_factory=Rule)
+    signature: list[float] | None = None  # the vector that the run gives for a fixed sound
 
     @cached_property
     def names(self) -> list[str]:
@@ -92,14 +93,14 @@ class Enrolled:
         return "\n".join(lines)
 
     def save(self, path: Path) -> None:
-        record = {name: getattr(self, name) for name in ("model", "run_threshold")}
+        record = {name: getattr(self, name) for name in ("model", "run_threshold", "signature")}
         record["rule"] = self.rule.model_dump()
         # The header of a safetensors file is limited in size, so the lists go in as bytes.
         lists = {
             name: np.frombuffer("\n".join(getattr(self, name)).encode(), np.uint8)
             for name in ("speakers", "digests")
         }
-        save_arrays(path, FORMAT_VERSION, {"vectors": self.vectors, **lists}, record)
+        save_arrays(path.resolve(), FORMAT_VERSION, {"vectors": self.vectors, **lists}, record)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -110,13 +111,15 @@ class Enrolled:
             if vectors.ndim != 2 or not len(vectors) == len(speakers) == len(digests):
                 raise ValueError
             rule = Rule.model_validate(record["rule"])
-            return cls(record["model"], record["run_threshold"], vectors, speakers, digests, rule)
+            model, threshold = record["model"], record["run_threshold"]
+            return cls(model, threshold, vectors, speakers, digests, rule, record.get("signature"))
 
 
 @contextmanager
 def changing(path: Path) -> Iterator[None]:
     """Held from reading a gallery to writing it, so that two commands lose nobody."""
-    path.absolute().parent.mkdir(parents=True, exist_ok=True)
+    path = path.resolve()  # a link stands for the gallery that it leads to
+    path.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(path.with_name(f".{path.name}.lock")):
         yield
 

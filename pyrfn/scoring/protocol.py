@@ -8,6 +8,7 @@ import numpy as np
 
 from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.data.keys import locate
+from pyrfn.data.ledger import Novelty
 from pyrfn.data.tables import read_table
 from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Scores, Trials, all_pairs
 from pyrfn.errors import UserError
@@ -89,12 +90,10 @@ class Protocol:
         enrolments = embeddings.averaged(self.groups) if self.groups else None
         return score_as_configured(self.config, self.trials, embeddings, background, enrolments)
 
-    def measure(
-        self, scores: Scores, seen_domains: Collection[str]
-    ) -> tuple[dict[str, Any], dict[str, Any]]:
+    def measure(self, scores: Scores, novelty: Novelty) -> tuple[dict[str, Any], dict[str, Any]]:
         """The figures of `results.json`, and the content of `curves.json`."""
-        domains = domains_of(self.data, seen_domains)
-        measured = measure(self.config, scores, self.trials, domains, seen_domains)
+        domains = domains_of(self.data, novelty.seen)
+        measured = measure(self.config, scores, self.trials, domains, novelty)
         return measured.results, measured.curves
 
 
@@ -141,21 +140,16 @@ def measure(
     scores: Scores,
     trials: Trials,
     domains: Mapping[str, str] | None,
-    seen_domains: Collection[str] | None,
+    novelty: Novelty | None,
 ) -> Measured:
     assessment = Assessment(scores.for_pairs(trials), trials, config.costs)
     bootstrap = bootstrap_eer(assessment.values, trials)
     metrics = metrics_record(assessment, domains, config.min_targets, bootstrap)
-    by_novelty = {}
-    if domains and seen_domains is not None:
-        by_novelty = assessment.by_novelty(domains, seen_domains)
+    by_novelty = assessment.by_novelty(domains, novelty) if domains and novelty else {}
     curves = assessment.curves() | bootstrap.record()
     if domains:
-        unseen = (
-            set(domains.values()).difference(seen_domains or ())
-            if by_novelty.keys() > {"unseen"}
-            else set()
-        )
+        has_both = by_novelty.keys() > {"seen"}
+        unseen = set(domains.values()).difference(novelty.seen) if novelty and has_both else set()
         curves |= _partial_bootstraps(assessment, domains, metrics["domains"], unseen)
     return Measured(metrics, curves, results_record(metrics, by_novelty, config))
 

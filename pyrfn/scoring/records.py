@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from pyrfn.data.trials import Trials
+from pyrfn.errors import UserError
 from pyrfn.scoring.assessment import Assessment
 from pyrfn.scoring.bootstrap import Bootstrap
 from pyrfn.scoring.config import ScoringConfig
@@ -61,8 +63,11 @@ def sign_hint(eer: float, name: str) -> str | None:
     )
 
 
-def doubt_about(assessment: Assessment, name: str) -> str | None:
-    """A likely mistake in the score file `name`."""
-    if np.array_equal(assessment.values, assessment.is_target):
-        return f"{name}: every score equals its trial's label; is this a trial list?"
-    return sign_hint(assessment.detection.eer(), name)
+def refuse_labels(values: np.ndarray, trials: Trials, name: object) -> None:
+    """A trial list whose labels are numbers reads as the scores of a flawless system."""
+    is_target = trials.is_target
+    if (values[is_target] == 1).all() and set(np.unique(values[~is_target])) in ({0}, {-1}):
+        raise UserError(
+            f"{name}: every score equals its trial's label, so this is a trial list; "
+            "give the system's scores"
+        )

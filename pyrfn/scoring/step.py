@@ -4,12 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pyrfn.data.datadir import ONLY_DOMAIN
 from pyrfn.data.keys import positions
+from pyrfn.data.ledger import Leaks, Novelty
 from pyrfn.data.spellings import checked_names
 from pyrfn.data.tables import read_table
 from pyrfn.data.trials import ENROLMENT_MAP, Trials
 from pyrfn.errors import UserError, warn
-from pyrfn.files import check_output, write_record
+from pyrfn.files import write_record
+from pyrfn.outputs import check_folder, check_output, is_record
 from pyrfn.scoring import records
 from pyrfn.scoring.adaptation import AUTO, Adaptation, decide, parse_methods
 from pyrfn.scoring.config import ScoringConfig
@@ -33,13 +36,16 @@ class ScoringStep:
     enrol_map: Path | None = None
     utt2domain: Path | None = None
     adapt_embeddings: str | None = None
+    allow_heard: bool = False
 
     def run(self, out: Path, adapt: str | None = None, **settings: str | None) -> Measured:
         """`settings` override the scoring settings that the folder has stored."""
         if (out / "model.safetensors").exists():
             raise UserError(f"{out}: would overwrite a run's own results; name another folder")
-        for name in (*OUTPUTS, "results.json"):
-            check_output(out / name, *vars(self).values())
+        files = [out / name for name in (*OUTPUTS, "results.json")]
+        check_folder(out, files, "a scored list", is_ours=is_record(out / "metrics.json", "eer"))
+        for file in files:
+            check_output(file, *(one for one in vars(self).values() if not isinstance(one, bool)))
         trials = Trials.read(self.trials)
         _ = trials.is_target  # refuses a list that lacks either kind
         embeddings, facts, adaptation = Embeddings.read(self.embeddings), {}, None
@@ -50,17 +56,22 @@ class ScoringStep:
         if adapt or self.adapt_embeddings:
             adaptation = self._adaptation(adapt or AUTO, config)
             config = adaptation.settings(config) if adaptation else config
-        seen = facts.get("seen_domains")
+        leaks = self._leaks(facts, trials)
+        novelty = Novelty.read(facts) if "seen_domains" in facts else None
+        if novelty and self.adapt_embeddings and adaptation:  # to a domain that has no name here
+            novelty = novelty._replace(adapted=[ONLY_DOMAIN])
+            facts |= novelty.record()
         domains = enrolments = None
         if self.utt2domain:
-            domains = checked_names(read_table(self.utt2domain), seen or ())
+            domains = checked_names(read_table(self.utt2domain), novelty.seen if novelty else ())
         if self.enrol_map:
             groups = read_enrolment_map(self.enrol_map)
             enrolments = embeddings.averaged(groups, str(self.enrol_map))
 
         background = self._background(config, adaptation)
         chain = run_chain(config, trials, embeddings, background, enrolments)
-        measured = measure(config, chain.scores, trials, domains, seen)
+        measured = measure(config, chain.scores, trials, domains, novelty)
+        measured.results["leaks"] = leaks.record()
         if adaptation:
             measured.results["scoring"] += f", adapted by {'+'.join(adaptation.methods)}"
 
@@ -75,6 +86,19 @@ class ScoringStep:
         write_record(out / "curves.json", records.VERSION, measured.curves)
         write_record(out / "results.json", records.VERSION, results | unknown | facts)
         return measured
+
+    def _leaks(self, facts: dict[str, Any], trials: Trials) -> Leaks:
+        """Extracting the embeddings has noted which utterances the model has heard."""
+        heard, gaps = facts.pop("leaks", ({}, ["embeddings of an unknown model"]))
+        used = {*trials.enrol.names, *trials.test.names}
+        for model, members in (
+            read_enrolment_map(self.enrol_map) if self.enrol_map else {}
+        ).items():
+            used.update(members if model in used else ())
+        leaks = Leaks({key: how for key, how in heard.items() if key in used}, gaps)
+        if not self.allow_heard:
+            leaks.refuse(self.trials)
+        return leaks
 
     def _complete(
         self, folder: EmbeddingFolder, trials: Trials, embeddings: Embeddings

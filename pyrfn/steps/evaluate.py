@@ -7,15 +7,17 @@ from pathlib import Path
 import torch
 
 from pyrfn.cores import usable_cores
-from pyrfn.corpora.leaks import Leak, LeakCheck
-from pyrfn.data.datadir import DataDir, domains_of, is_dummy
-from pyrfn.data.tables import read_table
-from pyrfn.errors import UserError, warn
+from pyrfn.corpora.heard import find_leaks
+from pyrfn.data.datadir import DataDir
+from pyrfn.data.ledger import Leaks
+from pyrfn.errors import UserError
+from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
+from pyrfn.scoring.confidence import calibration_ledger
 from pyrfn.scoring.folders import EmbeddingFolder
 from pyrfn.steps import identity
 from pyrfn.steps.features import Archives, make_missing
-from pyrfn.steps.report import UNCHECKED, Origin
+from pyrfn.steps.report import ORIGIN, Origin
 from pyrfn.steps.settings import corpus_dir_of
 from pyrfn.tasks.base import Tested
 from pyrfn.tasks.inference import embed
@@ -35,15 +37,18 @@ def load(
     return model.to(find_device(device))
 
 
-def evaluate(model: Model, run: Run, data: DataDir, out: Path, *, check: bool = False) -> Tested:
-    """`out` may be the run's own folder, but a recipe's run keeps the test that it was made for.
-
-    With `check`, the features are stored, and the audio is compared with what the run trained on.
-    """
-    config, is_own = model.config, out.resolve() == run.path.resolve()
+def evaluate(
+    model: Model, run: Run, data: DataDir, out: Path, *, allow_heard: bool = False
+) -> Tested:
+    """`out` may be the run's own folder, but a recipe's run keeps the test that it was made for."""
+    config, is_own, written = model.config, out.resolve() == run.path.resolve(), Run(out)
     corpus_dir = corpus_dir_of(data.path, config.data.test)
-    if Run(out).config.exists() and not is_own:
+    if written.model.exists() and not is_own:
         raise UserError(f"{out}: would overwrite another run's results; name another folder")
+    is_ours = (
+        is_own or is_record(out / ORIGIN, "label") or is_record(written.results, "seen_domains")
+    )
+    check_folder(out, [*written.test_files(), out / ORIGIN], "a test", is_ours=is_ours)
     planned = identity.planned_record(run.path) if is_own else None
     if planned:
         store = make_missing(Archives.of(config, training=False).stores(data))
@@ -54,29 +59,42 @@ def evaluate(model: Model, run: Run, data: DataDir, out: Path, *, check: bool = 
             )
         training, valid = corpus_dir / config.data.train_dir, validation_beside(corpus_dir, config)
         model.task.prepare_testing(model, run, DataDir(training), DataDir(valid) if valid else None)
-    leaks = _leaks(model, run, data) if check and not planned else UNCHECKED
     model.cache_outputs()
     with model.sharing_outputs(data):
-        tested = model.task.test(model, run, data)
+        tested = checked_test(model, run, data, allow_heard=allow_heard)
     tested.results["corpus"] = corpus_dir.name
     if not planned:
-        Origin.of(run, config, data.path, leaks).write(out)
+        Origin.of(run, config, data.path).write(out)
     tested.write(out)
+    return tested
+
+
+def checked_test(model: Model, run: Run, data: DataDir, *, allow_heard: bool = False) -> Tested:
+    """Refuses audio that the model has heard or, if that is allowed, marks the results."""
+    leaks = _leaks(model, run, data)
+    if not allow_heard:
+        leaks.refuse(data.path)
+    tested = model.task.test(model, run, data)
+    tested.results["leaks"] = leaks.record()
     return tested
 
 
 def extract_embeddings(model: Model, run: Run, data: DataDir, out: Path) -> int:
     """With all that `steps/score.sh` needs to score them as the run does. Returns their number."""
     require_embeddings(model, run)
-    scoring = model.config.scoring
+    folder, scoring = EmbeddingFolder(out), model.config.scoring
+    check_folder(
+        out, folder.files(), "extracted embeddings", is_ours=is_record(folder.record, "scoring")
+    )
     background = read_background(run) if scoring.reads_training_set else None
     embeddings, lengths = embed(model, data)
     facts = {
-        "seen_domains": model.domains,
+        **model.ledger.novelty().record(),
         **model.facts(statistics.median_low(lengths)),
         "corpus": data.path.absolute().parent.name,
+        "leaks": _leaks(model, run, data),
     }
-    EmbeddingFolder(out).write(embeddings, scoring, background, facts)
+    folder.write(embeddings, scoring, background, facts)
     return len(embeddings.keys)
 
 
@@ -85,16 +103,8 @@ def require_embeddings(model: Model, run: Run) -> None:
         raise UserError(f"{run.path}: is a classifier; embeddings come from a run of egs/sv")
 
 
-def _leaks(model: Model, run: Run, data: DataDir) -> str:
-    if not (run.heard.exists() and "wav.scp" in data.names):
-        return UNCHECKED
-    heard, domains = {audio: key for key, audio in read_table(run.heard).items()}, domains_of(data)
-    tested = make_missing(Archives.of(model.config, training=False).stores(data)).digests()
-    pairs = [
-        (k, heard[one]) for k, one in tested.items() if one in heard and not is_dummy(domains[k])
-    ]
-    names = ["the training data", data.path.absolute().name]
-    leaks = [Leak("audio", names[0], names[1], pairs)] if pairs else []
-    sentence = LeakCheck(dict.fromkeys(names, ""), ["audio"], leaks).sentence()
-    warn(sentence if pairs else None)
-    return sentence
+def _leaks(model: Model, run: Run, data: DataDir) -> Leaks:
+    ledger = model.ledger
+    for own in (run, *run.domain_runs().values()):
+        ledger += calibration_ledger(own.confidence).without("temperature")
+    return find_leaks(ledger, data, by_speaker=model.config.verifies)

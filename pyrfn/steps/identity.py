@@ -98,6 +98,23 @@ def claim(folder: Path, record: Record, seed: int, *, started: bool, view: View 
 
     A recipe keeps the record beside its seeds' folders. A step called by hand keeps it in its own.
     """
+    home = Run(folder).home
+    if check_planned(home, record, seed, view):
+        return
+    record = record | {"seed": seed}
+    if not started:
+        write_experiment(folder, record)
+    elif not (stored := read_experiment(folder)):
+        raise UserError(f"{home}: holds work of unknown settings; name another, or use --force")
+    elif changed := differences(view(stored), view(record)):
+        raise UserError(
+            f"{home}: holds work for another {_described(changed)}; name another folder, or "
+            "start this one again with --force"
+        )
+
+
+def check_planned(folder: Path, record: Record, seed: int, view: View) -> bool:
+    """Whether it is a recipe's folder. Refuses one that is for other work."""
     if planned := planned_record(folder):
         changed = differences(view(planned), view(record))
         if changed := changed + ["seed"] * (folder.name != f"seed{seed}"):
@@ -105,17 +122,7 @@ def claim(folder: Path, record: Record, seed: int, *, started: bool, view: View 
                 f"{folder}: is a recipe's folder for another {_described(changed)}. If that "
                 "changed after this job was queued, run the recipe again; or name another folder"
             )
-        return
-    record = record | {"seed": seed}
-    if not started:
-        write_experiment(folder, record)
-    elif not (stored := read_experiment(folder)):
-        raise UserError(f"{folder}: holds work of unknown settings; name another, or use --force")
-    elif changed := differences(view(stored), view(record)):
-        raise UserError(
-            f"{folder}: holds work for another {_described(changed)}; name another folder, or "
-            "start this one again with --force"
-        )
+    return bool(planned)
 
 
 def planned_record(folder: Path) -> Record | None:

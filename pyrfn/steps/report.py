@@ -16,7 +16,6 @@ from pyrfn.tasks import TASKS, Task
 from pyrfn.training.config import RunConfig
 
 ORIGIN = "origin.json"
-UNCHECKED = "Leak check: not done where a result does not tell what audio was trained on."
 
 
 class Origin(Settings):
@@ -29,17 +28,17 @@ class Origin(Settings):
     run: Path | None = None
     data_dir: Path | None = None
     test_set: str = "test"
-    leaks: str = UNCHECKED
+    leaks: str = ""  # where results.json does not say
 
     @classmethod
-    def of(cls, run: Run, config: RunConfig, data_dir: Path, leaks: str) -> Self:
+    def of(cls, run: Run, config: RunConfig, data_dir: Path) -> Self:
         record = planned_record(run.path) or read_experiment(run.path) or {}
         shared = [config.experiment(), record.get("data"), record.get("code")]
         return cls(
             label=_label(config.method, config.distillation.teachers),
             backbone=config.backbone, seed=config.seed,
             experiment=digest(shared), run=run.path.absolute(), data_dir=data_dir.absolute(),
-            test_set=data_dir.absolute().name, leaks=leaks,
+            test_set=data_dir.absolute().name,
         )._of_adapted(run)  # fmt: skip
 
     @classmethod
@@ -112,7 +111,7 @@ def gather(folders: Sequence[Path], command: str) -> Report:
     description = info.description if info else "tested step by step"
     seeds = sorted({seed for row in listed for seed in row.runs})
     measure, by_speaker = _task_of(every[0]).measure(), bool(info and info.training_speakers)
-    checks = list(dict.fromkeys(origin.leaks for origin in origins))
+    checks = list(dict.fromkeys(one.leaks for one in origins if "optimistic" in one.leaks))
     return Report(
         "Comparison", "domains", corpus, description, command, seeds, listed, measure, by_speaker,
         checks, checks_limits=corpus == "tau2022",

@@ -1,14 +1,15 @@
 """`steps/train.sh`: one network, from one data directory into one run's folder."""
 
-from collections.abc import Collection
+import shutil
 from pathlib import Path
 
 from filelock import FileLock
 
-from pyrfn.data.datadir import DataDir, in_domains
-from pyrfn.data.store import Store
-from pyrfn.data.tables import read_table, write_table
+from pyrfn.adapt.statistics import store_training_bands
+from pyrfn.data.datadir import DataDir
+from pyrfn.data.spellings import refuse_several_labels
 from pyrfn.errors import UserError
+from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
 from pyrfn.source import source_digest
 from pyrfn.steps import identity
@@ -18,8 +19,9 @@ from pyrfn.tasks import TASKS
 from pyrfn.training import start
 from pyrfn.training.config import AUTO, RunConfig
 from pyrfn.training.device import find_device
-from pyrfn.training.model import Model, methods_of
-from pyrfn.training.sets import unlabelled_ids
+from pyrfn.training.ledger import earlier_runs, sounds_of, validation_shapes
+from pyrfn.training.model import Model
+from pyrfn.training.tensor_files import is_tensor_file
 from pyrfn.training.validation import reason_to_validate
 from pyrfn.use.sources import validation_beside, write_sources
 
@@ -28,7 +30,11 @@ def train(
     config: RunConfig, data_dir: Path, run: Run, valid: Path | None = None, *, force: bool = False
 ) -> bool:
     """Resumes an interrupted run. Returns False, and trains nothing, for a finished one."""
+    _check_folder(config, run)
     task, data = TASKS[config.task], DataDir(data_dir)
+    if not (config.verifies or run.model.exists() or run.checkpoint.exists()):
+        labels = data.column(task.label_table)
+        refuse_several_labels({label: labels.place(key) for key, label in labels.items()})
     corpus_dir = corpus_dir_of(data_dir, config.data.train_dir)
     store = make_missing(Archives.of(config, training=True).stores(data))
     if name := config.distillation.unlabelled:
@@ -37,27 +43,25 @@ def train(
     if valid:
         task.check_test_set(config, DataDir(valid))
         checked = make_missing(Archives.of(config, training=False).stores(DataDir(valid)))
-    if not (config.data.validation or reason_to_validate(config)):
-        checked = None  # it is only logged, so it is no part of what the run is
+    if not validation_shapes(config):
+        checked = None
     record = {
         "config": config.experiment(),
         "data": identity.training_data(config, store, corpus_dir, sounds_of(config), checked),
         **code_of(config),
     }
     run.path.mkdir(parents=True, exist_ok=True)
-    with FileLock(run.lock):
-        started = not force and (run.model.exists() or run.checkpoint.exists())
-        identity.claim(run.path, record, config.seed, started=started, view=identity.training_part)
-        if force:
-            run.clear()
-        digests, ids = (
-            store.digests(),
-            in_domains(data, config.data.train_domains, config.data.held_out_domains),
-        )
-        own = {key: digests[key] for key in ids}
-        write_table(run.heard, own | heard_besides(config, corpus_dir, store, set(own.values())))
-    finished = run.model.exists()
-    start.train(config, corpus_dir, run, valid)
+    with FileLock(run.lock, is_singleton=True):
+        finished = run.model.exists() and not (force or run.is_being_replaced)
+        target = _claim(run, record, config.seed, force)
+        try:
+            start.train(config, corpus_dir, target, valid)
+        except BaseException:
+            if force and target != run and not target.checkpoint.exists():
+                shutil.rmtree(target.path)  # there is nothing to resume
+            raise
+        if target != run:
+            run.finish_replacement()
     model = Model.load(run.path, trust_code=config.import_paths())
     validation = valid or validation_beside(corpus_dir, config)
     write_sources(run, data_dir, validation)
@@ -66,21 +70,33 @@ def train(
     held_out = DataDir(validation) if validation else None
     with model.sharing_outputs(data), model.sharing_outputs(held_out or data):
         task.prepare_testing(model, run, data, held_out)
+    store_training_bands(model, run, data)
     return not finished
 
 
-def heard_besides(
-    config: RunConfig, corpus_dir: Path, store: Store, known: Collection[str] = ()
-) -> dict[str, str]:
-    """Fingerprints of the audio that reaches a student through its teachers, or without labels."""
-    heard: dict[str, str] = {}
-    for number, teacher in enumerate(config.distillation.teachers, start=1):
-        if (path := Run(Path(teacher)).heard).exists():
-            heard |= {f"teacher{number}/{key}": one for key, one in read_table(path).items()}
-    if name := config.distillation.unlabelled:
-        digests = Store(data := DataDir(corpus_dir / name), store.config).digests()
-        heard |= {f"unlabelled/{key}": digests[key] for key in unlabelled_ids(config, data)}
-    return {key: one for key, one in heard.items() if one not in known}
+def _check_folder(config: RunConfig, run: Run) -> None:
+    home = run.path.resolve()
+    for earlier in (Path(one).resolve() for one in earlier_runs(config)):
+        if earlier == home or earlier.parent == home / run.domains.name:
+            raise UserError(
+                f"{run.path}: holds the model that this training starts or learns from; "
+                "name another folder for the new run"
+            )
+    is_ours = identity.planned_record(run.path) or is_record(run.experiment, "seed")
+    is_ours = is_ours or any(map(is_tensor_file, (run.model, run.checkpoint)))
+    check_folder(run.path, [*run.files(), run.log], "a run", is_ours=bool(is_ours))
+
+
+def _claim(run: Run, record: identity.Record, seed: int, force: bool) -> Run:
+    """The folder to train in. A finished run stays until the one that replaces it is whole."""
+    view = identity.training_part
+    if force:
+        identity.check_planned(run.path, record, seed, view)
+        run.start_again()
+    target = run.replacement if run.is_being_replaced else run
+    started = target.model.exists() or target.checkpoint.exists()
+    identity.claim(target.path, record, seed, started=started, view=view)
+    return target
 
 
 def _configured_validation(config: RunConfig, corpus_dir: Path) -> Path | None:
@@ -90,12 +106,6 @@ def _configured_validation(config: RunConfig, corpus_dir: Path) -> Path | None:
     if reason := reason_to_validate(config) or (config.data.validation and "data.validation=auto"):
         raise UserError(f"{reason} needs validation data; give --valid DATA_DIR")
     return None
-
-
-def sounds_of(config: RunConfig) -> list[str]:
-    """The further data directories that training reads, beside its own."""
-    own = [name for method in methods_of(config).values() for name in method.data_dirs()]
-    return [*own, *config.augment.data_dirs()]
 
 
 def code_of(config: RunConfig) -> identity.Record:

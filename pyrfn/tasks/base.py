@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Protocol
 
 from pyrfn.data.datadir import DataDir
+from pyrfn.data.ledger import NOVELTIES
 from pyrfn.runs import Run
 
 if TYPE_CHECKING:
@@ -105,5 +106,5 @@ class Task(ABC):
 
 def by_group(breakdown: dict[str, Any]) -> list[tuple[str, float]]:
     """A figure of each domain, and then of the pooled groups."""
-    pooled = [name for name in ("seen", "unseen", "overall") if name in breakdown]
+    pooled = [name for name in (*NOVELTIES, "overall") if name in breakdown]
     return [*breakdown["domains"].items(), *((name, breakdown[name]) for name in pooled)]

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from pyrfn.corpora.heard import find_leaks, hearing_of
 from pyrfn.data.datadir import DataDir, domains_of, in_domains
+from pyrfn.data.ledger import Ledger
+from pyrfn.data.signatures import agree
 from pyrfn.errors import UserError, some_of, warn
 from pyrfn.files import digest
 from pyrfn.runs import Run
@@ -24,45 +28,64 @@ FEWEST_OF_VALIDATION = 20
 
 def stored_confidence(model: Model, run: Run) -> Confidence | None:
     found = Confidence.load(run.confidence) if run.confidence.exists() else None
-    return found if found and found.model == model.fingerprint() else None
+    fits = (
+        found and found.model == model.fingerprint() and agree(found.signature, model.signature())
+    )
+    return found if fits else None
 
 
-def from_training(model: Model, training: DataDir) -> Confidence:
-    own, labels = model.config.data, training.names_in("utt2label", model.labels)
-    members = defaultdict(list)
-    for key in sorted(in_domains(training, own.train_domains, own.held_out_domains), key=digest):
+def from_training(model: Model, training: DataDir, ids: Sequence[str]) -> Confidence:
+    labels, members = training.names_in("utt2label", model.labels), defaultdict(list)
+    for key in sorted(ids, key=digest):
         members[labels[key]].append(key)
     share = max(MOST_OF_TRAINING // len(members), FEWEST_OF_A_CLASS)
-    ids = [key for keys in members.values() for key in keys[:share]]
-    return Confidence.fit(model.fingerprint(), _heard(model, training, ids))
+    chosen = [key for keys in members.values() for key in keys[:share]]
+    found = Confidence.fit(model.fingerprint(), _heard(model, training, chosen))
+    return replace(found, signature=model.signature())
 
 
-def with_validation(model: Model, confidence: Confidence, validation: DataDir) -> Confidence:
-    """Domains that the run was kept from stay unheard."""
+def with_validation(
+    model: Model, confidence: Confidence, validation: DataDir, *, is_named: bool
+) -> Confidence:
+    """All of a set that the user has named. Of another, domains that were held out stay unheard."""
     own, domains = model.config.data, domains_of(validation)
     allowed = set(own.train_domains or domains.values()).difference(own.held_out_domains)
-    ids = sorted((key for key in validation.ids if domains[key] in allowed), key=digest)
+    ids = sorted((key for key in validation.ids if is_named or domains[key] in allowed), key=digest)
     if len(ids) < FEWEST_OF_VALIDATION:
+        outside = " outside the domains that the run left out" * (len(ids) < len(domains))
         raise UserError(
-            f"{validation.path}: has {len(ids)} clips to calibrate on, and {FEWEST_OF_VALIDATION} "
-            "are needed; give more"
+            f"{validation.path}: has {len(ids)} clips to calibrate on{outside}, and "
+            f"{FEWEST_OF_VALIDATION} are needed; give more"
         )
-    return confidence.validated(_heard(model, validation, ids[:MOST_OF_VALIDATION]))
+    ids = ids[:MOST_OF_VALIDATION]
+    heard = hearing_of(
+        "calibration" if is_named else "temperature", validation, ids, by_speaker=False
+    )
+    return replace(confidence.validated(_heard(model, validation, ids)), ledger=Ledger((heard,)))
 
 
 def prepare_confidence(
     model: Model, run: Run, training: DataDir, validation: DataDir | None
 ) -> None:
     """After training. A calibration that the run has is kept, and a failed one fails no run."""
-    stored = stored_confidence(model, run)
-    if stored and (stored.temperature or not validation):
-        return
-    confidence = stored or from_training(model, training)
+    stored, own = stored_confidence(model, run), model.config.data
+    if run.adaptation.exists() or (stored and (stored.temperature or not validation)):
+        return  # the training's data cannot calibrate a model for another domain
+    ids = in_domains(training, own.train_domains, own.held_out_domains)
+    confidence = stored or from_training(model, training, ids)
     try:
-        confidence = with_validation(model, confidence, validation) if validation else confidence
+        if validation:
+            confidence = with_validation(model, confidence, validation, is_named=False)
     except UserError as error:
         warn(f"the probabilities are not calibrated: {error}")
     confidence.save(run.confidence)
+
+
+def fair_temperature(confidence: Confidence | None, data: DataDir) -> float | None:
+    """None where training has fitted it to the very audio that is now tested."""
+    if not confidence or not (fitted := confidence.ledger.only("temperature")).hearings:
+        return confidence.temperature if confidence else None
+    return None if find_leaks(fitted, data, by_speaker=False).heard else confidence.temperature
 
 
 def labels_for(model: Model, data: DataDir, ids: Sequence[str]) -> dict[str, str]:

@@ -6,7 +6,7 @@ import json
 import math
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from itertools import chain
@@ -18,14 +18,20 @@ import numpy as np
 
 from pyrfn.data.balance import imbalance
 from pyrfn.data.datadir import DataDir, domains_of
+from pyrfn.data.ledger import Ledger, Novelty
 from pyrfn.data.units import units_of
 from pyrfn.files import numbered_lines, write_file, write_record
 from pyrfn.report.data import Measure, Outcome, RunResult
 from pyrfn.report.text import plain_table
 from pyrfn.runs import RESULTS_VERSION, Run
-from pyrfn.scoring.confidence import calibration_error
+from pyrfn.scoring.confidence import Confidence, calibration_error
 from pyrfn.tasks.base import Task, Validated, by_group
-from pyrfn.tasks.calibration import labels_for, prepare_confidence, stored_confidence
+from pyrfn.tasks.calibration import (
+    fair_temperature,
+    labels_for,
+    prepare_confidence,
+    stored_confidence,
+)
 
 if TYPE_CHECKING:
     from torch import nn
@@ -65,9 +71,7 @@ class Classification(Task):
         prepare_confidence(model, run, training, validation)
 
     def test(self, model: Model, run: Run, data: DataDir) -> Evaluation:
-        confidence = stored_confidence(model, run)
-        temperature = confidence.temperature if confidence else None
-        return evaluate(model, data, temperature, model.of_domains(run))
+        return evaluate(model, data, stored_confidence(model, run), model.of_domains(run))
 
     def validate(self, model: Model, data: DataDir) -> Validated:
         predictions = predict(model, data)[0]
@@ -112,7 +116,7 @@ class Classification(Task):
             for p in found
         ]
         if "recall" not in results:  # the first release did not store these
-            results = results | further_figures(found, results["seen_domains"], None)
+            results = results | further_figures(found, Novelty.read(results), None)
         return RunResult(results, outcomes, [])
 
     def measure(self) -> Measure:
@@ -172,7 +176,7 @@ def recalls(predictions: Sequence[Prediction]) -> dict[str, float]:
 
 
 def further_figures(
-    predictions: Sequence[Prediction], seen_domains: Collection[str], temperature: float | None
+    predictions: Sequence[Prediction], novelty: Novelty, temperature: float | None
 ) -> dict[str, Any]:
     """Those by class, and those of the probabilities."""
 
@@ -184,27 +188,27 @@ def further_figures(
         return calibration_error(np.array([one.probability(temperature) for one in own]), is_right)
 
     figures: dict[str, Any] = {
-        "balanced_accuracy": breakdown(balanced, predictions, seen_domains),
+        "balanced_accuracy": breakdown(balanced, predictions, novelty),
         "recall": recalls(predictions),
         "class_sizes": dict(sorted(Counter(one.label for one in predictions).items())),
-        "calibration_error": breakdown(error, predictions, seen_domains),
+        "calibration_error": breakdown(error, predictions, novelty),
     }
     if temperature:
-        calibrated = breakdown(partial(error, temperature=temperature), predictions, seen_domains)
+        calibrated = breakdown(partial(error, temperature=temperature), predictions, novelty)
         figures |= {"temperature": temperature, "calibrated_error": calibrated}
     return figures
 
 
 def breakdown(
-    metric: Metric, predictions: Sequence[Prediction], seen_domains: Collection[str]
+    metric: Metric, predictions: Sequence[Prediction], novelty: Novelty
 ) -> dict[str, Any]:
-    """`overall`, `domains`, and `seen` and `unseen` where the test set has such domains."""
+    """`overall`, `domains`, and `seen`, `adapted` and `unseen` where there are such domains."""
     domains = defaultdict(list)
     groups: dict[str, list[Prediction]] = defaultdict(list)
     for one in predictions:
         domains[one.domain].append(one)
     for name, members in domains.items():
-        groups["seen" if name in seen_domains else "unseen"] += members
+        groups[novelty.of(name)] += members
     return {
         "overall": metric(predictions),
         **{group: metric(groups[group]) for group in sorted(groups)},
@@ -234,7 +238,10 @@ def predict(
     """
     from pyrfn.tasks.inference import features_with_progress, outputs
 
-    labels, domains = labels_for(model, data, data.ids), domains_of(data, model.domains)
+    labels, domains = (
+        labels_for(model, data, data.ids),
+        domains_of(data, model.ledger.novelty().seen),
+    )
     recordings = data.column("utt2uniq") if "utt2uniq" in data.names else {}
 
     shares = defaultdict(list)
@@ -258,17 +265,19 @@ def predict(
 def evaluate(
     model: Model,
     data: DataDir,
-    temperature: float | None = None,
+    confidence: Confidence | None = None,
     adapted: Mapping[str, Model] | None = None,
 ) -> Evaluation:
+    novelty = (model.ledger + (confidence.ledger if confidence else Ledger())).novelty()
+    temperature = fair_temperature(confidence, data)
     (found, lengths), units = predict(model, data, adapted), units_of(data)
     predictions = [replace(one, unit=units.of[one.utterance]) for one in found]
     results = {
         "metric": Classification.metric,
-        **breakdown(accuracy, predictions, model.domains),
-        "log_loss": breakdown(log_loss, predictions, model.domains),
-        **further_figures(predictions, model.domains, temperature),
-        "seen_domains": model.domains,
+        **breakdown(accuracy, predictions, novelty),
+        "log_loss": breakdown(log_loss, predictions, novelty),
+        **further_figures(predictions, novelty, temperature),
+        **novelty.record(),
         "utterances": len(predictions),
         "units": units.noun,
         **model.facts(statistics.median_low(lengths)),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import statistics
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -71,7 +71,9 @@ class Verification(Task):
     ) -> None:
         folder = EmbeddingFolder(run.embeddings)
         if model.config.scoring.reads_training_set and not folder.train_utt2spk.exists():
-            background = embed_background(model, training)
+            own = model.config.data
+            ids = in_domains(training, own.train_domains, own.held_out_domains)
+            background = embed_background(model, training, ids)
             background.embeddings.write(folder.train)
             write_table(folder.train_utt2spk, background.utt2spk or {})
 
@@ -154,23 +156,22 @@ def verify(model: Model, run: Run, data: DataDir) -> Verified:
     background = read_background(run) if protocol.config.reads_training_set else None
     embeddings, lengths = embed(model, data)
     scores = protocol.score(embeddings, background)
-    figures, curves = protocol.measure(scores, model.domains)
+    figures, curves = protocol.measure(scores, novelty := model.ledger.novelty())
     results = {
         "metric": Verification.metric,
         **figures,
-        "seen_domains": model.domains,
+        **novelty.record(),
         "utterances": len(lengths),
         **model.facts(statistics.median_low(lengths)),
     }
     return Verified(results, curves, embeddings, scores)
 
 
-def embed_background(model: Model, training: DataDir) -> Background:
+def embed_background(model: Model, training: DataDir, ids: Sequence[str]) -> Background:
     """Evenly spaced utterances of each training speaker."""
     from pyrfn.tasks.inference import embed
 
     config, speakers = model.config, training.column("utt2spk")
-    ids = in_domains(training, config.data.train_domains, config.data.held_out_domains)
     utt2spk: dict[str, str] = {}
     for speaker, own in utterances_by_speaker({key: speakers[key] for key in ids}).items():
         count = min(len(own), config.scoring.utterances_per_speaker)

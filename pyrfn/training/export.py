@@ -37,6 +37,10 @@ class _WholeClip(nn.Module):
         if shortest > 1:
             steps = torch.arange(torch.sym_max(frames, shortest))
             features = features[..., steps % torch.full((), frames)]
+        if model.spare_frames and (longest := model.backbone.max_frames):
+            # A still longer clip fails, rather than lose its end.
+            kept = torch.sym_max(torch.sym_min(frames, longest), frames - model.spare_frames)
+            features = features.index_select(3, torch.arange(kept))
         return model.backbone(features)
 
 
@@ -74,7 +78,7 @@ def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, A
     if not fixed and (has_one_length or config.kind == "mel"):  # PCEN loops over the frames
         fixed = usual
     longest = longest_samples(model)
-    if fixed and backbone.max_frames and config.frames(fixed) > backbone.max_frames:
+    if fixed and backbone.max_frames and config.frames(fixed) > config.frames(longest):
         raise UserError(f"{model.config.backbone} takes {longest / config.sample_rate:g} s at most")
 
     graph = _trace(model, fixed or min(2 * usual, longest), fixed is None, model.task.outputs)
@@ -103,7 +107,11 @@ def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, A
 def longest_samples(model: Model) -> int:
     """What the network takes at once."""
     config, frames = model.frontend.config, model.backbone.max_frames
-    return config.samples_for(frames) if frames else config.samples(MAX_EXAMPLE_SECONDS)
+    return (
+        config.samples_for(frames + model.spare_frames)
+        if frames
+        else config.samples(MAX_EXAMPLE_SECONDS)
+    )
 
 
 def _trace(model: Model, samples: int, free_length: bool, output: str) -> Any:

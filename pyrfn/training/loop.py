@@ -35,7 +35,7 @@ from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learnin
 from pyrfn.training.preprocess import Preprocessor
 from pyrfn.training.replay import Replay
 from pyrfn.training.sets import open_training_set as open_training_set
-from pyrfn.training.sets import open_unlabelled, outside_data
+from pyrfn.training.sets import open_unlabelled
 from pyrfn.training.teachers import Lessons, Teachers
 from pyrfn.training.team import Team
 from pyrfn.training.transfer import start_from
@@ -90,8 +90,6 @@ class Trainer:
             log.info(start_from(self.model, Path(config.init_from)))
         elif isinstance(self.model.backbone, Encoder) and not timing_only:
             self.model.backbone.load_pretrained()
-        outside = [*self.model.outside_data, *outside_data(config, data)]
-        self.model.outside_data = list(dict.fromkeys(outside))
         self.task = Criterion(task.loss(config, len(data.labels)))
         self.methods = list(self.model.methods.values())
         for method in self.methods:

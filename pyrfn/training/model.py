@@ -1,7 +1,9 @@
 """A front end and a backbone, with all that is needed to rebuild them from one file."""
 
+import binascii
 import hashlib
 import math
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from pathlib import Path
@@ -16,6 +18,9 @@ from pyrfn.data.config import FeatureConfig
 from pyrfn.data.corrections import CORRECTIONS, Correction
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.frontend import Frontend
+from pyrfn.data.ledger import Hearing, Ledger
+from pyrfn.data.signatures import probe_sound
+from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
 from pyrfn.methods.base import Method
 from pyrfn.methods.network import assemble, refusal_by
@@ -46,6 +51,16 @@ def front_end_of(config: RunConfig, methods: Mapping[str, Method]) -> FeatureCon
     return features
 
 
+def stored_ledger(run: Run, record: Mapping[str, Any]) -> Ledger:
+    """From a model's record. Without a ledger in it, only a part of what it has heard is known."""
+    if "ledger" in record:
+        return Ledger.read(record["ledger"])
+    audio = frozenset(read_table(run.heard).values() if run.heard.exists() else ())
+    adapted = tuple(part["domain"] for part in run.read_adaptation().get("parts", []))
+    hearings = Hearing("training", tuple(record["domains"]), audio), Hearing("adaptation", adapted)
+    return Ledger(hearings, ("a model of an earlier release",))
+
+
 class Model(nn.Module):
     """Waveforms in; logits in the order of `labels`, or an embedding, out.
 
@@ -55,6 +70,7 @@ class Model(nn.Module):
 
     Attributes:
         outside_data: what it has learned from besides its training set, in words.
+        ledger: all that it has heard, but for a calibration, which keeps its own.
     """
 
     def __init__(
@@ -67,6 +83,7 @@ class Model(nn.Module):
         self.frames = frames
         name = config.backbone
         self.outside_data = [PRETRAINED.get(name, name)] if is_pretrained(name) else []
+        self.ledger = Ledger((Hearing("training", tuple(domains)),))
         self.methods = methods_of(config)
         self.frontend = Frontend(front_end_of(config, self.methods))
         self.task = TASKS[config.task]
@@ -120,10 +137,17 @@ class Model(nn.Module):
 
         return self._by_windows(both, features)
 
+    @property
+    def spare_frames(self) -> int:
+        """So many are dropped: 30 s have 3,001 centred frames, and Whisper takes 3,000."""
+        return int(isinstance(self.backbone, Encoder) and self.frontend.config.margin_samples > 0)
+
     def _by_windows(self, network: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:
         frames, config = features.shape[3], self.frontend.config
         shortest = self.backbone.min_frames or self.frames
         window = self.backbone.max_frames or config.frames(config.samples(MAX_EXAMPLE_SECONDS))
+        if frames == window + self.spare_frames:
+            return network(features[..., :window])
         if frames < shortest:
             return network(features[..., torch.arange(shortest) % frames])
         starts = torch.linspace(0, max(frames - window, 0), math.ceil(frames / window)).long()
@@ -162,6 +186,12 @@ class Model(nn.Module):
         for _, tensor in sorted(self.backbone.state_dict().items()):
             found.update(tensor.cpu().double().numpy().tobytes())
         return found.hexdigest()[:16]
+
+    def signature(self) -> list[float]:
+        """Its outputs for a fixed sound. With the same weights, any other setting shows in them."""
+        with torch.no_grad(), self._uncached():
+            sound = torch.from_numpy(probe_sound(self.frontend.config.sample_rate, 1.5).samples)
+            return self(sound[None].to(self.frontend.window.device))[0].tolist()
 
     def count_parameters(self) -> int:
         return sum(parameter.numel() for parameter in self.backbone.parameters())
@@ -211,6 +241,7 @@ class Model(nn.Module):
             "domains": self.domains,
             "frames": self.frames,
             "outside_data": self.outside_data,
+            "ledger": self.ledger.record(),
         }
         if isinstance(first := next(iter(self.backbone.site(0)), None), Correction):
             record["correction"] = first.name
@@ -236,10 +267,11 @@ class Model(nn.Module):
                 )
             model = cls(config, record["labels"], record["domains"], record["frames"])
             model.outside_data = record.get("outside_data", [])
+            model.ledger = stored_ledger(Run(Path(run_dir)), record)
             if "correction" in record:
                 model.correct_with(CORRECTIONS[record["correction"]](model.frontend.config))
             model.backbone.load_state_dict(weights)
-        except (KeyError, RuntimeError) as error:
+        except (KeyError, RuntimeError, binascii.Error, zlib.error) as error:
             detail = " ".join(str(error).split())[:200]
             raise UserError(f"{path}: does not fit the network it describes: {detail}") from None
         return model.eval()

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyrfn.data.audio import Audio, from_samples, read_audio, read_utterances
+from pyrfn.data.audio import Audio, from_samples, read_audio, read_intact
 from pyrfn.data.datadir import UNKNOWN, Utterance
 from pyrfn.data.trials import Trials
-from pyrfn.errors import UserError, warn
+from pyrfn.errors import UserError
 from pyrfn.files import read_record
 from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.scoring.confidence import Confidence, log_softmax
@@ -43,14 +43,22 @@ class Decision(NamedTuple):
 
 
 class Predictor:
-    """A finished run, which gives what the recipe's evaluation gives."""
+    """A finished run, which gives what the recipe's evaluation gives.
+
+    Args:
+        domain: that of the audio, for a run that was adapted to several.
+    """
 
     def __init__(
-        self, run_dir: str | Path, *, device: str = "cpu", trust_code: bool = False
+        self,
+        run_dir: str | Path,
+        *,
+        domain: str | None = None,
+        device: str = "cpu",
+        trust_code: bool = False,
     ) -> None:
-        self.run = Run(Path(run_dir))
-        self.model = Model.load(run_dir, trust_code=trust_code).to(find_device(device))
-        warn(self.run.domains_notice())
+        self.run = Run(Path(run_dir)).for_domain(domain)
+        self.model = Model.load(self.run.path, trust_code=trust_code).to(find_device(device))
 
     def predict(
         self, recording: Recording, *, calibrated: bool = False, reject: bool = False
@@ -66,11 +74,16 @@ class Predictor:
         return found
 
     def predict_all(
-        self, utterances: Iterable[Utterance], *, calibrated: bool = False, reject: bool = False
+        self,
+        utterances: Iterable[Utterance],
+        *,
+        calibrated: bool = False,
+        reject: bool = False,
+        faults: list[str] | None = None,
     ) -> Iterator[tuple[str, Labelling]]:
-        """By id, in any order."""
+        """By id, in any order. With a list of `faults`, an unreadable one is noted there."""
         self.require("logits")
-        features = ((one.id, self.features_of(audio)) for one, audio in read_utterances(utterances))
+        features = ((u.id, self.features_of(one)) for u, one in read_intact(utterances, faults))
         return self._labellings(features, calibrated, reject)
 
     def embed(self, recording: Recording) -> np.ndarray:
@@ -85,10 +98,12 @@ class Predictor:
         """With the run's own scoring. The default threshold is that of its EER."""
         return self.compare(self.embed(enrolment), self.embed(test), threshold)
 
-    def embed_all(self, utterances: Iterable[Utterance]) -> Iterator[tuple[str, np.ndarray]]:
-        """By id, in any order."""
+    def embed_all(
+        self, utterances: Iterable[Utterance], faults: list[str] | None = None
+    ) -> Iterator[tuple[str, np.ndarray]]:
+        """As `predict_all`."""
         self.require("embeddings")
-        features = ((one.id, self.features_of(audio)) for one, audio in read_utterances(utterances))
+        features = ((u.id, self.features_of(one)) for u, one in read_intact(utterances, faults))
         return ((key, one.numpy()) for key, _, one in embedding_outputs(self.model, features))
 
     def compare(

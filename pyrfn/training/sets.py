@@ -1,17 +1,14 @@
-"""The data that a configuration trains on, and what it has learned from besides."""
+"""The data that a configuration trains on."""
 
 from pathlib import Path
 
 from pyrfn.data.batches import TrainingSet
 from pyrfn.data.datadir import UNKNOWN, DataDir, in_domains
 from pyrfn.data.store import Store
-from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
-from pyrfn.runs import Run
 from pyrfn.training.config import RunConfig
 from pyrfn.training.model import front_end_of, methods_of
 from pyrfn.training.preprocess import trains_on_waveforms
-from pyrfn.training.transfer import stored_record
 
 LONGEST_FOR_STORED = 3.5  # in examples: a teacher's answer for more says little about a crop
 
@@ -52,17 +49,3 @@ def open_unlabelled(config: RunConfig, like: TrainingSet) -> TrainingSet | None:
 
 def unlabelled_ids(config: RunConfig, data: DataDir) -> list[str]:
     return in_domains(data, None, config.data.held_out_domains)
-
-
-def outside_data(config: RunConfig, data: TrainingSet) -> list[str]:
-    """What comes from the unlabelled audio, the teachers and the run that training starts from."""
-    found = ["unlabelled audio"] * bool(config.distillation.unlabelled)
-    others = dict.fromkeys(config.distillation.teachers, "a teacher's training audio")
-    if config.init_from:
-        others[config.init_from] = "an earlier run's training audio"
-    for run_dir, words in others.items():
-        digests, heard = data.store.digests(), Run(Path(run_dir)).heard
-        own = {digests[key] for key in data.ids}
-        found += stored_record(Path(run_dir)).get("outside_data", [])
-        found += [words] * (not heard.exists() or not own.issuperset(read_table(heard).values()))
-    return found

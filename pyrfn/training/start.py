@@ -13,6 +13,7 @@ from pyrfn.data.datadir import DataDir
 from pyrfn.runs import Run
 from pyrfn.training.config import RunConfig
 from pyrfn.training.device import find_device
+from pyrfn.training.ledger import ledger_of_training, outside_data
 from pyrfn.training.loop import Trainer, log
 from pyrfn.training.sets import open_training_set
 from pyrfn.training.team import Team
@@ -22,7 +23,7 @@ from pyrfn.training.torchrun import start_team, work_in_team
 def train(config: RunConfig, corpus_dir: Path, run: Run, validation: Path | None = None) -> None:
     """Train a run to its end, from its checkpoint if it has one. A finished run is left alone."""
     run.path.mkdir(parents=True, exist_ok=True)
-    with FileLock(run.lock):  # a second command waits here, and then finds the run finished
+    with FileLock(run.lock, is_singleton=True):  # a second command waits, and finds it finished
         if run.model.exists():
             return
         with _logging_to(run.log):
@@ -45,8 +46,18 @@ def _train_in_team(job: dict[str, Any], team: Team) -> None:
 
 
 def _fit(config: RunConfig, job: dict[str, Any], team: Team) -> None:
-    trainer = Trainer(config, open_training_set(config, Path(job["corpus"])), team)
-    trainer.fit(Run(Path(job["run"])), job["validation"] and DataDir(Path(job["validation"])))
+    corpus_dir, validation = (
+        Path(job["corpus"]),
+        Path(job["validation"]) if job["validation"] else None,
+    )
+    trainer = Trainer(config, open_training_set(config, corpus_dir), team)
+    if team.leads:
+        model, ledger = trainer.model, ledger_of_training(config, corpus_dir, validation)
+        model.ledger = ledger
+        model.outside_data = list(
+            dict.fromkeys([*model.outside_data, *outside_data(config, ledger)])
+        )
+    trainer.fit(Run(Path(job["run"])), DataDir(validation) if validation else None)
 
 
 def _open_log(path: Path) -> tuple[logging.Handler, logging.Handler]:

@@ -46,3 +46,12 @@ def load_tensors(
         ) from None
     check_version(record.pop("format_version", None), version, path)
     return tensors, record
+
+
+def is_tensor_file(path: Path) -> bool:
+    """Whether pyrfn wrote it, in whichever version."""
+    try:
+        with safetensors.safe_open(path, framework="pt") as file:
+            return RECORD_KEY in (file.metadata() or {})
+    except (safetensors.SafetensorError, OSError):
+        return False

@@ -4,28 +4,27 @@ import re
 import shutil
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cache
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from torch import Tensor
 from tqdm import tqdm
 
 from pyrfn.adapt.automatic import adapt_classifier
 from pyrfn.adapt.registry import parse_adapters
 from pyrfn.adapt.sample import MAX_MINUTES, MINUTES, Clips, examples_of
+from pyrfn.adapt.statistics import BandStatistics, stored_bands
 from pyrfn.corpora.given import is_plain_folder, recordings_in, unlabelled
 from pyrfn.data.datadir import ONLY_DOMAIN, DataDir, Utterance, domains_of, is_dummy
-from pyrfn.data.tables import read_table, write_table
+from pyrfn.data.ledger import Hearing, Ledger
 from pyrfn.errors import UserError
 from pyrfn.files import write_file, write_record
+from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import ADAPTATION_VERSION, Run
 from pyrfn.scoring.adaptation import AUTO, Outcome, parse_methods
 from pyrfn.scoring.folders import EmbeddingFolder
-from pyrfn.tasks.calibration import stored_confidence
 from pyrfn.training.device import find_device
 from pyrfn.training.model import Model
 from pyrfn.use.adapt_speakers import adapt_back_end
@@ -62,52 +61,108 @@ def adapt_run(
     model = Model.load(run_dir, trust_code=trust_code).to(find_device(device))
     _check_folders(run, out)
     names, given = methods_for(model, method), unlabelled(Path(training)) if training else None
-    writer = _Writer(model, run, method)
-    if model.task.outputs != "logits":
-        # A trial may join any two domains, so one back end must serve them all.
-        [utterances] = _by_domain(audio, pool=True).values()
-        made = adapt_back_end(model, run, names, utterances, str(audio), minutes, given)
-        writer.start(out, [_part(ONLY_DOMAIN, made.outcome, made.seconds)], made.threshold)
+    adapting = _Adapting(model, run, method, names, audio, minutes, given)
+    # A trial may join any two domains, so one back end must serve them all.
+    domains = _by_domain(audio, pool or model.task.outputs != "logits")
+    is_new = not out.path.exists()
+    try:
+        new = out.begin_replacement()
+        if model.task.outputs != "logits":
+            adapting.back_end(new, domains[ONLY_DOMAIN])
+        elif len(domains) == 1:
+            adapting.write(new, *adapting.network(*next(iter(domains.items())), str(audio)))
+        else:
+            adapting.each_domain(new, domains)
+    except BaseException:
+        shutil.rmtree(out.path if is_new else out.replacement.path, ignore_errors=True)
+        raise
+    out.finish_replacement()
+    return out.read_adaptation()
+
+
+@dataclass
+class _Adapting:
+    model: Model
+    run: Run
+    method: str  # as it was typed
+    names: list[str]
+    audio: Path
+    minutes: float
+    training: DataDir | None
+
+    def back_end(self, out: Run, utterances: list[Utterance]) -> None:
+        made = adapt_back_end(
+            self.model,
+            self.run,
+            self.names,
+            utterances,
+            str(self.audio),
+            self.minutes,
+            self.training,
+        )
         EmbeddingFolder(out.embeddings).write_background(made.background)
-        writer.finish(out, model, made.digests)
-        return out.read_adaptation()
+        part = _part(ONLY_DOMAIN, made.outcome, made.clips.seconds)
+        self.write(out, self.model, [part], [made.clips.hearing(self._domains)], made.threshold)
 
-    @cache
-    def training_examples() -> Tensor:
-        clips = Clips(model, training_audio(run, model.config, given), "the training data", MINUTES)
-        return examples_of(clips, model.frames)
-
-    def adapt_to(domain: str, utterances: list[Utterance]) -> tuple[Model, Record, set[str]]:
-        source = str(audio) if len(domains) == 1 else f"the domain '{domain}' of {audio}"
-        examples = examples_of(clips := Clips(model, utterances, source, minutes), model.frames)
+    def network(
+        self, domain: str, utterances: list[Utterance], source: str
+    ) -> tuple[Model, list[Record], list[Hearing]]:
+        clips = Clips(self.model, utterances, source, self.minutes)
+        examples = examples_of(clips, self.model.frames)
         clips.warn_of_silence()
         with torch.random.fork_rng([]):
             torch.manual_seed(0)
-            adapted, outcome = adapt_classifier(model, names, examples, training_examples)
-        return adapted, _part(domain, outcome, clips.seconds), clips.digests
+            adapted, outcome = adapt_classifier(
+                self.model, self.names, examples, lambda: self._bands
+            )
+        return adapted, [_part(domain, outcome, clips.seconds)], [clips.hearing(self._domains)]
 
-    if len(domains := _by_domain(audio, pool)) == 1:
-        adapted, part, digests = adapt_to(*next(iter(domains.items())))
-        writer.start(out, [part])
-        writer.finish(out, adapted, digests)
-        return out.read_adaptation()
-
-    parts, heard = [], set[str]()
-    out.path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix=".", dir=out.path.parent) as scratch:
-        (staged := Path(scratch, "domains")).mkdir()
+    def each_domain(self, out: Run, domains: dict[str, list[Utterance]]) -> None:
+        parts, hearings = [], []
         for domain, utterances in tqdm(domains.items(), "domains", delay=5, mininterval=2):
-            adapted, part, digests = adapt_to(domain, utterances)
+            source = f"the domain '{domain}' of {self.audio}"
+            adapted, [part], heard = self.network(domain, utterances, source)
             if part["methods"]:
-                own = Run(_new_folder(staged, domain))
-                writer.start(own, [part])
-                writer.finish(own, adapted, digests)
-                part["folder"], heard = own.path.name, heard | digests
+                self.write(own := Run(_new_folder(out.domains, domain)), adapted, [part], heard)
+                part["folder"] = own.path.name
             parts.append(part)
-        writer.start(out, parts)
-        shutil.move(staged, out.domains)
-    writer.finish(out, model, heard)
-    return out.read_adaptation()
+            hearings += heard
+        self.write(out, self.model, parts, hearings)
+
+    def write(
+        self,
+        out: Run,
+        model: Model,
+        parts: list[Record],
+        hearings: list[Hearing],
+        threshold: float | None = None,
+    ) -> None:
+        run, original = self.run, {"original": str(self.run.path.absolute())}
+        record = {"method": self.method, **original, "original_model": self.model.fingerprint()}
+        write_record(
+            out.adaptation, ADAPTATION_VERSION, record | {"parts": parts, "threshold": threshold}
+        )
+        copied = [(run.history, out.history), (run.sources, out.sources)]
+        if model is self.model:  # a changed network needs a calibration of its own
+            copied.append((run.confidence, out.confidence))
+        for source, target in copied:
+            if source.exists():
+                write_file(target, source.read_bytes())
+        model.ledger += Ledger(tuple(hearings))
+        model.config.write(out.config)
+        model.save(out.model)
+
+    @cached_property
+    def _bands(self) -> BandStatistics:
+        if stored := stored_bands(self.model, self.run):
+            return stored
+        utterances = training_audio(self.run, self.model, self.training)
+        clips = Clips(self.model, utterances, "the training data", MINUTES)
+        return BandStatistics.of(self.model, examples_of(clips, self.model.frames))
+
+    @cached_property
+    def _domains(self) -> dict[str, str]:
+        return _named_domains(self.audio)
 
 
 def methods_for(model: Model, text: str) -> list[str]:
@@ -120,26 +175,31 @@ def methods_for(model: Model, text: str) -> list[str]:
 def _check_folders(run: Run, out: Run) -> None:
     if original := run.read_adaptation().get("original"):
         raise UserError(f"{run.path}: is adapted already; adapt its original, {original}")
-    if out.path.exists() and not out.path.is_dir():
-        raise UserError(f"{out.path}: is a file; name a folder for the adapted run")
+    is_ours = is_record(out.adaptation, "original_model")
     # A launcher makes log/ before the job starts.
-    if not out.adaptation.exists() and any(one.name != "log" for one in out.path.glob("[!.]*")):
+    if not is_ours and any(one.name != "log" for one in out.path.glob("[!.]*")):
         raise UserError(f"{out.path}: holds other files than an adapted run; name a new folder")
+    check_folder(out.path, out.files(), "an adapted run", is_ours=is_ours)
 
 
 def _by_domain(audio: Path, pool: bool) -> dict[str, list[Utterance]]:
     if not audio.exists():
         raise UserError(f"{audio}: no such file or folder")
     utterances = recordings_in(audio)
-    if pool or is_plain_folder(audio) or not audio.is_dir():
+    if pool or not (names := _named_domains(audio)):
         return {ONLY_DOMAIN: utterances}
-    names, domains = domains_of(DataDir(audio)), defaultdict(list)
+    domains = defaultdict(list)
     for one in utterances:
         domains[names[one.id]].append(one)
     if len(domains) > MAX_DOMAINS:
         raise UserError(f"{audio}: has over {MAX_DOMAINS} domains; give fewer, or use --pool")
     real = {name: domains[name] for name in sorted(domains) if not is_dummy(name)}
     return real or domains
+
+
+def _named_domains(audio: Path) -> dict[str, str]:
+    """By utterance. Only a data directory names any."""
+    return domains_of(DataDir(audio)) if audio.is_dir() and not is_plain_folder(audio) else {}
 
 
 def _new_folder(parent: Path, domain: str) -> Path:
@@ -151,33 +211,3 @@ def _new_folder(parent: Path, domain: str) -> Path:
 
 def _part(domain: str, outcome: Outcome, seconds: float) -> Record:
     return {"domain": domain, "seconds": round(seconds, 1), **outcome._asdict(), "folder": None}
-
-
-class _Writer:
-    """The record comes first and the model last, so an interrupted folder can be written again."""
-
-    def __init__(self, original: Model, run: Run, method: str) -> None:
-        self._run, self._confidence = run, stored_confidence(original, run)
-        self._record = {
-            "method": method,
-            "original": str(run.path.absolute()),
-            "original_model": original.fingerprint(),
-        }
-
-    def start(self, out: Run, parts: list[Record], threshold: float | None = None) -> None:
-        out.clear()
-        record = self._record | {"parts": parts, "threshold": threshold}
-        write_record(out.adaptation, ADAPTATION_VERSION, record)
-
-    def finish(self, out: Run, model: Model, digests: set[str]) -> None:
-        run = self._run
-        for source, target in [(run.history, out.history), (run.sources, out.sources)]:
-            if source.exists():
-                write_file(target, source.read_bytes())
-        if run.heard.exists():  # so that the leak check knows this audio too
-            added = {f"adapted-on-{one}": one for one in digests}
-            write_table(out.heard, read_table(run.heard) | added)
-        if self._confidence:
-            replace(self._confidence, model=model.fingerprint()).save(out.confidence)
-        model.config.write(out.config)
-        model.save(out.model)

@@ -23,8 +23,7 @@ class BackEnd(NamedTuple):
     background: Background
     outcome: Outcome
     threshold: float | None  # for `verify`
-    digests: set[str]
-    seconds: float
+    clips: Clips
 
 
 def adapt_back_end(
@@ -52,14 +51,14 @@ def adapt_back_end(
         )
     threshold = _threshold(model, run, config, background)
     model.config = model.config.model_copy(update={"scoring": config})
-    return BackEnd(adapted, outcome, threshold, clips.digests, clips.seconds)
+    return BackEnd(adapted, outcome, threshold, clips)
 
 
 def _background(model: Model, run: Run, training: DataDir | None) -> Background:
     """A run whose scoring never reads the training speakers has not stored their embeddings."""
     if EmbeddingFolder(run.embeddings).train_utt2spk.exists():
         return read_background(run)
-    return embed_background(model, training_set(run, model.config, training))
+    return embed_background(model, *training_set(run, model, training))
 
 
 def _threshold(
@@ -80,5 +79,5 @@ def _threshold(
         scores = protocol.score(Embeddings.read(run.embeddings / "test.ark"), background)
     except UserError:  # the test set has changed; `verify` will ask for a threshold
         return None
-    figures, _ = protocol.measure(scores, model.domains)
+    figures, _ = protocol.measure(scores, model.ledger.novelty())
     return figures["eer_threshold"]["overall"]

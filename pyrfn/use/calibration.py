@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from pyrfn.corpora.given import labelled
+from pyrfn.errors import UserError
 from pyrfn.scoring.confidence import Confidence
 from pyrfn.tasks.calibration import from_training, stored_confidence, with_validation
 from pyrfn.training.predictor import Predictor
@@ -14,20 +15,30 @@ def calibrate(
     validation: str | Path | None = None,
     *,
     training: str | Path | None = None,
+    domain: str | None = None,
     device: str = "cpu",
     trust_code: bool = False,
 ) -> Confidence:
     """Write the run's `confidence.safetensors`. Both sets default to those of its training."""
-    predictor = Predictor(run_dir, device=device, trust_code=trust_code)
+    predictor = Predictor(run_dir, domain=domain, device=device, trust_code=trust_code)
     predictor.require("logits")
     model, run = predictor.model, predictor.run
+    is_adapted = any(
+        part["methods"] and not part["folder"] for part in run.read_adaptation().get("parts", [])
+    )
+    if is_adapted and not validation:
+        raise UserError(f"{run.path}: is adapted; give labelled audio of the new domain")
     valid = (
         labelled(Path(validation)) if validation else find_source(run, model.config, "validation")
     )
-    if training or not (confidence := stored_confidence(model, run)):
+    if is_adapted and valid:  # what is usual in the old domain says little of the new one
+        confidence = from_training(model, valid, valid.ids)
+    elif training or not (stored := stored_confidence(model, run)):
         given = labelled(Path(training)) if training else None
-        confidence = from_training(model, training_set(run, model.config, given))
+        confidence = from_training(model, *training_set(run, model, given))
+    else:
+        confidence = stored
     if valid:
-        confidence = with_validation(model, confidence, valid)
+        confidence = with_validation(model, confidence, valid, is_named=bool(validation))
     confidence.save(run.confidence)
     return confidence

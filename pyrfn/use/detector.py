@@ -51,12 +51,13 @@ class Detector:
         *,
         threshold: float = THRESHOLD,
         labels: Sequence[str] = (),
+        domain: str | None = None,
         device: str = "cpu",
         trust_code: bool = False,
     ) -> None:
-        if not 0 < threshold < 2:
+        if not 0 < threshold <= 1:
             raise UserError("the threshold is a probability; give a number above 0, up to 1")
-        predictor = Predictor(run_dir, device=device, trust_code=trust_code)
+        predictor = Predictor(run_dir, domain=domain, device=device, trust_code=trust_code)
         predictor.require("logits")
         self.model = model = predictor.model
         if strange := [name for name in labels if name not in model.labels]:

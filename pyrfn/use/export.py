@@ -9,14 +9,15 @@ from tqdm import tqdm
 
 from pyrfn.corpora.given import labelled, unlabelled
 from pyrfn.data.audio import read_utterances
-from pyrfn.data.datadir import DataDir
-from pyrfn.errors import UserError, warn
-from pyrfn.files import check_output, digest, write_file
+from pyrfn.data.datadir import DataDir, Utterance
+from pyrfn.errors import UserError
+from pyrfn.files import digest, write_file
+from pyrfn.outputs import check_output
 from pyrfn.runs import Run
 from pyrfn.tasks.calibration import stored_confidence
 from pyrfn.training.export import checked_graph, content_of
 from pyrfn.training.model import Model
-from pyrfn.use.sources import find_source
+from pyrfn.use.sources import find_source, training_audio
 
 CALIBRATION_CLIPS = 200
 
@@ -29,6 +30,7 @@ def export(
     int8: bool = False,
     training: str | Path | None = None,
     validation: str | Path | None = None,
+    domain: str | None = None,
     trust_code: bool = False,
 ) -> dict[str, Any]:
     """Write the file. Returns its metadata, its `bytes`, and its `difference` from PyTorch.
@@ -36,12 +38,11 @@ def export(
     Args:
         training, validation: for `int8`. By default, the data that the run was trained with.
     """
-    run, out = Run(Path(run_dir)), Path(out)
+    run, out = Run(Path(run_dir)).for_domain(domain), Path(out)
     check_output(out, run.model)
     if not int8 and (training or validation):
         raise UserError("--train and --valid are for --int8")
-    model = Model.load(run_dir, trust_code=trust_code)
-    warn(run.domains_notice())
+    model = Model.load(run.path, trust_code=trust_code)
     sets = _sets(model, run, training, validation) if int8 else None
     graph, metadata, difference = checked_graph(model, seconds)
     if (confidence := stored_confidence(model, run)) and confidence.temperature:
@@ -54,12 +55,10 @@ def export(
 
 def _sets(
     model: Model, run: Run, training: str | Path | None, validation: str | Path | None
-) -> tuple[DataDir, DataDir]:
+) -> tuple[list[Utterance], DataDir]:
     """The test set may stand in for validation, since nothing is chosen by it."""
     config = model.config
-    train = unlabelled(Path(training)) if training else find_source(run, config, "train")
-    if not train:
-        raise UserError(f"{run.path}: its training audio is not found; name it with --train")
+    train = training_audio(run, model, unlabelled(Path(training)) if training else None)
     if validation:
         valid: DataDir | None = labelled(Path(validation), model.task.label_table)
     else:
@@ -71,13 +70,17 @@ def _sets(
 
 
 def _in_int8(
-    model: Model, graph: Any, metadata: dict[str, Any], training: DataDir, validation: DataDir
+    model: Model,
+    graph: Any,
+    metadata: dict[str, Any],
+    training: list[Utterance],
+    validation: DataDir,
 ) -> tuple[Any, dict[str, Any]]:
     from pyrfn.use.quantise import quantise, session_of
 
     config, fixed = model.frontend.config, metadata["samples"]
     rate, usual = config.sample_rate, fixed or config.samples_for(model.frames)
-    chosen = sorted(training.utterances, key=lambda one: digest(one.id))[:CALIBRATION_CLIPS]
+    chosen = sorted(training, key=lambda one: digest(one.id))[:CALIBRATION_CLIPS]
     heard = (audio.resampled(rate) for _, audio in read_utterances(chosen, usual / rate))
     clips = [_windows(one[:usual], fixed, usual)[0] for one in heard]
     small = quantise(graph, clips)

@@ -9,17 +9,21 @@ import numpy as np
 from tqdm import tqdm
 
 from pyrfn.corpora.given import speakers_in
-from pyrfn.data.audio import Audio, read_utterances
+from pyrfn.data.audio import Audio, read_intact, read_utterances
 from pyrfn.data.datadir import Utterance
+from pyrfn.data.signatures import agree, probe_sound
 from pyrfn.data.spellings import plain
 from pyrfn.errors import UserError, warn
-from pyrfn.files import check_output, digest, read_record
+from pyrfn.files import digest, read_record
+from pyrfn.outputs import check_output
 from pyrfn.runs import RESULTS_VERSION
 from pyrfn.scoring.backends import directions
 from pyrfn.scoring.gallery import MAX_CLIPS, Enrolled, changing, remove_speakers
 from pyrfn.tasks.inference import embedding_outputs
 from pyrfn.tasks.verification import read_background
 from pyrfn.training.predictor import Predictor, Recording, audio_of
+
+SILENT = "is silent, so it is nobody's voice; remove it"
 
 Clips = Iterable[tuple[str, str, Audio]]  # the speaker, a name for messages, and the sound
 
@@ -50,6 +54,10 @@ class Gallery:
         self._fingerprint = predictor.model.fingerprint()
         if background and background.adaptation and background.adaptation.centres:
             self._fingerprint = digest([self._fingerprint, background.mean().round(4).tolist()])
+        config = predictor.model.config
+        sound = probe_sound(config.features.sample_rate, 2 * config.scoring.crop_seconds + 1)
+        [(_, vector)] = self._vectors([("a fixed sound", sound)])
+        self._signature = vector.tolist()
         self.enrolled = self._read()
 
     @property
@@ -95,12 +103,22 @@ class Gallery:
         return self._identity(vector, limit)
 
     def identify_all(
-        self, utterances: Iterable[Utterance], threshold: float | None = None
+        self,
+        utterances: Iterable[Utterance],
+        threshold: float | None = None,
+        faults: list[str] | None = None,
     ) -> Iterator[tuple[str, Identity]]:
-        """By id, in any order."""
+        """By id, in any order. A list of `faults` takes those that are unreadable or silent."""
+
+        def clips() -> Iterator[tuple[str, Audio]]:
+            for one, audio in read_intact(utterances, faults):
+                if faults is None or audio.samples.any():
+                    yield one.id, _with_sound(one.id, audio)
+                else:
+                    faults.append(f"{one.id}: {SILENT}")
+
         limit = self._threshold(threshold)
-        clips = ((one.id, _with_sound(one.id, audio)) for one, audio in read_utterances(utterances))
-        return ((key, self._identity(vector, limit)) for key, vector in self._vectors(clips))
+        return ((key, self._identity(vector, limit)) for key, vector in self._vectors(clips()))
 
     def _identity(self, vector: np.ndarray, threshold: float) -> Identity:
         [index], [score] = self.enrolled.voices.best(vector[None])
@@ -133,8 +151,9 @@ class Gallery:
             if (scoring.backend, scoring.norm) == ("cosine", "none") and run.results.exists():
                 threshold = read_record(run.results, RESULTS_VERSION)["eer_threshold"]["overall"]
             nothing = np.empty((0, model.config.verification.embedding_size), np.float32)
-            return Enrolled(self._fingerprint, threshold, nothing)
-        if (enrolled := Enrolled.load(self.path)).model != self._fingerprint:
+            return Enrolled(self._fingerprint, threshold, nothing, signature=self._signature)
+        enrolled = Enrolled.load(self.path)
+        if enrolled.model != self._fingerprint or not agree(enrolled.signature, self._signature):
             raise UserError(
                 f"{self.path}: holds another model's embeddings than those of {run.path}; use the "
                 "run that enrolled them, or enrol the speakers into a new gallery"
@@ -183,5 +202,5 @@ def _new_clips(clips: Clips, owners: dict[str, str]) -> Iterator[tuple[str, Audi
 
 def _with_sound(name: str, audio: Audio) -> Audio:
     if not audio.samples.any():
-        raise UserError(f"{name}: is silent, so it is nobody's voice; remove it")
+        raise UserError(f"{name}: {SILENT}")
     return audio

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+from pyrfn.corpora.heard import digests_of
 from pyrfn.data.datadir import DataDir, Utterance, in_domains
 from pyrfn.data.pipes import is_pipe
 from pyrfn.errors import MissingTraining, UserError
 from pyrfn.files import read_record, write_record
 from pyrfn.runs import Run
 from pyrfn.training.config import RunConfig
+from pyrfn.training.model import Model
 
 FORMAT_VERSION = 1
 
@@ -43,16 +45,25 @@ def find_source(run: Run, config: RunConfig, name: str) -> DataDir | None:
     return data
 
 
-def training_set(run: Run, config: RunConfig, given: DataDir | None) -> DataDir:
-    if not (data := given or find_source(run, config, "train")):
+def training_set(run: Run, model: Model, given: DataDir | None) -> tuple[DataDir, list[str]]:
+    """With those of its utterances that the model trained on, by their audio if that is known."""
+    if not (data := given or find_source(run, model.config, "train")):
         raise MissingTraining(f"{run.path}: its training data is not found; name it with --train")
-    return data
-
-
-def training_audio(run: Run, config: RunConfig, given: DataDir | None) -> list[Utterance]:
-    """Of the domains that the run trained on."""
-    data = training_set(run, config, given)
+    if trained := model.ledger.training_audio():
+        ids = sorted(k for k, one in digests_of(data, set(data.ids)).items() if one in trained)
+        if 2 * len(ids) < min(len(trained), len(data.ids)):
+            raise MissingTraining(
+                f"{data.path}: only {len(ids):,} of its {len(data.ids):,} clips are among those "
+                f"that {run.path} trained on; name its training data with --train"
+            )
+        return data, ids
     if "utt2domain" not in data.names:
-        return data.utterances
-    ids = set(in_domains(data, config.data.train_domains, config.data.held_out_domains))
-    return [one for one in data.utterances if one.id in ids]
+        return data, data.ids
+    chosen = model.config.data
+    return data, in_domains(data, chosen.train_domains, chosen.held_out_domains)
+
+
+def training_audio(run: Run, model: Model, given: DataDir | None) -> list[Utterance]:
+    data, ids = training_set(run, model, given)
+    wanted = set(ids)
+    return [one for one in data.utterances if one.id in wanted]

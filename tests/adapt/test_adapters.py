@@ -10,6 +10,7 @@ from pyrfn.adapt.base import batch_norms, entropy, probabilities
 from pyrfn.adapt.mixture import two_devices
 from pyrfn.adapt.registry import ADAPTERS, parse_adapters
 from pyrfn.adapt.self_training import surest
+from pyrfn.adapt.statistics import BandStatistics
 from pyrfn.errors import UserError
 from pyrfn.training.config import RunConfig
 from pyrfn.training.model import Model
@@ -52,7 +53,7 @@ def test_the_prior_counts_as_sixteen_examples(monkeypatch, values_at_once):
 def test_bands_undoes_any_shift_and_scale_of_each_band():
     old = noise(model := model_of())
     new, expected = old * (0.5 + torch.rand(32, 1)) + torch.randn(32, 1), model.backbone(old)
-    ADAPTERS["bands"].apply(model, new, lambda: old)
+    ADAPTERS["bands"].apply(model, new, lambda: BandStatistics.of(model, old))
     torch.testing.assert_close(model.backbone.site(0)(new), old, atol=1e-3, rtol=0)
     torch.testing.assert_close(model.backbone(new), expected, atol=1e-4, rtol=0)
 
@@ -61,7 +62,7 @@ def test_bands_undoes_any_shift_and_scale_of_each_band():
 def test_spectrum_undoes_a_gain_and_leaves_silence_alone(tmp_path, kind):
     model = model_of(kind)
     old, new, silence = noise(model), noise(model, 0.1), noise(model, 0)
-    said = ADAPTERS["spectrum"].apply(model, new, lambda: old)
+    said = ADAPTERS["spectrum"].apply(model, new, lambda: BandStatistics.of(model, old))
     assert "+20.0 to +20.0 dB" in said
     model.save(tmp_path / "model.safetensors")
     correct = Model.load(tmp_path).backbone.site(0)

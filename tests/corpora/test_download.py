@@ -31,6 +31,9 @@ class Handler(BaseHTTPRequestHandler):
         host.agent = self.headers["User-Agent"]
         if isinstance(fault, int):
             self.answer(fault, {"Retry-After": 90} if fault == 429 else {})
+        elif fault == "page":
+            self.answer(200, {"Content-Length": 15})
+            self.wfile.write(b"Back in an hour")
         elif start >= len(ARCHIVE):
             self.answer(416, {"Content-Range": f"bytes */{len(ARCHIVE)}"})
         else:
@@ -87,6 +90,11 @@ def test_drops_are_resumed_for_as_long_as_each_gains_something(host):
     host.fetch(*["drop"] * 8)
     assert host.starts == [n * PIECE for n in range(9)]
     assert host.agent.startswith("pyrfn/")
+
+
+def test_a_maintenance_page_loses_nothing(host):
+    host.fetch("drop", "page", "page")
+    assert host.starts == [0, PIECE, PIECE, PIECE]
 
 
 def test_a_stall_is_resumed(host, monkeypatch):

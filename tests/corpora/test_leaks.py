@@ -4,6 +4,7 @@ import pytest
 import soundfile
 
 from pyrfn.corpora import decoding, demo_speakers
+from pyrfn.corpora.common import CorpusInfo
 from pyrfn.corpora.leaks import check_pair, leak_sentence
 from pyrfn.corpora.listing import Entry
 from pyrfn.corpora.splitting import split_entries
@@ -184,6 +185,7 @@ def test_a_prepared_split_is_kept_whatever_drew_it(mine):
     for split, own in [("train", names[2:-2]), ("test", names[:2] + names[-2:])]:
         write_kaldi(mine, split, own, utt2domain=[f"{split}{n} all" for n in range(len(own))])
         shutil.move(mine.root / split, mine.data / split)
+    CorpusInfo("of an earlier release").write(mine.data)
     added = mine.add("{}/new{}.wav", CLASSES, range(5))
     mine.prepare()
     assert mine.files("test") - set(added) == {*names[:2], *names[-2:]}

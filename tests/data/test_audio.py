@@ -117,5 +117,6 @@ def test_a_file_name_never_becomes_a_command(tmp_path, name):
 def test_duration_counts_the_samples_that_are_there(tmp_path):
     path = write_wav(tmp_path / "a.wav", SIGNAL)
     assert audio.duration(path) == 0.5
-    path.write_bytes(path.read_bytes()[:-8000])
+    data = path.read_bytes()
+    path.write_bytes(data[:40] + b"\xff" * 4 + data[44:-8000])  # its size is unknown
     assert audio.duration(path) == 0.25

@@ -119,8 +119,12 @@ def test_segments_of_a_compressed_recording(tmp_path):
 
 
 @pytest.mark.parametrize(("kind", "subtype"), [("MP3", None), ("OGG", "VORBIS"), ("OGG", "OPUS")])
-def test_a_file_cut_in_half_gives_its_first_half(tmp_path, read, kind, subtype):
+def test_a_file_cut_in_half_is_refused_if_its_header_tells(tmp_path, read, kind, subtype):
     data = by_libsndfile(np.tile(NOISE, 5), kind, subtype)
+    if kind != "OGG":  # which states no length
+        with pytest.raises(UserError, match=r"cut short, to (49|50)% of what its header says"):
+            read(data[: len(data) // 2])
+        return
     whole, half = read(data).samples, read(data[: len(data) // 2]).samples
     assert 3.5 * RATE < len(half) < 5.1 * RATE
     assert np.allclose(half, whole[: len(half)], atol=1e-6)

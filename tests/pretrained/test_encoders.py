@@ -122,3 +122,29 @@ def test_with_no_network_the_error_says_how_to_bring_the_files(work):
     words = ["train", "--backbone", "whisper_tiny", "conf/tiny.yaml", "data/tiny/train", "run"]
     error = shell(*PYRFN, *words, cwd=work, env=offline, status=1).stderr
     assert "hf download openai/whisper-tiny config.json" in error and error.count("\n") == 1
+
+
+def test_an_adapter_in_each_layer_is_used(tmp_path):
+    layout = {"do_stable_layer_norm": True, "feat_extract_norm": "layer", "adapter_attn_dim": 4}
+    model, x = tiny_encoder(tmp_path, "wav2vec2", **layout), torch.randn(2, 5000)
+    standard = (x - x.mean(1, keepdim=True)) / x.std(1, correction=0, keepdim=True)
+    found = last_stage(build_backbone(str(tmp_path), 3), x[:, None, None])
+    assert_close(found, model.base_model(standard).last_hidden_state, atol=1e-4, rtol=1e-4)
+
+
+def test_weights_that_would_be_left_out_are_refused(tmp_path):
+    tiny_encoder(tmp_path, "wav2vec2", add_adapter=True)
+    with pytest.raises(UserError, match=r"leave out, such as wav2vec2\.adapter"):
+        build_backbone(str(tmp_path), 3)
+
+
+def test_the_front_end_of_a_saved_processor_is_read(tmp_path):
+    import transformers
+
+    tiny_encoder(tmp_path, "wav2vec2")
+    (tmp_path / "vocab.json").write_text(json.dumps({"<pad>": 0, "<unk>": 1, "|": 2}))
+    front_end = transformers.Wav2Vec2FeatureExtractor(sampling_rate=8000, do_normalize=False)
+    tokenizer = transformers.Wav2Vec2CTCTokenizer(tmp_path / "vocab.json")
+    transformers.Wav2Vec2Processor(front_end, tokenizer).save_pretrained(tmp_path)
+    found = build_backbone(str(tmp_path), 3).architecture
+    assert (found.sampling_rate, found.do_normalize) == (8000, False)

@@ -97,9 +97,10 @@ def test_a_run_stands_alone_and_exports(work, family):
     first = json.loads(run.predictions.read_text().splitlines()[0])
     found = Predictor(run.path).predict(work / f"data/tiny/audio/{first['utterance']}.wav")
     assert found.log_probabilities == pytest.approx(first["log_probabilities"], abs=1e-4)
-    assert export(run.path, work / "model.onnx")["samples"] is None
+    made = export(run.path, work / "model.onnx")
+    assert made["samples"] is None
     session = onnxruntime.InferenceSession(work / "model.onnx")
-    for length in (100, 9001):
+    for length in (100, 9001, *[made["max_samples"], 6 * 16000] * (family == "whisper")):
         x = np.random.default_rng(0).normal(0, 0.1, (2, length)).astype("f4")
         expected = Predictor(run.path).model(torch.from_numpy(x)).detach().numpy()
         np.testing.assert_allclose(session.run(None, {"waveforms": x})[0], expected, atol=1e-3)

@@ -7,6 +7,7 @@ import pytest
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.trials import Trials
 from pyrfn.errors import UserError
+from pyrfn.recipe.splits import write_part
 from tests.helpers import make_tiny_corpus, plan_for, shell
 
 
@@ -61,3 +62,15 @@ def test_the_recipes(egs, recipe, method):
         [heard], [rest] = corpus.glob("test_adapt_*"), corpus.glob("test_rest_*")
         assert not column(corpus, heard, "utt2spk") & column(corpus, rest, "utt2spk")
         assert set(Trials.read(rest / "trials").test.names) <= set(DataDir(rest).ids)
+
+
+def test_the_configured_training_set_says_which_domains_are_unseen(work):
+    train = DataDir(work / "data/tiny/train")
+    write_part(
+        train, [key for key in train.ids if key.endswith("A")], train.path.with_name("only_a")
+    )
+    [row] = plan_for(work, adapt="auto", method="vanilla", set="data.train=only_a").rows
+    assert set(DataDir(work / "data/tiny" / row.adapt_on).table("utt2domain").values()) == {
+        "B",
+        "C",
+    }

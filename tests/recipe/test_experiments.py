@@ -85,3 +85,12 @@ def test_the_shipped_tables(tmp_path, recipe, corpus, options, runs):
     listed = dry_run(plan, []).splitlines()
     assert (len(set(listed[:-1])), listed[-1]) == (runs, f"{runs} runs on {corpus}")
     assert not any(row.paper for row in plan.rows)  # none of these is the paper's corpus, whole
+
+
+def test_a_folder_of_noise_turns_it_on_but_a_configured_probability_stands(work):
+    def probability(**options):
+        plan = plan_for(work, method="rfn", defaults="augment.noise.probability=0.5", **options)
+        return plan.rows[0].config.augment.noise.probability
+
+    (work / "mine.yaml").write_text("augment: {noise: {probability: 0.1}}")
+    assert (probability(), probability(config=str(work / "mine.yaml"))) == (0.5, 0.1)

@@ -78,3 +78,13 @@ def test_the_choice_reads_no_test_data_and_takes_the_best_mean(work):
 def test_a_wrong_request_is_refused(work, options, message):
     with pytest.raises(UserError, match=message):
         plan_for(work, **options)
+
+
+def test_figure_3_has_a_line_for_the_distilled_runs_and_one_for_the_others(work):
+    [teacher] = run_stages(work, method="vanilla")[1]
+    plan, _ = run_stages(work, figure="3", lambdas="0.5", seeds="0", teacher=str(teacher.path))
+    with figures.draw(plan).with_suffix(".csv").open() as file:
+        assert {row["model"] for row in csv.DictReader(file)} == {
+            "bcresnet1",
+            "bcresnet1, distilled",
+        }

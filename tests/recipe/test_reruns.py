@@ -87,7 +87,7 @@ def test_another_test_set_gets_its_own_report_and_every_row_names_its_folder(wor
     collect.report(run_stages(work, method="rfn")[0])
     usual = (work / "exp/tiny/report/comparison.md").read_text()
     capsys.readouterr()
-    collect.report(run_stages(work, method="rfn", set="data.test=train")[0])
+    collect.report(run_stages(work, method="rfn", set="data.test=train", allow_heard=True)[0])
     printed = capsys.readouterr().out
     assert (work / "exp/tiny/report/comparison.md").read_text() == usual
     assert "on the train set of tiny" in printed and "exp/tiny/bcresnet1_rfn_2/seed0" in printed

@@ -1,11 +1,7 @@
 """What the first release wrote and copied, under today's code. The release comes from git."""
 
-import io
 import json
-import os
-import subprocess
 import sys
-import tarfile
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +14,6 @@ from pyrfn.steps.identity import read_experiment
 from pyrfn.training import start
 from tests.helpers import (
     PYRFN,
-    ROOT,
     correlated_scores,
     plan_for,
     pyrfn,
@@ -26,6 +21,7 @@ from tests.helpers import (
     shell,
     speaker_embeddings,
 )
+from tests.released.checkout import checked_out
 
 RELEASE = "41d6360"
 MINE = """\
@@ -42,15 +38,10 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture(scope="module")
 def release(tmp_path_factory):
-    """An environment in which `pyrfn` is the first release's."""
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip(f"needs the commit {RELEASE}: run git fetch --unshallow")
     folder = tmp_path_factory.mktemp("release")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
+    environment = checked_out(RELEASE, folder)
     (folder / "mine.py").write_text(MINE)
-    return folder, os.environ | {"PYTHONPATH": str(folder)}
+    return folder, environment
 
 
 def copied_recipe(release, task, folder):

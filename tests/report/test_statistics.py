@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from pyrfn.data.ledger import Novelty
 from pyrfn.data.trials import all_pairs
 from pyrfn.report.data import Outcome, Row, RunResult
 from pyrfn.report.statistics import Difference, difference, paired_difference, worst_difference
@@ -111,7 +112,7 @@ def test_a_verification_runs_draws_on_a_domain_are_those_of_its_trials_alone():
         ScoreMatrix(list(tests), list(models), values).scores(),
         ScoringConfig(min_targets=1),
     )
-    whole = measure(config, scores, all_pairs(models, tests), domains, ["A"]).curves
+    whole = measure(config, scores, all_pairs(models, tests), domains, Novelty(["A"])).curves
     alone = all_pairs(models, {key: one for key, one in tests.items() if domains[key] == "B"})
     wanted = measure(config, scores, alone, None, None).curves["bootstrap_eers"]
     assert whole["bootstrap_unseen"] == whole["bootstrap_domains"]["B"] == wanted

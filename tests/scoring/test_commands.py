@@ -80,7 +80,7 @@ def test_speechbrains_scores_and_their_negation(tmp_path):
     )
     assert (json.loads(plain.stdout)["eer"], plain.stderr) == (50, "")
     assert json.loads(negated.stdout)["eer"] == 100 and "change their sign" in negated.stderr
-    assert "is this a trial list?" in run(tmp_path, "metrics trials trials").stderr
+    assert "is a trial list" in pyrfn("metrics", "trials", "trials", cwd=tmp_path, status=1).stderr
 
 
 def test_a_model_is_the_mean_of_its_utterances(folder):

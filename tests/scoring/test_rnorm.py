@@ -139,8 +139,12 @@ def test_the_command_saves_loads_and_says_when_it_predicts_no_gain(tmp_path):
     run("--load model test loaded")
     assert (tmp_path / "fitted").read_text() == (tmp_path / "loaded").read_text()
     DEV[0].with_values(DEV[0].values + 100 * DEV[1].labels).write(tmp_path / "dev")  # faultless
-    warnings = run(f"{dev} dev out").stderr
-    assert "predicts no gain" in warnings and "80 of the probes are development probes" in warnings
+    (tmp_path / "both").write_text("".join((tmp_path / n).read_text() for n in ("dev", "test")))
+    done = run(f"{dev} both out")
+    assert "predicts no gain" in done.stderr and "80 development probes" in done.stdout
+    assert Scores.read(tmp_path / "out").test.names == Scores.read(tmp_path / "test").test.names
+    refused = pyrfn("normalize", "rnorm", *f"{dev} dev none".split(), cwd=tmp_path, status=1)
+    assert "only development probes" in refused.stderr and not (tmp_path / "none").exists()
 
 
 def test_the_manuals_examples(tmp_path):

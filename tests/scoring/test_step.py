@@ -5,6 +5,7 @@ import json
 import pytest
 
 from pyrfn.data.datadir import DataDir, write_data_dir
+from pyrfn.data.ledger import Novelty
 from pyrfn.data.tables import write_table
 from pyrfn.errors import UserError
 from pyrfn.scoring import Embeddings, Plda, Scores
@@ -43,13 +44,14 @@ def data(tmp_path):
 def test_a_folder_of_embeddings_gives_its_runs_results(tmp_path, data, settings):
     config, facts = ScoringConfig(min_targets=8, **settings), {"seen_domains": ["take2"]}
     protocol = Protocol(data, config)
-    figures, curves = protocol.measure(protocol.score(TEST, BACKGROUND), ["take2"])
+    figures, curves = protocol.measure(protocol.score(TEST, BACKGROUND), Novelty(["take2"]))
     EmbeddingFolder(tmp_path / "made").write(TEST, config, BACKGROUND, facts | {"parameters": 7})
     moved = (tmp_path / "made").rename(tmp_path / "moved")
 
     ScoringStep(str(moved), data.path / "trials").run(tmp_path / "out")
 
     rest = {"metric": "eer", "utterances": 32, "parameters": 7, "macs": None, **facts}
+    rest["leaks"] = {"heard": None, "not_checked": ["embeddings of an unknown model"]}
     for name, expected in [("results.json", figures | rest), ("curves.json", curves)]:
         assert json.loads((tmp_path / "out" / name).read_text()) == {"format_version": 1} | expected
     assert figures["domains"] == {"take2": figures["seen"], "take3": figures["unseen"]}

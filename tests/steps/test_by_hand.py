@@ -57,19 +57,19 @@ def test_a_report_pools_seeds_and_keeps_test_sets_apart(work):
     for method, seed, data in [("rfn", 0, "test"), ("rfn", 1, "test"), ("rfn", 1, "train")]:
         run = train(work, f"{method}{seed}", "--method", method, "--seed", seed)
         folders.append(run / data)
-        call("step", "evaluate", run, work / "data/tiny" / data, folders[-1])
+        call("step", "evaluate", "--allow-heard", run, work / "data/tiny" / data, folders[-1])
     [planned] = run_stages(work, method="vanilla")[1]
     call("step", "report", work / "out", *folders, planned.path.parent)
     with (work / "out/report.csv").open() as file:
         rows = list(csv.DictReader(file))
     assert [(row["method"], row["seeds"], bool(row["delta"])) for row in rows] == [
         ("rfn on test", "2", True),
-        ("rfn on train", "1", False),
+        ("rfn on train (has heard the test audio)", "1", False),
         ("vanilla on test", "1", False),
     ]
     notes = " ".join((work / "out/report.md").read_text().split())
-    assert "the training data and test share no identical audio" in notes
-    assert "12 utterances of train have the same audio as one of the training data" in notes
+    assert "has heard none of the test audio" in notes
+    assert "has heard 12 of the tested utterances" in notes
     figures = [json.loads((one / "results.json").read_text())["overall"] for one in folders[:2]]
     assert float(rows[0]["overall"]) == pytest.approx(sum(figures) / 2, abs=1e-3)
 

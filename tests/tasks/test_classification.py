@@ -6,6 +6,7 @@ import pytest
 import sklearn.metrics
 
 from pyrfn.data.datadir import DataDir
+from pyrfn.data.ledger import Novelty
 from pyrfn.errors import UserError
 from pyrfn.tasks.classification import Prediction, accuracy, breakdown, evaluate, log_loss
 from pyrfn.training.model import Model
@@ -38,7 +39,7 @@ def test_metrics_equal_scikit_learn():
     weights = [1 / (labels == label).sum() for label in labels]
     expected = sklearn.metrics.log_loss(labels, probabilities, sample_weight=weights)
     assert log_loss(predictions) == pytest.approx(expected)
-    found = breakdown(accuracy, predictions, ["X", "Y"])
+    found = breakdown(accuracy, predictions, Novelty(["X", "Y"]))
     for group, rows in [("seen", domains != "Z"), ("unseen", domains == "Z"), ("overall", ...)]:
         expected = sklearn.metrics.accuracy_score(labels[rows], answers[rows])
         assert found[group] == pytest.approx(100 * expected)

@@ -110,15 +110,6 @@ def test_each_fold_takes_only_the_teachers_that_left_its_domain_out(work, teache
     assert [row.label for row in collect.collect(plan).rows] == ["vanilla", "vanilla, distilled"]
 
 
-def test_test_audio_never_reaches_a_student(work, teacher):
-    sounds.prepare_unlabelled(work / "data/tiny/test", work / "data/tiny/unlabelled")
-    with pytest.raises(UserError, match="same audio as 'unlabelled/test"):
-        run_stages(work, teacher=teacher, set="distillation.unlabelled=unlabelled")
-    pyrfn("train", "conf/tiny.yaml", "data/tiny/test", "cheat", cwd=work)
-    with pytest.raises(UserError, match="same audio as 'teacher1/test"):
-        run_stages(work, teacher=str(work / "cheat"))
-
-
 def test_what_cannot_be_taught_is_refused(work, teacher):
     unlabelled = "distillation.unlabelled=unlabelled"
     for options, reason in [

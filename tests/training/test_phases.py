@@ -43,8 +43,7 @@ def speaker_trainer(work, settings, epochs="4"):
 @pytest.mark.usefixtures("always_fused")
 def test_frozen_stages_keep_their_weights_and_statistics(work, backbone):
     _, [first] = run_stages(work, backbone=backbone, method="rfn")
-    settings = "train.freeze=2 data.validation=test_copy"
-    (work / "data/tiny/test_copy").symlink_to("test")
+    settings = "train.freeze=2 data.validation=auto"
     _, [second] = run_stages(work, init_from=str(first.path), set=settings)
     before, after = load_file(first.model), load_file(second.model)
     for name in before:

@@ -149,3 +149,18 @@ def test_kaldis_filter_banks_are_exported_too(work):
     settings = "features={kind: fbank, centre: false, window: hamming}"
     _, [run] = run_stages(work, method="rfn", set=settings)
     assert exporting.export(Model.load(run.path), work / "model.onnx")["difference"] < 1e-4
+
+
+@pytest.mark.parametrize(
+    ("backbone", "kind"), [("bcresnet1", "logmel"), ("cnn_trad_fpool3", "mfcc")]
+)
+@pytest.mark.slow
+def test_an_exported_rfn_agrees_on_digital_silence(backbone, kind, tmp_path):
+    onnxruntime = pytest.importorskip("onnxruntime")
+    exporting.export(model := untrained(backbone, kind=kind), tmp_path / "model.onnx")
+    x = torch.zeros(1, 8000)
+    [found] = onnxruntime.InferenceSession(tmp_path / "model.onnx").run(
+        None, {"waveforms": x.numpy()}
+    )
+    with torch.no_grad():
+        np.testing.assert_allclose(found, model(x), atol=1e-3)

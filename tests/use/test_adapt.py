@@ -37,7 +37,7 @@ def quiet(tmp_path_factory, classes):
 
 
 def accuracy(run, audio):
-    return json.loads(pyrfn("evaluate", run, audio, "--json").stdout)["overall"]
+    return json.loads(pyrfn("evaluate", run, audio, "--json", "--allow-heard").stdout)["overall"]
 
 
 def content(folder):
@@ -62,6 +62,10 @@ def test_a_quiet_device_is_made_good(tmp_path, beeps, quiet, classes, method):
 def test_the_result_is_an_ordinary_run(tmp_path, beeps, quiet):
     shell(ROOT / "steps/adapt.sh", "--method", "spectrum", beeps, quiet, tmp_path / "made")
     out = (tmp_path / "made").rename(tmp_path / "moved")
+    with pytest.raises(UserError, match="not calibrated"):
+        Predictor(out).predict(quiet / "mid/0.wav", calibrated=True)
+    assert "audio of the new domain" in pyrfn("calibrate", out, status=1).stderr
+    pyrfn("calibrate", out, quiet)
     assert Predictor(out).predict(quiet / "mid/0.wav", calibrated=True).label == "mid"
     assert export(out, tmp_path / "model.onnx")["difference"] < 1e-3
     assert "adapted already" in pyrfn("adapt", out, quiet, tmp_path / "again", status=1).stderr
@@ -111,7 +115,15 @@ def test_each_domain_is_adapted_to_apart(tmp_path, beeps, quiet, classes):
     ]
     assert accuracy(out, data) >= 95 > accuracy(beeps, data)
     assert accuracy(out / "domains/___quiet", quiet) >= 90
-    assert "___quiet" in pyrfn("predict", out, quiet / "mid/0.wav").stderr
+    clip = quiet / "mid/0.wav"
+    for words in (
+        ["predict", out, clip],
+        ["export", out, tmp_path / "a.onnx"],
+        ["detect", out, clip],
+    ):
+        assert "--domain: ../quiet, usual" in pyrfn(*words, status=1).stderr
+    for domain, own in [("../quiet", out / "domains/___quiet"), ("usual", beeps)]:
+        assert Predictor(out, domain=domain).predict(clip) == Predictor(own).predict(clip)
     assert len(adapt_run(beeps, data, out, pool=True)["parts"]) == 1
     assert not (out / "domains").exists()
 
@@ -140,8 +152,22 @@ def test_a_run_without_its_training_data(tmp_path, beeps, quiet):
     assert adapt_run(run, quiet, tmp_path / "out")["parts"][0]["methods"] == ["batch_norm"]
     with pytest.raises(UserError, match="--train"):
         adapt_run(run, quiet, tmp_path / "out", method="bands")
+    with pytest.raises(UserError, match="only 0 of its"):
+        adapt_run(run, quiet, tmp_path / "out", method="spectrum", training=quiet)
     adapt_run(run, quiet, tmp_path / "out", method="bands", training=beeps.parents[3] / "train")
     assert accuracy(tmp_path / "out", quiet) >= 90
+
+
+def test_a_run_knows_its_training_bands_whatever_lies_at_their_path(tmp_path, beeps, quiet):
+    run = shutil.copytree(beeps, tmp_path / "run")
+    clips = [Clip(f"u{n}", file, "mid", "all", f"u{n}") for n, file in enumerate(quiet.glob("*/*"))]
+    write_clips(tmp_path / "replaced", clips)
+    (run / "sources.json").write_text(
+        json.dumps({"format_version": 1, "train": f"{tmp_path}/replaced"})
+    )
+    [change] = adapt_run(run, quiet, tmp_path / "out", method="spectrum")["parts"][0]["changes"]
+    assert float(change.split()[-2]) > 20
+    assert "only 0 of" in pyrfn("export", run, tmp_path / "a.onnx", "--int8", status=1).stderr
 
 
 @pytest.mark.parametrize("method", ["centre", "kaldi_plda", "coral_plus+asnorm"])
@@ -156,7 +182,9 @@ def test_a_verification_run(tmp_path, voices, method):
     assert (new.threshold == old.threshold) == (method == "centre")
 
     pyrfn("step", "evaluate", "--embed", out, data, tmp_path / "embedded")
-    pyrfn("score-trials", tmp_path / "embedded", data / "trials", tmp_path / "scored")
+    words = ["score-trials", tmp_path / "embedded", data / "trials", tmp_path / "scored"]
+    assert "in adaptation" in pyrfn(*words, status=1).stderr
+    assert "optimistic" in pyrfn(*words, "--allow-heard").stdout
     by_hand = json.loads((tmp_path / "scored/results.json").read_text())["overall"]
     assert accuracy(out, data) == pytest.approx(by_hand)
 

@@ -6,7 +6,8 @@ import pytest
 from scipy.special import log_softmax
 
 from pyrfn import Predictor, calibrate
-from tests.helpers import pyrfn, tone, write_wav
+from pyrfn.training.tensor_files import load_tensors, save_tensors
+from tests.helpers import make_tiny_corpus, pyrfn, run_stages, tone, write_wav
 
 
 def test_calibrated_probabilities_are_the_logits_over_the_temperature(beeps):
@@ -37,3 +38,19 @@ def test_a_run_with_only_its_model_is_calibrated_from_folders(beeps, tmp_path):
     found = calibrate(moved, work / "validation", training=work / "train")
     expected = json.loads((beeps / "results.json").read_text())["temperature"]
     assert found.temperature == pytest.approx(expected, rel=1e-3)
+
+
+def test_all_of_a_named_set_calibrates_even_of_a_held_out_device(work):
+    make_tiny_corpus(work, takes=4)
+    _, [run] = run_stages(work, method="vanilla", unseen_domains="B")
+    assert calibrate(run.path, work / "data/tiny/test").clips == 36
+    assert "in calibration" in pyrfn("evaluate", run.path, work / "data/tiny/test", status=1).stderr
+
+
+def test_the_same_weights_behind_another_front_end_are_not_calibrated(beeps, tmp_path):
+    model = shutil.copytree(beeps, tmp_path / "run") / "model.safetensors"
+    weights, record = load_tensors(model, 1)
+    record["config"]["features"]["high_hz"] = 4000
+    save_tensors(model, 1, weights, record)
+    clip = beeps.parents[3] / "hiss.wav"
+    assert "not calibrated" in pyrfn("predict", model.parent, clip, "--reject", status=1).stderr

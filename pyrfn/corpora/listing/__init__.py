@@ -14,9 +14,9 @@ from pyrfn.corpora.sheets import OTHER_TABLES, NoHeader, refuse_workbook
 from pyrfn.data.trials import ENROLMENT_MAP
 from pyrfn.errors import UserError, some_of
 
-__all__ = ["Entry", "Reading", "list_folder", "list_kaldi"]
+__all__ = ["SHEETS", "Entry", "Reading", "list_folder", "list_kaldi"]
 
-SHEETS = (".csv", ".tsv")
+SHEETS = (".csv", ".tsv", ".selections.txt")  # the last is Raven's
 
 
 def list_folder(source: Path, reading: Reading | None = None) -> list[Entry]:
@@ -67,7 +67,7 @@ def _from_folder(source: Path, reading: Reading) -> list[Entry]:
 
 def _find_sheets(source: Path, files: Sequence[Path], reading: Reading) -> dict[Path, str | None]:
     """The lists in the folder itself, or else in `meta*/` or in each split's folder."""
-    sheets = [file for file in files if file.suffix.lower() in SHEETS]
+    sheets = [file for file in files if file.name.lower().endswith(SHEETS)]
     names = {sheet.name: sheet for sheet in sheets if sheet.parent == source}
     if len(names) > 1:  # such as a table of the classes beside the list
         names = {name: sheet for name, sheet in names.items() if _is_list(sheet, reading)} or names

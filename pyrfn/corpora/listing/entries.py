@@ -9,6 +9,7 @@ from pathlib import Path
 from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.spelling import check_spellings, folded, tidy
 from pyrfn.data.datadir import Utterance
+from pyrfn.data.spellings import refuse_several_labels
 from pyrfn.errors import some_of
 
 TRIAL_LIST = re.compile(r"(trials|veri_test2?)(\.(txt|lst|list|csv|tsv))?", re.IGNORECASE)
@@ -74,6 +75,8 @@ def with_ids(entries: Sequence[Entry]) -> list[Entry]:
 def check_entries(entries: Sequence[Entry], verifies: bool) -> None:
     label = "speaker" if verifies else "label"
     check_spellings(label, ((one.label, one.utterance.place) for one in entries))
+    if not verifies:
+        refuse_several_labels({one.label: one.utterance.place for one in reversed(entries)})
     check_spellings("domain", ((one.domain, one.utterance.place) for one in entries))
 
 

@@ -1,12 +1,14 @@
 """Recordings that CSV files list."""
 
 import os
+import re
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
+from urllib.parse import unquote
 
 from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.listing.entries import Entry, Reading, speakers_as_groups, with_ids
@@ -17,6 +19,8 @@ from pyrfn.corpora.spelling import check_spellings, folded
 from pyrfn.data.datadir import ONLY_DOMAIN, Utterance
 from pyrfn.data.pipes import scp_value
 from pyrfn.errors import UserError, some_of
+
+SERVED = re.compile(r".*/data/(upload/\d+/(?P<upload>[^/]+)|local-files/\?d=(?P<local>[^/].*))")
 
 
 def from_sheets(
@@ -44,7 +48,7 @@ def from_sheets(
     if not any(one.split for one in entries) and "split=" not in reading.columns:
         entries = _split_by_folders(root, entries)
     entries = [replace(one, domain=one.domain or ONLY_DOMAIN) for one in entries]
-    return with_ids(_recordings_as_groups(speakers_as_groups(entries, reading)))
+    return with_ids(_recordings_as_groups(speakers_as_groups(entries, reading), reading.verifies))
 
 
 class _Locator:
@@ -62,6 +66,8 @@ class _Locator:
             if file := self._finder.find(base / name):
                 check_names([file := file.resolve()])
                 return file
+        if served := SERVED.fullmatch(name.as_posix()):
+            return self._find_served(folder, row, served)
         if name.is_absolute():
             return name
         wanted = "/" + fold_path(name.as_posix())
@@ -75,6 +81,14 @@ class _Locator:
                 f"{row.place}: '{name}' could be {some_of(alike)}; write its folder too"
             )
         return alike[0].resolve() if alike else folder / name
+
+    def _find_served(self, folder: Path, row: Row, served: re.Match[str]) -> Path:
+        """Label Studio names a file by its address, and an upload with a prefix."""
+        name = unquote(served["local"] or served["upload"])
+        for one in (name, name.partition("-")[2] if served["upload"] else Path(name).name):
+            if one and (found := self.find(folder, row._replace(cells={"path": one}))).exists():
+                return found
+        return folder / name
 
     @cached_property
     def _by_name(self) -> dict[str, list[Path]]:
@@ -149,7 +163,7 @@ def _split_by_folders(root: Path, entries: list[Entry]) -> list[Entry]:
     return result
 
 
-def _recordings_as_groups(entries: list[Entry]) -> list[Entry]:
+def _recordings_as_groups(entries: list[Entry], verifies: bool) -> list[Entry]:
     """Stretches of one file stay in one split, unless a class is in that file alone."""
     sources = Counter(one.utterance.source for one in entries)
     if len(sources) == len(entries) or any(one.split or one.group for one in entries):
@@ -157,7 +171,7 @@ def _recordings_as_groups(entries: list[Entry]) -> list[Entry]:
     files = Counter(label for label, _ in {(e.label, e.utterance.source) for e in entries})
     rare = sorted(label for label, count in files.items() if count < 2)
     shared = {one.utterance.source for one in entries if files[one.label] < 2}
-    if rare:
+    if rare and not verifies:
         print(
             f"Only one file has the class {some_of(rare)}, so its stretches go to both training "
             "and test, and the figures will be optimistic"

@@ -8,9 +8,9 @@ from pyrfn.errors import UserError, suggest
 # The usual names of each role's column, best first, without case, blanks or punctuation.
 USUAL_NAMES = {
     "path": "path filepath audiopath audiofilepath wavpath relativepath filename file fname "
-    "slicefilename audiofile wavfile audio wav",
+    "slicefilename audiofile wavfile audio wav beginfile beginpath",
     "label": "label class category scenelabel classname labelname labels scene keyword word "
-    "target classid labelid",
+    "target classid labelid annotation species",
     "speaker": "speaker speakerid speakername spk spkid clientid",
     "domain": "domain domainid domainname device deviceid devicename recordingdevice sourcelabel "
     "microphone mic genre",

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from pyrfn.corpora.listing import times
+from pyrfn.corpora.listing import annotations, times
 from pyrfn.corpora.listing.entries import Reading
 from pyrfn.corpora.listing.roles import assign_roles, parse_columns, plain
 from pyrfn.corpora.listing.split_names import likely_split, refuse_lone_test, splits_of
@@ -38,15 +38,20 @@ def open_sheet(path: Path, reading: Reading) -> Sheet:
 
 def read_sheet(path: Path, reading: Reading) -> list[Row]:
     sheet = open_sheet(path, reading)
-    table = list(sheet.rows())
+    table = annotations.one_view(sheet.header, list(sheet.rows()))
     if not table:
         raise UserError(f"{path}: lists no recordings")
     roles = _roles(sheet, [cells for _, cells in table], reading)
     headers = {role: plain(sheet.header[index]) for role, index in roles.items()}
-    scales = {role: 0.001 if name.endswith("ms") else 1 for role, name in headers.items()}
+    scales = {role: 0.001 for role, name in headers.items() if name.endswith("ms")}
     rows, written_times = [], dict[str, str]()
-    for place, all_cells in table:
-        cells = {role: all_cells[index] for role, index in roles.items()}
+    offset = (
+        {} if (at := annotations.offset_column(sheet.header, roles)) is None else {"offset": at}
+    )
+    named = (
+        (place, {role: row[n] for role, n in (roles | offset).items()}) for place, row in table
+    )
+    for place, cells in (one for row in named for one in annotations.by_region(*row)):
         check_cells(place, cells, ["path", "label"])
         for role in cells.keys() & {"label", "domain", "group", "speaker"}:
             check_is_value(role, cells[role], place)

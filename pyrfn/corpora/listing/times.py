@@ -17,7 +17,9 @@ def span(
 ) -> tuple[float, float | None]:
     """In seconds. An empty end is the end of the file, and a row with neither time is all of it."""
     start, end, length = (
-        round(_seconds(place, role, cells[role]) * scales[role], 6) if cells.get(role) else None
+        round(_seconds(place, role, cells[role]) * scales.get(role, 1), 6)
+        if cells.get(role)
+        else None
         for role in ("start", "end", "duration")
     )
     if start is None and "start" in cells and (end or length):
@@ -25,6 +27,9 @@ def span(
     start = start or 0.0
     if length is not None:
         end = round(start + length, 6)
+    if "offset" in cells:  # the start within the file, where the other times run on over files
+        shift = _seconds(place, "file offset", cells["offset"]) - start
+        start, end = round(start + shift, 6), None if end is None else round(end + shift, 6)
     if end is not None and end <= start:
         raise UserError(f"{place}: it ends at {end:g} s, not after its start at {start:g} s")
     return start, end

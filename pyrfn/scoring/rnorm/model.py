@@ -87,12 +87,12 @@ class RNorm:
             outputs[block, columns] = self._apply(matrix.values[block][:, columns])
         return scores.with_values(outputs[scores.test.codes, scores.enrol.codes])
 
-    def count_development_probes(self, scores: Scores) -> int:
-        """How many of these probes it was fitted on, going by their scores."""
+    def is_development_probe(self, scores: Scores) -> np.ndarray:
+        """Whether it was fitted on each of `scores.test.names`, going by their scores."""
         matrix = ScoreMatrix.of(scores)
         values = matrix.values[:, matrix.columns(self.clients, scores.origin.name)]
         known = {row.tobytes() for row in self._development.values}
-        return sum(row.tobytes() in known for row in values)
+        return np.array([row.tobytes() in known for row in values])
 
     def save(self, path: str | Path) -> None:
         arrays = {key: a for key, a in vars(self._development).items() if a is not None}

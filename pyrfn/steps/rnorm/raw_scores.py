@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from pyrfn.corpora.heard import find_leaks
 from pyrfn.data.array_files import load_arrays, save_arrays
 from pyrfn.data.datadir import utterances_by_speaker
 from pyrfn.data.trials import Trials
@@ -143,6 +144,12 @@ def _averaged_models(
         raise UserError(
             f"--sv-run {system.sv_run}: was trained on {some_of(known)}, who are tested here"
         )
+
+    for data in map(system.data, ("enrol", "dev", "test")):
+        if (leaks := find_leaks(model.ledger, data, by_speaker=True)).heard:
+            raise UserError(
+                f"--sv-run {system.sv_run}: has heard {leaks.description()}; name another"
+            )
 
     cohort = {*cast.probes["background"], *(key for own in cast.cohort.values() for key in own)}
     parts = [

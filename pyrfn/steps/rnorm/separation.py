@@ -1,25 +1,28 @@
 """The check that background, enrolment, development and test audio are disjoint."""
 
-import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations, groupby
-from pathlib import Path
+from itertools import combinations
 
+from pyrfn.corpora.leaks import overlaps
 from pyrfn.corpora.probes import SESSIONS
 from pyrfn.data.datadir import DataDir
-from pyrfn.data.pipes import is_pipe
 from pyrfn.data.store import Store
 from pyrfn.errors import UserError, some_of
 
 
 def check_separation(stores: Sequence[Store]) -> None:
     """`stores` are of background, enrol, dev and test, in that order."""
-    folders = background, enrol, dev, test = [store.data for store in stores]
+    background, enrol, dev, test = [store.data for store in stores]
     for one, other in combinations(stores, 2):
         ids = [{key: key for key in store.data.ids} for store in (one, other)]
         _refuse_shared(one.data, other.data, ids[0], ids[1], "id", "give each its own")
         _refuse_shared(one.data, other.data, one.digests(), other.digests(), "audio", "remove one")
-    _refuse_overlaps(folders)
+        if overlapping := overlaps(one.data, other.data):
+            key, earlier = overlapping[0]
+            raise UserError(
+                f"{other.data.index.place(key)}: '{key}' overlaps '{earlier}' of "
+                f"{one.data.path.name} in one recording; remove one"
+            )
     for data in (enrol, dev, test):
         speakers = background.column("utt2spk"), data.column("utt2spk")
         _refuse_shared(background, data, *speakers, "speaker", "take them out of the background")
@@ -57,24 +60,3 @@ def _refuse_shared(
             f"'{owners[theirs[shared[0]]]}' in {one.path.name} ({len(shared):,} such in all); "
             f"{remedy}"
         )
-
-
-def _refuse_overlaps(folders: Sequence[DataDir]) -> None:
-    def recording(source: str) -> str:
-        return source if is_pipe(source) else str(Path(source).resolve())
-
-    spans = sorted(
-        (recording(one.source), one.start, one.end or math.inf, index, one.id)
-        for index, data in enumerate(folders)
-        for one in data.utterances
-    )
-    for _, own in groupby(spans, key=lambda span: span[0]):
-        reached: dict[int, tuple[float, str]] = {}  # by folder, the latest end and whose it is
-        for _, start, end, index, key in own:
-            for other, (until, earlier) in reached.items():
-                if other != index and start < until:
-                    raise UserError(
-                        f"{folders[index].index.place(key)}: '{key}' overlaps '{earlier}' of "
-                        f"{folders[other].path.name} in one recording; remove one"
-                    )
-            reached[index] = max(reached.get(index, (end, key)), (end, key))
