@@ -9,8 +9,11 @@ from pyrfn.files import read_text
 from pyrfn.runs import Run
 
 
-def check_output(path: Path, *inputs: Path | str | None) -> None:
-    """For a file that the user names. It may replace no input, folder, device or part of a run."""
+def check_output(path: Path, *inputs: Path | str | None) -> Path:
+    """For a file that the user names. It may replace no input, folder, device or part of a run.
+
+    Returns the path to write: of a link, the file that it leads to.
+    """
     if str(path) == "-" or (path.exists() and not path.is_file()):
         raise UserError(f"{path}: the output must be a file; name one")
     whole = path.resolve()
@@ -18,6 +21,7 @@ def check_output(path: Path, *inputs: Path | str | None) -> None:
         raise UserError(f"{path}: is also an input, and would be lost; name another output")
     if any(run.model.exists() and whole in run.files() for run in map(Run, whole.parents[:2])):
         raise UserError(f"{path}: is part of a trained run; name another output")
+    return whole if path.is_symlink() else path
 
 
 def check_folder(folder: Path, files: Iterable[Path], purpose: str, *, is_ours: bool) -> None:

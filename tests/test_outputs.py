@@ -155,6 +155,13 @@ def test_a_data_directory_that_is_written_over_keeps_a_copy(work):
     assert (work / "part/.backup/utt2spk").read_text().count("\n") == 18
 
 
+def test_a_named_output_is_written_through_a_link(work):
+    write_files(work, trials="1 a x\n0 a y\n", scores="a x 0.9\na y 0.2\n", real="old")
+    (work / "link").symlink_to("real")
+    pyrfn("metrics", "scores", "trials", "--out", "link", cwd=work)
+    assert (work / "link").is_symlink() and json.loads((work / "real").read_text())["eer"] == 0
+
+
 def test_a_replaced_file_keeps_its_mode(work, run):
     pyrfn("evaluate", run, work / "data/tiny/test", "--out-dir", work / "out")
     (results := work / "out/results.json").chmod(0o600)

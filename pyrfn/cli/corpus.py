@@ -56,9 +56,11 @@ def prepare(
     from pyrfn.corpora import preparation, sounds
     from pyrfn.corpora.base import Request
     from pyrfn.corpora.registry import find_corpus
+    from pyrfn.data.datadir_tools import make_way
 
     (name, source, data), options = _parse(words, "NAME SOURCE DATA")
     if name == "sounds":
+        make_way(Path(data))
         sounds.prepare(Path(source), Path(data))
         return
     corpus = find_corpus(name + "_mild" * mild, task)

@@ -47,7 +47,7 @@ def evaluate(
     from pyrfn.runs import RESULTS_VERSION, Run
     from pyrfn.steps import evaluate as step
 
-    if out_dir and Run(out_dir).model.exists():
+    if out_dir and Run(out_dir).config.exists():
         raise UserError(f"--out-dir {out_dir}: would overwrite a run's own results; name another")
     model, run = step.load(run_dir, device, trust_code), Run(run_dir)
     data = labelled(data_dir, model.task.label_table, path_pattern)
@@ -79,7 +79,7 @@ def embed(
     if out.suffix != ".ark":
         raise UserError(f"{out}: the archive's name must end in .ark")
     data = unlabelled(data_dir)
-    check_output(out)
+    out = check_output(out)
     check_output(scp := out.with_suffix(".scp"), *(data_dir / name for name in data.names))
     is_ours = scp.is_file() and os.fsencode(f"{out.name}:") in scp.read_bytes()
     check_folder(out.parent, [scp], out.name, is_ours=is_ours)

@@ -44,8 +44,8 @@ def metrics(
     from pyrfn.data.tables import read_table
     from pyrfn.scoring import Assessment, Costs, Scores, Trials, bootstrap_eer, records
 
-    for output in filter(None, [out, plot]):
-        check_output(output, scores, trials, utt2domain, utt2spk)
+    inputs = scores, trials, utt2domain, utt2spk
+    out, plot = (path and check_output(path, *inputs) for path in (out, plot))
     if utt2spk and not bootstrap:
         raise UserError("--utt2spk is for the interval; add --bootstrap 1000")
     costs = Costs(p_target, c_miss, c_fa, not unnormalised)

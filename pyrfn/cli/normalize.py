@@ -60,7 +60,7 @@ def _with_cohort(
     method: Any = context.info_name
     score_files = [enrol_cohort, cohort_test, cohort_cohort]
     embedding_files = [embeddings, cohort, mean, plda, enrol_map, enrol_embeddings]
-    check_output(out, scores, cohort_utt2spk, *score_files, *embedding_files)
+    out = check_output(out, scores, cohort_utt2spk, *score_files, *embedding_files)
     if top and method != "asnorm":
         raise UserError(f"--top is for asnorm; {method} keeps the whole cohort")
     if any(score_files) and (any(embedding_files) or crops):
@@ -101,7 +101,7 @@ def calibrate(
     from pyrfn.scoring import Assessment, Calibration, Scores, Trials
     from pyrfn.scoring.records import refuse_labels
 
-    check_output(out, dev_trials, *scores, *dev_scores)
+    out = check_output(out, dev_trials, *scores, *dev_scores)
     if len(scores) != len(dev_scores):
         raise UserError(
             f"{len(scores)} score files but {len(dev_scores)} --dev-scores; give one for each"

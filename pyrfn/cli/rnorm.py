@@ -63,9 +63,9 @@ def rnorm(
     }  # fmt: skip
     settings = {key: value for key, value in options.items() if value is not None}
     development = [dev_scores, dev_trials, clean_scores, utt2session]
-    check_output(out, scores, load, *development)
+    out = check_output(out, scores, load, *development)
     if save:
-        check_output(save, out, scores, load, *development)
+        save = check_output(save, out, scores, load, *development)
 
     if load and (settings or any(development)):
         raise UserError("--load applies a model as it was fitted; drop the other options")

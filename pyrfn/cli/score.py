@@ -45,7 +45,7 @@ def score(
     from pyrfn import scoring
     from pyrfn.scoring.sources import Sources
 
-    check_output(out, embeddings, trials, mean, plda, enrol_map, enrol_embeddings)
+    out = check_output(out, embeddings, trials, mean, plda, enrol_map, enrol_embeddings)
     pairs = scoring.Trials.read(trials)
     sources = Sources(embeddings, mean, crops, plda, enrol_map, enrol_embeddings)
     scoring.score(pairs, *sources.read()).write(out)
@@ -93,7 +93,7 @@ def train_plda(
     from pyrfn.data.tables import read_table
     from pyrfn.scoring import Embeddings, Plda
 
-    check_output(out, embeddings, utt2spk)
+    out = check_output(out, embeddings, utt2spk)
     model = Plda.fit(Embeddings.read(embeddings), read_table(utt2spk), lda_dim)
     model.save(out)
     print(f"{out}: PLDA in {len(model.between)} dimensions")

@@ -145,6 +145,7 @@ def export(
     trust_code: TrustCode = False,
 ) -> None:
     """Write a run as ONNX, from waveform to logits or embedding, and check it."""
+    from pyrfn.data.ledger import has_heard, leak_note
     from pyrfn.use.export import export as write
 
     typer.echo("Tracing and checking the model", err=True)
@@ -168,4 +169,6 @@ def export(
             f"{own['float32']:.2f}% to {own['int8']:.2f}%: {abs(lost):.2f} points "
             f"{'gained' if lost < 0 else 'lost'}"
         )
+        if has_heard(own):
+            print(leak_note(own))
         warn("int8 loses a point or more here; prefer the float32 file" if lost >= 1 else None)

@@ -1,6 +1,7 @@
 """Entering audio in a model's ledger, and the one check of a test set against it."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 
 from tqdm import tqdm
 
@@ -61,6 +62,11 @@ def digests_of(data: DataDir, ids: Collection[str]) -> dict[str, str]:
     """Of each utterance's samples: from any current archive, or else by decoding."""
     if stored := stored_digests(data):
         return {key: stored[key] for key in ids}
+    return _decoded(data, frozenset(ids))
+
+
+@lru_cache(1)  # a test is checked against the model's ledger, and then against its temperature's
+def _decoded(data: DataDir, ids: frozenset[str]) -> dict[str, str]:
     sounds, faults = Decoder().decode(one for one in data.utterances if one.id in ids)
     if faults:
         raise UserError(fault_list(faults.values()))

@@ -125,7 +125,8 @@ def combine(destination: Path, sources: Sequence[Path]) -> list[str]:
                         f"{source / name}: '{key}' has another value in an earlier directory; "
                         "give the directories distinct ids"
                     )
-    _replace(destination, merged)
+    make_way(destination)
+    write_data_dir(destination, merged)
     return sorted(names - merged.keys())
 
 
@@ -167,13 +168,13 @@ def _consistent_tables(data: DataDir) -> Tables:
 def _write_subset(tables: Tables, chosen: list[str], source: Path, destination: Path) -> int:
     if destination.resolve() == source.resolve():
         raise UserError(f"{destination}: a subset cannot replace its source; name another folder")
-    _replace(destination, restrict(tables, chosen))
+    make_way(destination)
+    write_data_dir(destination, restrict(tables, chosen))
     return len(chosen)
 
 
-def _replace(path: Path, tables: Tables) -> None:
+def make_way(path: Path) -> None:
     """As in Kaldi, a data directory may be written over. Its old tables are kept."""
     old = DataDir(path).names if path.is_dir() else []
     check_folder(path, (path / name for name in old), "a data directory", is_ours="utt2spk" in old)
     back_up(path, old)
-    write_data_dir(path, tables)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from pyrfn.data.ledger import NOVELTIES
+from pyrfn.data.ledger import HEARD_MARK, NOVELTIES, has_heard
 from pyrfn.errors import UserError
 from pyrfn.files import read_record
 from pyrfn.recipe.collect import collect
@@ -75,8 +75,9 @@ def _changes(plan: Plan) -> Iterator[Record]:
     """Each run's figure, and its change from the same seed's at λ = 1."""
     results: dict[tuple[str, int, float], dict[str, Any]] = {}
     for row, seed, run, _ in _runs(plan):
-        key = _name(plan, row, labelled=False), seed, relaxation_of(plan.rows[row].network)
-        results[key] = read_record(run.results, RESULTS_VERSION)
+        own = read_record(run.results, RESULTS_VERSION)
+        model = _name(plan, row, labelled=False) + HEARD_MARK * has_heard(own)
+        results[model, seed, relaxation_of(plan.rows[row].network)] = own
     for (model, seed, relaxation), own in results.items():
         groups = [name for name in NOVELTIES if name in own]
         for group in ["overall", *(groups if groups[1:] else [])]:

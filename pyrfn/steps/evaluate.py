@@ -43,7 +43,7 @@ def evaluate(
     """`out` may be the run's own folder, but a recipe's run keeps the test that it was made for."""
     config, is_own, written = model.config, out.resolve() == run.path.resolve(), Run(out)
     corpus_dir = corpus_dir_of(data.path, config.data.test)
-    if written.model.exists() and not is_own:
+    if (written.config.exists() or written.model.exists()) and not is_own:
         raise UserError(f"{out}: would overwrite another run's results; name another folder")
     is_ours = (
         is_own or is_record(out / ORIGIN, "label") or is_record(written.results, "seen_domains")

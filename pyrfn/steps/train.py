@@ -8,7 +8,7 @@ from filelock import FileLock
 from pyrfn.adapt.statistics import store_training_bands
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.spellings import refuse_several_labels
-from pyrfn.errors import UserError
+from pyrfn.errors import DIVERGED, UserError
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
 from pyrfn.source import source_digest
@@ -56,9 +56,10 @@ def train(
         target = _claim(run, record, config.seed, force)
         try:
             start.train(config, corpus_dir, target, valid)
-        except BaseException:
-            if force and target != run and not target.checkpoint.exists():
-                shutil.rmtree(target.path)  # there is nothing to resume
+        except BaseException as error:
+            resumes = target.checkpoint.exists() and DIVERGED not in str(error)
+            if force and target != run and not resumes:
+                shutil.rmtree(target.path)
             raise
         if target != run:
             run.finish_replacement()

@@ -8,6 +8,7 @@ import numpy as np
 from tqdm import tqdm
 
 from pyrfn.corpora.given import labelled, unlabelled
+from pyrfn.corpora.heard import find_leaks
 from pyrfn.data.audio import read_utterances
 from pyrfn.data.datadir import DataDir, Utterance
 from pyrfn.errors import UserError
@@ -39,7 +40,7 @@ def export(
         training, validation: for `int8`. By default, the data that the run was trained with.
     """
     run, out = Run(Path(run_dir)).for_domain(domain), Path(out)
-    check_output(out, run.model)
+    out = check_output(out, run.model)
     if not int8 and (training or validation):
         raise UserError("--train and --valid are for --int8")
     model = Model.load(run.path, trust_code=trust_code)
@@ -97,6 +98,7 @@ def _in_int8(
     return small.graph, {
         **{key: value for key, value in small._asdict().items() if key != "graph"},
         "calibration_clips": len(clips),
+        "leaks": find_leaks(model.ledger, validation, by_speaker=model.config.verifies).record(),
         "measured_on": validation.path.absolute().name,
         "clips": len(validation.ids),
         "metric": model.task.metric,

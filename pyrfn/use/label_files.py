@@ -52,7 +52,7 @@ class LabelWriter:
     def write(self, events: Iterable[tuple[Path, Iterable[Event]]]) -> None:
         try:
             for path, own in events:
-                write_labels(path, own)
+                write_labels(path.resolve(), own)
                 self._written |= self._entry(path)
         finally:
             if self._folder:

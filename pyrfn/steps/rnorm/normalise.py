@@ -10,6 +10,7 @@ from pyrfn.data.datadir import domains_of
 from pyrfn.data.trials import Scores, Trials
 from pyrfn.errors import UserError
 from pyrfn.files import read_record, write_file, write_record
+from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.scoring import (
     Assessment,
@@ -21,6 +22,7 @@ from pyrfn.scoring import (
     normalize,
 )
 from pyrfn.scoring.rnorm.regression import standardise
+from pyrfn.steps.identity import planned_record
 from pyrfn.steps.rnorm import raw_scores
 from pyrfn.steps.rnorm.config import RowConfig
 from pyrfn.steps.rnorm.system import System
@@ -31,6 +33,8 @@ FAILURE = "failure.txt"
 
 def measure(system: System, run: Run) -> float:
     """Returns the closed set's EER. A failure is also noted in the folder, for the report."""
+    is_ours = bool(planned_record(run.path)) or is_record(run.results, "closed_set")
+    check_folder(run.path, [run.config, *run.test_files()], "normalised scores", is_ours=is_ours)
     try:
         return _measure(system, run)
     except UserError as error:

@@ -10,6 +10,7 @@ from pyrfn.data.cepstra import CepstraConfig
 from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.data.store import Store
 from pyrfn.files import digest
+from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
 from pyrfn.steps import identity
 from pyrfn.steps.features import make_missing
@@ -56,6 +57,9 @@ class System:
 
     def open(self, *, force: bool = False) -> None:
         """Make the missing features, check the sets, and refuse a folder of other settings."""
+        is_ours = identity.planned_record(self.path) or is_record(Run(self.path).experiment, "seed")
+        files = [path for path in self.path.glob("[!.]*") if path.name != "log"]
+        check_folder(self.path, files, "a system of egs/rnorm", is_ours=bool(is_ours))
         check_separation([make_missing([store]) for store in self.stores.values()])
         started = not force and (self.ubm.exists() or self.summary.exists())
         unnamed = {} if self.sv_run else {"network": None}  # a later step need not name it again
