@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pyrfn.version import __version__ as __version__
 
 if TYPE_CHECKING:
+    from pyrfn.api import diagnose, evaluate, train
     from pyrfn.corpora.base import Corpus
     from pyrfn.methods.base import Method
     from pyrfn.methods.network import build_backbone
@@ -35,7 +36,10 @@ __all__ = [
     "build_backbone",
     "calibrate",
     "compiled_kernels",
+    "diagnose",
+    "evaluate",
     "export",
+    "train",
 ]
 
 # Imported on first use, so that commands which need no network start without torch.
@@ -53,7 +57,10 @@ _MODULES = {
     "build_backbone": "pyrfn.methods.network",
     "calibrate": "pyrfn.use.calibration",
     "compiled_kernels": "pyrfn.nn.cpu.native",
+    "diagnose": "pyrfn.api",
+    "evaluate": "pyrfn.api",
     "export": "pyrfn.use.export",
+    "train": "pyrfn.api",
 }
 
 

@@ -1,6 +1,5 @@
 """`pyrfn diagnose`, `pyrfn audit` and `pyrfn probe-images`."""
 
-import shlex
 import textwrap
 from pathlib import Path
 from typing import Annotated
@@ -9,10 +8,8 @@ import typer
 
 from pyrfn.cli.evaluate import Device, PathPattern
 from pyrfn.errors import UserError
-from pyrfn.files import write_file, write_record
+from pyrfn.files import write_record
 from pyrfn.outputs import check_folder, is_record
-
-FORMAT_VERSION = 1
 
 
 def diagnose(
@@ -23,20 +20,10 @@ def diagnose(
     path_pattern: PathPattern = "",
 ) -> None:
     """Say whether the domains differ, where, and whether RFN is likely to help."""
-    from threadpoolctl import threadpool_limits
+    from pyrfn import api
+    from pyrfn.report.diagnosis import conclusion
 
-    from pyrfn.analysis.diagnosis import diagnose as examine
-    from pyrfn.corpora.given import labelled
-    from pyrfn.report.diagnosis import conclusion, diagnosis_page
-
-    files = [out_dir / "diagnosis.json", out_dir / "diagnosis.html"]
-    check_folder(out_dir, files, "a diagnosis", is_ours=is_record(files[0], "domains"))
-    with threadpool_limits(1):  # the matrices are small, and threads would only wait for each other
-        found = examine(labelled(data_dir, path_pattern=path_pattern))
-    pattern = ["--path-pattern", path_pattern] * bool(path_pattern)
-    command = shlex.join(["pyrfn", "diagnose", str(data_dir), str(out_dir), *pattern])
-    write_record(out_dir / "diagnosis.json", FORMAT_VERSION, found)
-    write_file(out_dir / "diagnosis.html", diagnosis_page(found, str(data_dir), command))
+    found = api.diagnose(data_dir, out_dir, path_pattern=path_pattern)
     print(*(textwrap.fill(line, 100) for line in conclusion(found)), sep="\n")
     print(f"Report: {out_dir / 'diagnosis.html'}")
 

@@ -42,24 +42,19 @@ def evaluate(
     trust_code: TrustCode = False,
 ) -> None:
     """Test a trained run on a data directory, by domain: accuracy and log loss, or EER."""
-    from pyrfn.corpora.given import labelled
+    from pyrfn import api
     from pyrfn.data.ledger import leak_note
-    from pyrfn.runs import RESULTS_VERSION, Run
-    from pyrfn.steps import evaluate as step
+    from pyrfn.steps.report import task_of
 
-    if out_dir and Run(out_dir).config.exists():
-        raise UserError(f"--out-dir {out_dir}: would overwrite a run's own results; name another")
-    model, run = step.load(run_dir, device, trust_code), Run(run_dir)
-    data = labelled(data_dir, model.task.label_table, path_pattern)
-    if out_dir:
-        results = step.evaluate(model, run, data, out_dir, allow_heard=allow_heard).results
-    else:
-        results = step.checked_test(model, run, data, allow_heard=allow_heard).results
+    results = api.evaluate(
+        run_dir, data_dir, out_dir=out_dir, path_pattern=path_pattern, allow_heard=allow_heard,
+        device=device, trust_code=trust_code,
+    )  # fmt: skip
     if as_json:
-        print(json.dumps({"format_version": RESULTS_VERSION, **results}, indent=2))
+        print(json.dumps(results, indent=2))
     else:
         print(f"{data_dir}: {results['utterances']} utterances")
-        print(model.task.as_text(results), leak_note(results), sep="\n")
+        print(task_of(results).as_text(results), leak_note(results), sep="\n")
 
 
 def embed(

@@ -20,6 +20,7 @@ from pyrfn.cli import (
     metrics,
     new_recipe,
     normalize,
+    runs,
     score,
     step,
     table,
@@ -42,7 +43,7 @@ for command in (
     new_recipe.new_recipe, train.train, adapt.adapt, use.predict, use.calibrate, detect.detect,
     use.verify, gallery.enrol, gallery.unenrol, gallery.identify, use.export, evaluate.evaluate,
     evaluate.embed, analyse.diagnose, analyse.audit, analyse.probe_images, score.score,
-    score.train_plda, metrics.metrics, score.score_trials,
+    score.train_plda, metrics.metrics, score.score_trials, runs.runs,
 ):  # fmt: skip
     app.command()(command)
 app.add_typer(normalize.app, name="normalize")

@@ -6,7 +6,6 @@ from typing import Annotated
 import typer
 
 from pyrfn.cli.evaluate import Trust, TrustCode
-from pyrfn.errors import UserError
 
 
 def train(
@@ -29,17 +28,13 @@ def train(
     ] = None,
 ) -> None:
     """Train one network on one data directory. An interrupted run resumes."""
+    from pyrfn import api
     from pyrfn.runs import Run
-    from pyrfn.steps import train as step
-    from pyrfn.steps.settings import training_settings
 
-    settings = training_settings(
-        config, data_dir, set, trust_code=trust_code, trust=trust, ngpu=ngpu,
-        teachers=teacher or [],
-        backbone=backbone, method=method, seed=seed, epochs=epochs, init_from=init_from,
+    trained = api.train(
+        config, data_dir, run_dir, backbone=backbone, method=method, seed=seed, epochs=epochs,
+        valid=valid, set=set, init_from=init_from, teacher=teacher or [], ngpu=ngpu, force=force,
+        trust_code=trust_code or trust.split(","),
     )  # fmt: skip
-    run = Run(run_dir)
-    if run_dir.is_file() or run_dir.resolve() == data_dir.resolve():
-        raise UserError(f"{run_dir}: a run needs a folder of its own")
-    trained = step.train(settings, data_dir, run, valid, force=force)
-    print(f"{run.model}: {'trained' if trained else 'was already trained with these settings'}")
+    outcome = "trained" if trained else "was already trained with these settings"
+    print(f"{Run(run_dir).model}: {outcome}")

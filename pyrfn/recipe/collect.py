@@ -10,6 +10,7 @@ from pyrfn.recipe.experiments import PlannedRun, adapted_runs, assign_runs
 from pyrfn.recipe.plan import Plan
 from pyrfn.report.data import Report, Row
 from pyrfn.report.folds import pooled, pooled_measure
+from pyrfn.runs import Run
 from pyrfn.steps.report import adapted_label, baselines, publish, read_result
 from pyrfn.steps.rnorm.normalise import FAILURE
 from pyrfn.tasks import TASKS
@@ -50,7 +51,7 @@ def collect(plan: Plan) -> Report:
             rows[planned.row].runs[planned.seed] = read_result(planned.run.path)
         else:
             rows[planned.row].failures.append(
-                f"{plan.shown(planned.run.path)}: {state_of(planned)}"
+                f"{plan.shown(planned.run.path)}: {state_of(planned.run)}"
             )
     planned_rows = [plan.rows[n] for n in sources]
     order = sorted(range(len(rows)), key=lambda n: planned_rows[n].line)  # adapted ones follow
@@ -91,8 +92,8 @@ def _adaptation_note(plan: Plan, runs: list[PlannedRun]) -> list[str]:
     ]
 
 
-def state_of(planned: PlannedRun) -> str:
-    run = planned.run
+def state_of(run: Run) -> str:
+    """Of one that has no result."""
     if (failure := run.path / FAILURE).exists():
         return failure.read_text()
     if run.is_trained:

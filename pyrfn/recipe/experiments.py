@@ -1,5 +1,6 @@
 """Which folder a row's runs belong in: the one with the same record, or a new one."""
 
+import sys
 from collections.abc import Iterator
 from itertools import count
 from pathlib import Path
@@ -124,6 +125,11 @@ class _Folders:
         if folder is None:
             paths = (self._exp_dir / (name if n == 1 else f"{name}_{n}") for n in count(1))
             folder = next(one for one in paths if not one.exists() and one not in self._stored)
+            if self._claim and (first := self._stored.get(self._exp_dir / name)):
+                changed = identity.described(identity.differences(first, record))
+                print(
+                    f"{folder.name}: is new, since {name} is for another {changed}", file=sys.stderr
+                )
         elif "code" in self._stored[folder] or "code" not in record:
             return folder
         elif self._claim:

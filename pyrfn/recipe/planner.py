@@ -34,7 +34,6 @@ class Source(NamedTuple):
     name: str
     layer: Layer = Layer()  # of its file, for the lines in messages
     pinned: bool = False  # the rows of a figure or of a choice of λ keep their own settings
-    folder: Path = Path()  # of its file
 
 
 def make_plan(options: Options) -> Plan:
@@ -160,7 +159,7 @@ def _source(options: Options, request: Request) -> Source:
         return Source(figure_table(options, base), f"figure{options.figure}_runs", pinned=True)
     if options.table:
         table, layer = read_table(path := find_table(options.table, options.conf_dir))
-        return Source(table, path.stem, layer, folder=path.parent)
+        return Source(table, path.stem, layer)
     rows = [TableRow(method=method) for method in request.methods or request.default_methods]
     return Source(Table(title="Comparison", rows=rows), "comparison")
 
@@ -191,7 +190,7 @@ def _config(
     table = source.table
     name = table.config_for.get(request.defaults, table.config)
     own = [
-        *(read_config(source.folder / name) if name else []),
+        *(read_config(Path(name)) if name else []),
         Layer.from_assignments(source.table.set, source.layer.place("set")),
         Layer.from_assignments(row.set, source.layer.place("rows", index, "set")),
         option("--num-speakers", "data.num_speakers", speakers or None),

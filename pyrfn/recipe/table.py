@@ -7,7 +7,7 @@ from pydantic import Field
 
 from pyrfn.errors import UserError, suggest
 from pyrfn.report.data import PaperFigures
-from pyrfn.settings import Layer, Settings
+from pyrfn.settings import Layer, Settings, read_config
 from pyrfn.training.config import MAX_SEED
 
 FORMAT_VERSION = 1
@@ -64,5 +64,29 @@ def find_table(name: str, conf_dir: Path) -> Path:
 
 
 def read_table(path: Path) -> tuple[Table, Layer]:
-    layer = Layer.from_file(path)
-    return layer.validate(Table), layer
+    """With those that it extends, whose rows come first."""
+    table = Layer()
+    for layer in map(_with_whole_paths, read_config(path)):
+        earlier, own = table.values.get("rows") or [], layer.values.get("rows") or []
+        if isinstance(earlier, list) and isinstance(own, list):
+            places = {
+                (key[0], len(earlier) + int(key[1]), *key[2:])
+                if key[:1] == ("rows",) and key[1:]
+                else key: place
+                for key, place in layer.places.items()
+            }
+            layer = Layer(layer.values | {"rows": earlier + own}, places)
+        table |= layer
+    return table.validate(Table), table
+
+
+def _with_whole_paths(layer: Layer) -> Layer:
+    """The files of settings lie beside the table that names them."""
+    folder = Path(layer.place()).absolute().parent
+
+    def whole(name: object) -> object:
+        return str(folder / name) if isinstance(name, str) else name
+
+    by_corpus = {key: whole(name) for key, name in layer.section("config_for").values.items()}
+    paths = {"config": whole(layer.values.get("config")), "config_for": by_corpus}
+    return layer | Layer({key: value for key, value in paths.items() if value})

@@ -101,7 +101,7 @@ def _outcome(plan: Plan, planned: PlannedRun) -> Validated | None:
     if planned.run.model.exists():
         kept = read_record(planned.run.history, HISTORY_VERSION)["kept"]
         return Validated(*(kept[name] for name in Validated._fields))
-    if DIVERGED in (state := state_of(planned)):
+    if DIVERGED in (state := state_of(planned.run)):
         return None
     raise UserError(f"{plan.shown(planned.run.path)}: {state}; --tune needs every trial to choose")
 

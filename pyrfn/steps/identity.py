@@ -108,7 +108,7 @@ def claim(folder: Path, record: Record, seed: int, *, started: bool, view: View 
         raise UserError(f"{home}: holds work of unknown settings; name another, or use --force")
     elif changed := differences(view(stored), view(record)):
         raise UserError(
-            f"{home}: holds work for another {_described(changed)}; name another folder, or "
+            f"{home}: holds work for another {described(changed)}; name another folder, or "
             "start this one again with --force"
         )
 
@@ -119,7 +119,7 @@ def check_planned(folder: Path, record: Record, seed: int, view: View) -> bool:
         changed = differences(view(planned), view(record))
         if changed := changed + ["seed"] * (folder.name != f"seed{seed}"):
             raise UserError(
-                f"{folder}: is a recipe's folder for another {_described(changed)}. If that "
+                f"{folder}: is a recipe's folder for another {described(changed)}. If that "
                 "changed after this job was queued, run the recipe again; or name another folder"
             )
     return bool(planned)
@@ -146,10 +146,10 @@ def _labelled(config: RunConfig, store: Store, ids: list[str]) -> str:
     return digest([[key, *(column[key] for column in columns)] for key in ids])
 
 
-def _described(names: list[str]) -> str:
+def described(names: list[str]) -> str:
     words = {"data.train": "training set", "data.augmentation": "set of sounds", "data": "corpus"}
     words |= {"data.validation": "validation set", "data.teachers": "teacher"}
-    words["data.unlabelled"] = "set of unlabelled audio"
+    words |= {"data.unlabelled": "set of unlabelled audio", "data.test": "test set"}
     plain = (
         words.get(name, name.removeprefix("config.").replace("code.", "source of "))
         for name in names

@@ -76,7 +76,7 @@ def read_result(folder: Path, trained: Path | None = None) -> RunResult:
         Run(trained or folder).history,
     )
     epochs = read_record(history, HISTORY_VERSION)["epochs"] if history.exists() else []
-    read = _task_of(results).read(Run(folder), results)
+    read = task_of(results).read(Run(folder), results)
     validations = [epoch["validation"] for epoch in epochs if "validation" in epoch]
     return read._replace(losses=[epoch["loss"] for epoch in epochs], validations=validations)
 
@@ -110,7 +110,7 @@ def gather(folders: Sequence[Path], command: str) -> Report:
     info = origins[0].data_dir and CorpusInfo.read(origins[0].data_dir.parent)
     description = info.description if info else "tested step by step"
     seeds = sorted({seed for row in listed for seed in row.runs})
-    measure, by_speaker = _task_of(every[0]).measure(), bool(info and info.training_speakers)
+    measure, by_speaker = task_of(every[0]).measure(), bool(info and info.training_speakers)
     checks = list(dict.fromkeys(one.leaks for one in origins if "optimistic" in one.leaks))
     return Report(
         "Comparison", "domains", corpus, description, command, seeds, listed, measure, by_speaker,
@@ -144,7 +144,7 @@ def publish(report: Report, stem: Path, suffix: str = "", *, normalised: bool = 
         raise UserError(f"no result for {missing} of the runs; the same command goes on with them")
 
 
-def _task_of(results: dict[str, Any]) -> Task:
+def task_of(results: dict[str, Any]) -> Task:
     for task in TASKS.values():
         if task.metric == results.get("metric"):
             return task
