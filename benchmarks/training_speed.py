@@ -54,8 +54,15 @@ def configure(backbone: str, method: str, options: argparse.Namespace) -> RunCon
         "backbone": backbone,
         "method": method,
         "data": {"held_out_domains": []},
-        "train": {"batch_size": batch},
-        "runtime": {"device": options.device, "threads": options.threads},
+        "train": {
+            "batch_size": batch,
+            "precision": "auto" if options.device == "cpu" else "float32",
+        },
+        "runtime": {
+            "device": options.device,
+            "threads": options.threads,
+            "cuda_graphs": options.cuda_graphs,
+        },
     }
     name = "dcase2024" if backbone == "cpmobile" else "paper"
     layers = read_config(ROOT / "egs" / recipe / f"conf/{name}.yaml")
@@ -137,6 +144,7 @@ def main() -> None:
     parser.add_argument("backbones", nargs="*", default=list(CASES))
     parser.add_argument("--device", default="cpu", choices=list(EPOCH_STEPS))
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--cuda-graphs", action="store_true")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument(
         "--stock-allocator",

@@ -124,7 +124,8 @@ class Trainer:
         # A user's class or an encoder may decide in Python, at each step, what to compute.
         is_fixed = not (phase.import_paths() or live or isinstance(self.model.backbone, Encoder))
         self._replay = None
-        if self.device.type == "cuda" and self.team.size == 1 and is_fixed:
+        wanted = self.runtime.cuda_graphs and self.device.type == "cuda"
+        if wanted and self.team.size == 1 and is_fixed:
             self._replay = Replay(self._backward, self.modules.parameters())
 
     @property

@@ -14,6 +14,7 @@ from tests.training.test_phases import TWO_PHASES, speaker_trainer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
+GRAPHS = "runtime.cuda_graphs=true"
 BACKBONES = ["cnn_trad_fpool3", "cpresnet", "cpmobile", "fast_resnet34", "resnet34", "ecapa_tdnn"]
 
 
@@ -29,7 +30,7 @@ def assert_replaying_changes_no_bit(new_trainer, folder, monkeypatch, *, replays
 
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "swad"])
 def test_replaying_a_method(work, monkeypatch, method):
-    settings = "train.batch_size=2 train.precision=float32 augment.specaugment.masks=1"
+    settings = f"{GRAPHS} train.batch_size=2 train.precision=float32 augment.specaugment.masks=1"
 
     def new_trainer():
         return trainer_for(work, method=method, ngpu=1, set=settings)
@@ -41,7 +42,7 @@ def test_replaying_a_method(work, monkeypatch, method):
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_replaying_a_backbone(work, monkeypatch, backbone, precision):
-    settings = f"{KEYWORD_STYLE} train.precision={precision} train.learning_rate=1e-3"
+    settings = f"{GRAPHS} {KEYWORD_STYLE} train.precision={precision} train.learning_rate=1e-3"
 
     def new_trainer():
         return trainer_for(work, backbone=backbone, method="rfn", epochs="4", ngpu=1, set=settings)
@@ -52,14 +53,16 @@ def test_replaying_a_backbone(work, monkeypatch, backbone, precision):
 @pytest.mark.parametrize("settings", ["train.batch_size=2", "train.sampling=replacement"])
 def test_replaying_follows_a_rising_margin_and_a_second_phase(work, monkeypatch, settings):
     def new_trainer():
-        return speaker_trainer(work, f"{TWO_PHASES} {settings} runtime.device=cuda", "12")
+        return speaker_trainer(work, f"{TWO_PHASES} {GRAPHS} {settings} runtime.device=cuda", "12")
 
     assert_replaying_changes_no_bit(new_trainer, work, monkeypatch)
 
 
 def test_a_shorter_batch_between_replays_has_its_own_gradients(work, monkeypatch):
     def new_trainer():
-        trainer = trainer_for(work, method="rfn", ngpu=1, epochs="3", set="train.batch_size=2")
+        trainer = trainer_for(
+            work, method="rfn", ngpu=1, epochs="3", set=f"{GRAPHS} train.batch_size=2"
+        )
         whole = trainer.data.shuffled
         trainer.data.shuffled = lambda *own: [*whole(*own), whole(3, *own[1:])[0]]
         return trainer

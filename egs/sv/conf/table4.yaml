@@ -2,6 +2,8 @@
 # `paper` holds Kim et al.'s own figures, on CN-Celeb.
 title: "Table 4: speaker verification by genre"
 seeds: [0, 1, 2, 3, 4]
+seeds_for: {ravdess: [0, 1, 2], librispeech: [0, 1, 2]}
+config_for: {ravdess: miniature.yaml, librispeech: miniature.yaml}
 paper: {corpus: cnceleb, config: paper.yaml}
 rows:
   - label: Baseline

@@ -1,0 +1,16 @@
+# Table 4 on a few hundred training speakers with continuous speech.
+augment:
+  crop_seconds: 2
+
+verification: {margin: 0.2}
+
+train:
+  epochs: 20
+  learning_rate: 2e-3
+  precision: float32
+
+methods:
+  mixstyle: {stages: null} # after every stage but the last
+
+scoring:
+  utterances_per_speaker: 5 # enough for the mean
