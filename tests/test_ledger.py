@@ -165,6 +165,7 @@ def test_a_recipe_refuses_before_it_trains_or_marks_the_row(work, way):
     assert not list((work / "exp").rglob("model.safetensors"))
     summary = Summary(collect(run_stages(work, allow_heard=True, **options)[0]))
     assert summary.rows[-1].row.label.endswith("(has heard the test audio)")
+    assert not summary.rows[-1].groups.get("unseen")
     assert any("optimistic" in note for note in summary.notes())
 
 

@@ -14,7 +14,7 @@ Role = Literal[
     "training", "validation", "augmentation", "unlabelled", "adaptation", "calibration",
     "temperature",
 ]  # fmt: skip
-WITH_LABELS = ("training", "validation", "calibration")
+WITH_LABELS: tuple[Role, ...] = ("training", "validation", "calibration")
 WITHOUT_LABELS = ("unlabelled", "adaptation")
 MARKS = ("audio", "spans", "groups")
 MAX_UNPACKED_BYTES = 2**30
@@ -35,7 +35,8 @@ class Hearing:
     through: tuple[str, ...] = ()  # the runs that passed it on, the nearest first
 
     def __str__(self) -> str:
-        return f"in {self.role}" + "".join(f" of {run}" for run in self.through[-1:])
+        how = "as unlabelled audio" if self.role == "unlabelled" else f"in {self.role}"
+        return how + "".join(f" of {run}" for run in self.through[-1:])
 
     def record(self) -> dict[str, Any]:
         packed = {name: _packed(getattr(self, name)) for name in MARKS}

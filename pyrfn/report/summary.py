@@ -151,7 +151,9 @@ class Summary:
         for row in self.report.rows:
             for results in row.results:
                 rows.setdefault(leak_note(results), {})[self.name_of(row)] = None
-        return [note + f" ({some_of(own, 8)})" * (len(rows) > 1) for note, own in rows.items()]
+        if len(rows) == 1:
+            return list(rows)
+        return [note.replace(":", f" for {'; '.join(own)}:", 1) for note, own in rows.items()]
 
     def _units(self) -> str:
         runs = (run for row in self.report.rows for run in row.runs.values())

@@ -8,8 +8,8 @@ import torch
 
 from pyrfn.cores import usable_cores
 from pyrfn.corpora.heard import find_leaks
-from pyrfn.data.datadir import DataDir
-from pyrfn.data.ledger import Leaks
+from pyrfn.data.datadir import DataDir, domains_of
+from pyrfn.data.ledger import WITH_LABELS, Hearing, Leaks, Ledger
 from pyrfn.errors import UserError
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
@@ -74,6 +74,13 @@ def checked_test(model: Model, run: Run, data: DataDir, *, allow_heard: bool = F
     leaks = _leaks(model, run, data)
     if not allow_heard:
         leaks.refuse(data.path)
+    if leaks.heard:  # then those clips' domains are not unseen, whatever they were called before
+        labelled = find_leaks(
+            model.ledger.only(*WITH_LABELS), data, by_speaker=model.config.verifies
+        )
+        domains = domains_of(data)
+        seen, others = (tuple({domains[key] for key in own.heard}) for own in (labelled, leaks))
+        model.ledger += Ledger((Hearing("validation", seen), Hearing("unlabelled", others)))
     tested = model.task.test(model, run, data)
     tested.results["leaks"] = leaks.record()
     return tested
