@@ -14,13 +14,13 @@ from statistics import fmean
 import torch
 from matplotlib.figure import Figure
 
-from pyrfn.adapt.automatic import adapt_classifier
-from pyrfn.adapt.sample import Clips, examples_of
 from pyrfn.data.datadir import DataDir, in_domains
 from pyrfn.data.extract import features_of
+from pyrfn.model.inference import outputs
+from pyrfn.model.model import Model
 from pyrfn.report.style import styled, write_figure
-from pyrfn.tasks.inference import outputs
-from pyrfn.training.model import Model
+from pyrfn.use.adapters.automatic import adapt_classifier
+from pyrfn.use.adapters.sample import Clips, examples_of
 
 MINUTES = (0.0625, 0.125, 0.25, 0.5, 1, 2)
 WAYS = {"auto": [], "batch_norm": ["batch_norm"]}

@@ -14,15 +14,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from pyrfn.adapt.automatic import MIXED, adapt_classifier
-from pyrfn.adapt.base import probabilities
-from pyrfn.adapt.sample import Clips, examples_of, windows
-from pyrfn.adapt.statistics import BandStatistics
 from pyrfn.corpora import devices
 from pyrfn.data.audio import read_utterances
 from pyrfn.data.datadir import DataDir
+from pyrfn.model.model import Model
 from pyrfn.runs import Run
-from pyrfn.training.model import Model
+from pyrfn.use.adapters.automatic import MIXED, adapt_classifier
+from pyrfn.use.adapters.base import probabilities
+from pyrfn.use.adapters.sample import Clips, examples_of, windows
+from pyrfn.use.adapters.statistics import BandStatistics
 from pyrfn.use.sources import training_audio
 
 MOST_CLIPS = 400

@@ -13,8 +13,8 @@ from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 
 from pyrfn import build_backbone
+from pyrfn.config import RunConfig
 from pyrfn.data.batches import Request
-from pyrfn.training.config import RunConfig
 from pyrfn.training.loop import Trainer, open_training_set
 
 CLASSES = 10

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from pyrfn import Gallery
-from pyrfn.corpora.given import recordings_in
+from pyrfn.ingest.given import recordings_in
 from pyrfn.report.text import markdown_table
 from pyrfn.scoring.backends import directions
 from pyrfn.scoring.identification import Voices

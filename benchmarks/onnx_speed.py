@@ -15,11 +15,11 @@ from pathlib import Path
 import onnxruntime
 import torch
 
+from pyrfn.model.model import Model
 from pyrfn.report.text import markdown_table
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.settings import resolve, stack
-from pyrfn.training.export import export
-from pyrfn.training.model import Model
+from pyrfn.use.onnx.graph import export
 
 EGS = Path(__file__).parents[1] / "egs"
 CASES = [  # backbone, recipe, seconds

@@ -31,7 +31,7 @@ GENRES = ("drama", "entertainment", "interview", "movie", "singing", "speech", "
 CHANCE = np.random.default_rng(0)
 NOISE = CHANCE.normal(0, 3000, 2**24).astype("<i2")
 UNPACK = (
-    "import sys, pathlib, pyrfn.corpora.download as d; d.unpack(*map(pathlib.Path, sys.argv[1:]))"
+    "import sys, pathlib, pyrfn.ingest.download as d; d.unpack(*map(pathlib.Path, sys.argv[1:]))"
 )
 
 Files = Iterator[tuple[str, bytes]]

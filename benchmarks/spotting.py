@@ -20,10 +20,10 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from pyrfn.corpora.given import recordings_in
 from pyrfn.data.audio import read_utterances
 from pyrfn.data.datadir import SILENCE, UNKNOWN, DataDir
 from pyrfn.data.events import Event, write_labels
+from pyrfn.ingest.given import recordings_in
 from pyrfn.report.text import markdown_table
 
 RATE = 16000

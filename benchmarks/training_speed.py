@@ -21,6 +21,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
+from pyrfn.config import RunConfig
 from pyrfn.corpora.common import Clip, write_clips, write_unlabelled
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.extract import extract
@@ -28,7 +29,6 @@ from pyrfn.data.store import Store
 from pyrfn.report.text import markdown_table
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.settings import backbone_defaults, resolve, stack
-from pyrfn.training.config import RunConfig
 
 ROOT = Path(__file__).parents[1]
 # Recipe, a clip's seconds, and the batch. At the paper's 64, the plain BC-ResNet-8 needs 25 GB.

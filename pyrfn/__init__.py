@@ -8,19 +8,19 @@ from pyrfn.version import __version__ as __version__
 if TYPE_CHECKING:
     from pyrfn.api import diagnose, evaluate, train
     from pyrfn.corpora.base import Corpus
-    from pyrfn.methods.base import Method
-    from pyrfn.methods.network import build_backbone
-    from pyrfn.nn.attach import add_rfn
-    from pyrfn.nn.backbones.base import Backbone
-    from pyrfn.nn.cpu.native import compiled_kernels
-    from pyrfn.nn.rfn import RFN
-    from pyrfn.training.predictor import Predictor
+    from pyrfn.model.backbones.base import Backbone
+    from pyrfn.model.cpu.native import compiled_kernels
+    from pyrfn.model.layers.attach import add_rfn
+    from pyrfn.model.layers.rfn import RFN
+    from pyrfn.model.methods.base import Method
+    from pyrfn.model.methods.network import build_backbone
     from pyrfn.use.adapt import adapt_run
     from pyrfn.use.audit import audit
     from pyrfn.use.calibration import calibrate
     from pyrfn.use.detector import Detector
-    from pyrfn.use.export import export
     from pyrfn.use.gallery import Gallery
+    from pyrfn.use.onnx.export import export
+    from pyrfn.use.predictor import Predictor
 
 __all__ = [
     "RFN",
@@ -44,22 +44,22 @@ __all__ = [
 
 # Imported on first use, so that commands which need no network start without torch.
 _MODULES = {
-    "RFN": "pyrfn.nn.rfn",
-    "Backbone": "pyrfn.nn.backbones.base",
+    "RFN": "pyrfn.model.layers.rfn",
+    "Backbone": "pyrfn.model.backbones.base",
     "Corpus": "pyrfn.corpora.base",
     "Detector": "pyrfn.use.detector",
     "Gallery": "pyrfn.use.gallery",
-    "Method": "pyrfn.methods.base",
-    "Predictor": "pyrfn.training.predictor",
+    "Method": "pyrfn.model.methods.base",
+    "Predictor": "pyrfn.use.predictor",
     "adapt_run": "pyrfn.use.adapt",
-    "add_rfn": "pyrfn.nn.attach",
+    "add_rfn": "pyrfn.model.layers.attach",
     "audit": "pyrfn.use.audit",
-    "build_backbone": "pyrfn.methods.network",
+    "build_backbone": "pyrfn.model.methods.network",
     "calibrate": "pyrfn.use.calibration",
-    "compiled_kernels": "pyrfn.nn.cpu.native",
+    "compiled_kernels": "pyrfn.model.cpu.native",
     "diagnose": "pyrfn.api",
     "evaluate": "pyrfn.api",
-    "export": "pyrfn.use.export",
+    "export": "pyrfn.use.onnx.export",
     "train": "pyrfn.api",
 }
 

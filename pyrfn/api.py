@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from pyrfn.corpora.given import labelled
 from pyrfn.errors import UserError
 from pyrfn.files import write_file, write_record
+from pyrfn.ingest.given import labelled
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.steps import evaluate as testing

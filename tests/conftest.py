@@ -10,7 +10,7 @@ import pytest
 import torch
 from hypothesis import settings
 
-from pyrfn.nn.cpu import fused_norm
+from pyrfn.model.cpu import fused_norm
 from tests.helpers import ROOT, make_tiny_corpus
 
 settings.register_profile("quick", max_examples=40, deadline=None, derandomize=True, database=None)

@@ -13,10 +13,10 @@ import soundfile
 
 from pyrfn.cli.main import app, main
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips, write_unlabelled
-from pyrfn.recipe import lists
-from pyrfn.recipe.experiments import assign_runs
-from pyrfn.recipe.options import Options
-from pyrfn.recipe.planner import make_plan
+from pyrfn.experiment import lists
+from pyrfn.experiment.experiments import assign_runs
+from pyrfn.experiment.options import Options
+from pyrfn.experiment.planner import make_plan
 from pyrfn.runs import Run
 from pyrfn.scoring import Embeddings, ScoreMatrix, Trials
 from pyrfn.steps import features

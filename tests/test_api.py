@@ -9,8 +9,8 @@ from torch.testing import assert_close
 
 import pyrfn as package
 from pyrfn.errors import UserError
-from pyrfn.recipe.options import Options
-from pyrfn.recipe.planner import make_plan
+from pyrfn.experiment.options import Options
+from pyrfn.experiment.planner import make_plan
 from tests.helpers import ROOT, pyrfn, run_stages
 
 

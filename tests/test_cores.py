@@ -5,11 +5,11 @@ import pytest
 import torch
 
 from pyrfn import cores
+from pyrfn.config import RuntimeConfig
 from pyrfn.errors import UserError
+from pyrfn.experiment.lists import launcher_options
 from pyrfn.launcher import local
 from pyrfn.launcher.request import parse
-from pyrfn.recipe.lists import launcher_options
-from pyrfn.training.config import RuntimeConfig
 from tests.helpers import plan_for, shell, trainer_for
 
 

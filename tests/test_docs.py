@@ -5,9 +5,9 @@ import re
 import pytest
 from pydantic import BaseModel
 
-from pyrfn.methods.registry import METHODS
-from pyrfn.steps.rnorm.config import RowConfig
-from pyrfn.training.config import RunConfig
+from pyrfn.config import RunConfig
+from pyrfn.model.methods.registry import METHODS
+from pyrfn.tasks.rnorm.config import RowConfig
 from tests.helpers import ROOT, plan_for, shell
 
 PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("egs/*/RESULTS.md")]

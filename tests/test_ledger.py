@@ -9,16 +9,16 @@ import pytest
 import soundfile
 
 from pyrfn import adapt_run, calibrate
-from pyrfn.corpora import sounds
 from pyrfn.corpora.common import Clip, write_clips
-from pyrfn.corpora.heard import find_leaks
 from pyrfn.data.datadir import DataDir
+from pyrfn.data.heard import find_leaks
 from pyrfn.errors import UserError
-from pyrfn.recipe.collect import collect
+from pyrfn.experiment.collect import collect
+from pyrfn.model.tensor_files import load_tensors, save_tensors
 from pyrfn.report.summary import Summary
 from pyrfn.runs import Run
+from pyrfn.steps.corpus import sounds
 from pyrfn.training.ledger import ledger_of_run
-from pyrfn.training.tensor_files import load_tensors, save_tensors
 from tests.helpers import TINY_CONFIG, pyrfn, run_stages, tone, write_files, write_wav
 
 PITCHES = {"low": 400, "high": 1600}

@@ -11,7 +11,7 @@ import time
 import numpy as np
 import pytest
 
-from pyrfn.recipe.collect import collect
+from pyrfn.experiment.collect import collect
 from pyrfn.training import loop
 from tests.helpers import PYRFN, listed, pyrfn, run_stages, tone, write_files, write_wav
 

@@ -16,7 +16,7 @@ from pyrfn.data.audio import read_utterances
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.frontend import Frontend
-from pyrfn.nn.rfn import RFN
+from pyrfn.model.layers.rfn import RFN
 
 FEATURES = FeatureConfig(num_bins=64, window_ms=64, hop_ms=30, fft_size=1024, centre=False)
 SECONDS = 10  # of each clip

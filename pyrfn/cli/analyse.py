@@ -36,7 +36,7 @@ def audit(
     path_pattern: PathPattern = "",
 ) -> None:
     """List likely wrong labels, duplicates, silent and clipped files, and class imbalance."""
-    from pyrfn.corpora.decoding import fault_list
+    from pyrfn.data.decoding import fault_list
     from pyrfn.report.audit import findings
     from pyrfn.use.audit import audit as examine
 
@@ -60,9 +60,9 @@ def probe_images(
 ) -> None:
     """Figure 1's image panel: train ResNet-18, and probe its instance statistics."""
     from pyrfn.analysis.images import probe_images as run
+    from pyrfn.model.device import find_device
     from pyrfn.report.figures import write_paper_figure
     from pyrfn.runs import ANALYSIS_VERSION
-    from pyrfn.training.device import find_device
 
     files = [stem.with_name(f"{stem.name}.{suffix}") for suffix in ("json", "csv", "png", "pdf")]
     check_folder(stem.parent, files, "this figure", is_ours=is_record(files[0], "records"))

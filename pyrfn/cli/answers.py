@@ -19,7 +19,7 @@ Recordings = Annotated[
 
 
 def all_recordings(paths: list[Path]) -> "list[Utterance]":
-    from pyrfn.corpora.given import recordings_in
+    from pyrfn.ingest.given import recordings_in
 
     utterances = list(dict.fromkeys(one for path in paths for one in recordings_in(path)))
     if len({one.id for one in utterances}) < len(utterances):
@@ -34,7 +34,7 @@ def print_cells(*cells: str) -> None:
 
 def refuse_faults(faults: Sequence[str]) -> None:
     """After the answers for the other recordings."""
-    from pyrfn.corpora.decoding import fault_list
+    from pyrfn.data.decoding import fault_list
 
     if faults:
         raise UserError(fault_list(faults) if faults[1:] else faults[0])

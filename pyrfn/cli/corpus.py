@@ -18,8 +18,8 @@ Words = Annotated[list[str], typer.Argument(metavar="NAME SOURCE DATA [--OPTION 
 @app.command("list")
 def list_corpora(task: Task = "") -> None:
     """Each corpus, with the recipes that it serves and the options that it takes."""
-    from pyrfn.corpora.preparation import flag
     from pyrfn.corpora.registry import corpora_of
+    from pyrfn.steps.corpus.preparation import flag
 
     for one in corpora_of(task):
         print(f"{one.name:20}{' '.join(one.recipes):12}{' '.join(map(flag, one.options))}".rstrip())
@@ -53,10 +53,10 @@ def prepare(
 
     The NAME `sounds` lists a folder of noises or room responses as the one data directory DATA.
     """
-    from pyrfn.corpora import preparation, sounds
     from pyrfn.corpora.base import Request
     from pyrfn.corpora.registry import find_corpus
     from pyrfn.data.datadir_tools import make_way
+    from pyrfn.steps.corpus import preparation, sounds
 
     (name, source, data), options = _parse(words, "NAME SOURCE DATA")
     if name == "sounds":
@@ -71,7 +71,7 @@ def prepare(
 @app.command(context_settings=OPEN_OPTIONS, hidden=True)
 def choose(words: Words, task: Task = "", stage: int = 0, dry_run: str = "false") -> None:
     """Print the shell variables that `prepare_corpus` sets, as name=value."""
-    from pyrfn.corpora import choice
+    from pyrfn.steps.corpus import choice
 
     (typed, data), options = _parse(words, "NAME DATA")
     chosen = choice.choose(typed, task, Path(data), stage, options, dry_run == "true")

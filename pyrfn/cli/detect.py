@@ -62,9 +62,9 @@ def detect(
     trust_code: TrustCode = False,
 ) -> None:
     """Find keywords or sounds in audio of any length. Each line has start, end, label and score."""
-    from pyrfn.corpora.given import recordings_in
-    from pyrfn.corpora.heard import leaks_in_recordings
     from pyrfn.data.datadir import UNKNOWN
+    from pyrfn.data.heard import leaks_in_recordings
+    from pyrfn.ingest.given import recordings_in
     from pyrfn.use import spotting
     from pyrfn.use.detector import THRESHOLD, Detector
     from pyrfn.use.label_files import LabelWriter, label_files

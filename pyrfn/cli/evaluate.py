@@ -65,11 +65,11 @@ def embed(
     trust_code: TrustCode = False,
 ) -> None:
     """Write a verification run's embedding of each utterance, as Kaldi's ark and scp."""
-    from pyrfn.corpora.given import unlabelled
+    from pyrfn.ingest.given import unlabelled
+    from pyrfn.model.inference import embed as extract
     from pyrfn.outputs import check_folder, check_output
     from pyrfn.runs import Run
     from pyrfn.steps import evaluate as step
-    from pyrfn.tasks.inference import embed as extract
 
     if out.suffix != ".ark":
         raise UserError(f"{out}: the archive's name must end in .ark")

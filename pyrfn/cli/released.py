@@ -9,16 +9,16 @@ from pathlib import Path
 
 from pyrfn.cli import table
 from pyrfn.errors import UserError
+from pyrfn.experiment import cost, lists
+from pyrfn.experiment.experiments import PlannedRun
+from pyrfn.experiment.options import parse_options
+from pyrfn.experiment.plan import Plan
+from pyrfn.experiment.planner import make_plan
 from pyrfn.files import read_record, write_record
-from pyrfn.recipe import cost, lists
-from pyrfn.recipe.experiments import PlannedRun
-from pyrfn.recipe.options import parse_options
-from pyrfn.recipe.plan import Plan
-from pyrfn.recipe.planner import make_plan
 from pyrfn.runs import Run
 from pyrfn.steps import features
-from pyrfn.steps.rnorm import normalise, raw_scores, ubm
-from pyrfn.steps.rnorm.system import System
+from pyrfn.tasks.rnorm import normalise, raw_scores, ubm
+from pyrfn.tasks.rnorm.system import System
 
 LISTS = {
     "train": "untrained", "evaluate": "untested", "analyse": "unanalysed",

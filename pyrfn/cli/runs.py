@@ -15,7 +15,7 @@ def runs(
 ) -> None:
     """List runs, with their state, result and size, and the settings in which they differ."""
     from pyrfn.data.ledger import HEARD_MARK
-    from pyrfn.recipe.inventory import list_runs
+    from pyrfn.experiment.inventory import list_runs
     from pyrfn.report.text import plain_table
 
     found = list_runs(folders)

@@ -11,8 +11,8 @@ from pyrfn.errors import UserError
 
 if TYPE_CHECKING:
     from pyrfn.data.store import Store
-    from pyrfn.steps.rnorm.system import System
-    from pyrfn.training.model import Model
+    from pyrfn.model.model import Model
+    from pyrfn.tasks.rnorm.system import System
 
 app = typer.Typer(help="The calls that steps/*.sh make.")
 
@@ -139,7 +139,7 @@ def system(
 ) -> None:  # fmt: skip
     """One part of the work of egs/rnorm. Those that a loop follows print whether more is to do."""
     from pyrfn.runs import Run
-    from pyrfn.steps.rnorm import normalise, raw_scores, ubm
+    from pyrfn.tasks.rnorm import normalise, raw_scores, ubm
 
     own = _system(config, corpus_dir, system_dir, set, method, seed, sv_run)
     if call in ("open-ubm", "open-scores", "normalise"):
@@ -163,9 +163,9 @@ def system(
 def _system(
     config: Path, corpus_dir: Path, folder: Path, set: str, method: str, seed: int, sv_run: str
 ) -> "System":
-    from pyrfn.steps.rnorm.config import RowConfig
-    from pyrfn.steps.rnorm.system import System
     from pyrfn.steps.settings import read_settings
+    from pyrfn.tasks.rnorm.config import RowConfig
+    from pyrfn.tasks.rnorm.system import System
 
     settings = read_settings(config, corpus_dir, set, method=method)
     if not isinstance(settings, RowConfig):

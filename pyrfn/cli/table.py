@@ -9,7 +9,7 @@ import typer
 from pyrfn.errors import MissingExtra
 
 if TYPE_CHECKING:
-    from pyrfn.recipe.plan import Plan
+    from pyrfn.experiment.plan import Plan
 
 app = typer.Typer(help="Plan a table's runs, list them for each step, and report on them.")
 
@@ -20,9 +20,9 @@ ANY_OPTIONS = {"allow_extra_args": True, "ignore_unknown_options": True, "help_o
 @app.command(context_settings=ANY_OPTIONS)
 def plan(context: typer.Context) -> None:
     """Print a new plan's folder, or a dry run's account. Before a download, only check the room."""
-    from pyrfn.recipe.cost import Cost, dry_run
-    from pyrfn.recipe.options import parse_options
-    from pyrfn.recipe.planner import fetch_weights, make_plan
+    from pyrfn.experiment.cost import Cost, dry_run
+    from pyrfn.experiment.options import parse_options
+    from pyrfn.experiment.planner import fetch_weights, make_plan
 
     options = parse_options(context.args)
     try:
@@ -43,7 +43,7 @@ def plan(context: typer.Context) -> None:
 @app.command("list")
 def list_runs(plan_dir: Path, name: str, force: str = "false") -> None:
     """Write PLAN_DIR/NAME.tsv, and print its length and its jobs' launcher options."""
-    from pyrfn.recipe.lists import write_list
+    from pyrfn.experiment.lists import write_list
 
     print(*write_list(plan_dir, name, force=force == "true"))
 
@@ -51,7 +51,7 @@ def list_runs(plan_dir: Path, name: str, force: str = "false") -> None:
 @app.command()
 def check_sets(plan_dir: Path) -> None:
     """Refuse background, enrolment, development and test sets that share audio."""
-    from pyrfn.recipe import lists
+    from pyrfn.experiment import lists
 
     lists.check_sets(read(plan_dir))
 
@@ -59,7 +59,7 @@ def check_sets(plan_dir: Path) -> None:
 @app.command()
 def report(plan_dir: Path) -> None:
     """Write the report in every format, and print its tables."""
-    from pyrfn.recipe import collect
+    from pyrfn.experiment import collect
 
     collect.report(read(plan_dir))
 
@@ -67,7 +67,7 @@ def report(plan_dir: Path) -> None:
 @app.command()
 def draw(plan_dir: Path, images: Path | None = None) -> None:
     """Draw the figure, and write the report again with it."""
-    from pyrfn.recipe import figures
+    from pyrfn.experiment import figures
 
     print(f"Figure: {figures.draw(read(plan_dir), images)}.{{png,pdf,csv}}")
 
@@ -75,7 +75,7 @@ def draw(plan_dir: Path, images: Path | None = None) -> None:
 @app.command()
 def choose_lambda(plan_dir: Path) -> None:
     """Print the λ that did best on the domains left out."""
-    from pyrfn.recipe.relaxation import choose
+    from pyrfn.experiment.relaxation import choose
 
     best, text = choose(read(plan_dir))
     print(text, file=sys.stderr)
@@ -83,6 +83,6 @@ def choose_lambda(plan_dir: Path) -> None:
 
 
 def read(plan_dir: Path) -> "Plan":
-    from pyrfn.recipe.plan import Plan
+    from pyrfn.experiment.plan import Plan
 
     return Plan.read(plan_dir)

@@ -35,7 +35,7 @@ def predict(
     """Label recordings. Each line has the name, the label and its probability, between tabs."""
     from tqdm import tqdm
 
-    from pyrfn.training.predictor import Predictor
+    from pyrfn.use.predictor import Predictor
 
     utterances, faults = all_recordings(audio), list[str]()
     predictor = Predictor(run_dir, domain=domain, device=device, trust_code=trust_code)
@@ -95,7 +95,7 @@ def verify(
     import numpy as np
     from tqdm import tqdm
 
-    from pyrfn.training.predictor import Predictor
+    from pyrfn.use.predictor import Predictor
 
     if threshold is not None and not math.isfinite(threshold):
         raise UserError("--threshold must be a finite number")
@@ -146,7 +146,7 @@ def export(
 ) -> None:
     """Write a run as ONNX, from waveform to logits or embedding, and check it."""
     from pyrfn.data.ledger import has_heard, leak_note
-    from pyrfn.use.export import export as write
+    from pyrfn.use.onnx.export import export as write
 
     typer.echo("Tracing and checking the model", err=True)
     made = write(

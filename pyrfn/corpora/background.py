@@ -8,10 +8,10 @@ from pathlib import Path
 from pyrfn.corpora.base import Request
 from pyrfn.corpora.common import Clip, audio_files, write_clips
 from pyrfn.corpora.devices import response_files, write_spare_responses
-from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.speech_commands import CLIP_NAME as COMMAND_NAME
 from pyrfn.corpora.surroundings import write_surroundings
 from pyrfn.errors import UserError
+from pyrfn.ingest.left_out import LeftOut
 
 CHAPTER_NAME = re.compile(r"(?P<speaker>[0-9]+)-(?P<chapter>[0-9]+)-[0-9]+")  # LibriSpeech's
 READ = "read"  # the domain of its audio books

@@ -17,14 +17,14 @@ from pyrfn.corpora.common import (
     write_clips,
 )
 from pyrfn.corpora.devices import response_files, write_spare_responses
-from pyrfn.corpora.download import fetch_archives
-from pyrfn.corpora.left_out import LeftOut
 from pyrfn.data.columns import Words
 from pyrfn.data.keys import bare
 from pyrfn.data.tables import read_table, write_table
 from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Trials
 from pyrfn.errors import UserError, some_of
 from pyrfn.files import numbered_lines
+from pyrfn.ingest.download import fetch_archives
+from pyrfn.ingest.left_out import LeftOut
 
 URL = "https://www.openslr.org/resources/82"
 ARCHIVE, MD5 = "cn-celeb_v2.tar.gz", "7ab1b214028a7439e26608b2d5a0336c"

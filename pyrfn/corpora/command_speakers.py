@@ -9,10 +9,8 @@ from pathlib import Path
 
 from pyrfn.corpora.base import Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips
-from pyrfn.corpora.decoding import check_files
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.corpora.enrolment import write_test
-from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.speech_commands import (
     BYTES,
     NOTICES,
@@ -22,7 +20,9 @@ from pyrfn.corpora.speech_commands import (
     find_clips,
     sha1,
 )
+from pyrfn.data.decoding import check_files
 from pyrfn.errors import UserError
+from pyrfn.ingest.left_out import LeftOut
 
 ENROLMENT_CLIPS = 3
 MIN_TEST_CLIPS, MAX_TEST_CLIPS = 2, 50

@@ -6,17 +6,16 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from pyrfn.corpora.search import audio_files as audio_files
-from pyrfn.corpora.search import find_audio as find_audio
 from pyrfn.data.audio import AUDIO_SUFFIXES as AUDIO_SUFFIXES
 from pyrfn.data.datadir import DataDir, is_dummy, write_data_dir
 from pyrfn.data.pipes import scp_value
 from pyrfn.data.units import SOURCES
 from pyrfn.errors import UserError, some_of
 from pyrfn.files import read_record, read_text, write_record
+from pyrfn.ingest.search import audio_files as audio_files
+from pyrfn.ingest.search import find_audio as find_audio
 
 FORMAT_VERSION = 1
-DERIVED_SETTINGS = "derived.yaml"  # in data/<corpus>/, where settings follow from the data
 LAST_CORPUS = "last_corpus"  # in data/
 ENROLMENT_DOMAIN = "enrolment"  # never reported, since a trial has its test utterance's domain
 MAX_DOMAINS_SHOWN = 12

@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pyrfn.corpora.common import audio_files, write_unlabelled
-from pyrfn.corpora.decoding import check_files
 from pyrfn.data.audio import Audio, Samples, read_audio, write_audio
+from pyrfn.data.decoding import check_files
 from pyrfn.errors import UserError
 
 RATE = 16000

@@ -12,14 +12,14 @@ from tqdm import tqdm
 from pyrfn.corpora import devices
 from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import Clip, CorpusInfo, audio_files, find_audio, write_clips
-from pyrfn.corpora.decoding import check_files
-from pyrfn.corpora.download import fetch_archives
-from pyrfn.corpora.left_out import LeftOut
-from pyrfn.corpora.sheets import read_rows
-from pyrfn.corpora.spelling import check_is_value, check_spellings
 from pyrfn.data.audio import Audio, read_audio, write_audio
+from pyrfn.data.decoding import check_files
 from pyrfn.errors import UserError
 from pyrfn.files import write_file
+from pyrfn.ingest.download import fetch_archives
+from pyrfn.ingest.left_out import LeftOut
+from pyrfn.ingest.sheets import read_rows
+from pyrfn.ingest.spelling import check_is_value, check_spellings
 
 NOTICE = "ESC-50: about 600 MB; CC BY-NC 3.0, and CC BY 3.0 for its ESC-10 clips."
 URL = "https://github.com/karolpiczak/ESC-50/archive"

@@ -12,11 +12,11 @@ from pyrfn.corpora import speech_commands
 from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips
 from pyrfn.corpora.devices import response_files, write_spare_responses
-from pyrfn.corpora.download import fetch_archives
-from pyrfn.corpora.left_out import LeftOut
-from pyrfn.corpora.search import named_files
-from pyrfn.corpora.spelling import check_spellings
 from pyrfn.errors import UserError
+from pyrfn.ingest.download import fetch_archives
+from pyrfn.ingest.left_out import LeftOut
+from pyrfn.ingest.search import named_files
+from pyrfn.ingest.spelling import check_spellings
 
 NOTICE = "Free Spoken Digit Dataset: about 16 MB; CC BY-SA 4.0."
 URL = "https://github.com/Jakobovski/free-spoken-digit-dataset/archive/refs/tags"

@@ -7,12 +7,12 @@ from typing import ClassVar
 from pyrfn.corpora.background import CHAPTER_NAME, READ, background_clips, write_training
 from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips
-from pyrfn.corpora.decoding import check_files
-from pyrfn.corpora.download import fetch_archives
 from pyrfn.corpora.enrolment import write_test
-from pyrfn.corpora.left_out import LeftOut
-from pyrfn.corpora.search import named_files
+from pyrfn.data.decoding import check_files
 from pyrfn.errors import UserError
+from pyrfn.ingest.download import fetch_archives
+from pyrfn.ingest.left_out import LeftOut
+from pyrfn.ingest.search import named_files
 
 NOTICE = "LibriSpeech's test-clean and dev-clean: about 700 MB, and as much unpacked; CC BY 4.0."
 URL = "https://www.openslr.org/resources/12"

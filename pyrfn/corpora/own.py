@@ -14,20 +14,20 @@ import numpy as np
 
 from pyrfn.corpora.base import EACH, Corpus, Request
 from pyrfn.corpora.common import CorpusInfo, prepared_options
-from pyrfn.corpora.decoding import Decoder, Sound, fault_list
-from pyrfn.corpora.derived import write_derived
 from pyrfn.corpora.devices import response_files, write_spare_responses
-from pyrfn.corpora.listing import Entry, Reading, list_folder, list_kaldi
-from pyrfn.corpora.listing.times import NOT_TIMES
-from pyrfn.corpora.own_trials import OwnTrials, generated_trials
-from pyrfn.corpora.splitting import given_splits, split_entries
 from pyrfn.data.audio import MAX_SECONDS, duration
 from pyrfn.data.balance import BALANCE, imbalance
 from pyrfn.data.datadir import DataDir, Tables, Utterance, write_data_dir
+from pyrfn.data.decoding import Decoder, Sound, fault_list
 from pyrfn.data.pipes import is_pipe
 from pyrfn.data.tables import write_table
 from pyrfn.data.trials import ENROLMENT_MAP, TRIALS
 from pyrfn.errors import UserError, some_of, warn
+from pyrfn.ingest.derived import write_derived
+from pyrfn.ingest.listing import Entry, Reading, list_folder, list_kaldi
+from pyrfn.ingest.listing.times import NOT_TIMES
+from pyrfn.ingest.own_trials import OwnTrials, generated_trials
+from pyrfn.ingest.splitting import given_splits, split_entries
 
 SETS = ("train", "validation", "test")
 MOST_SHOWN = 30

@@ -14,13 +14,13 @@ from pyrfn.corpora.command_speakers import add_unused, by_speaker, candidates_an
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips
 from pyrfn.corpora.demo_speakers import GENRES, draw_voice, utterance
 from pyrfn.corpora.demo_words import RATE
-from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.speech_commands import BYTES, NOTICES, URL, download, sha1
-from pyrfn.corpora.spelling import check_is_value, check_spellings
 from pyrfn.data.audio import Audio, write_audio
 from pyrfn.data.datadir import DataDir, Tables, restrict, utterances_by_speaker, write_data_dir
 from pyrfn.errors import UserError
 from pyrfn.files import digest
+from pyrfn.ingest.left_out import LeftOut
+from pyrfn.ingest.spelling import check_is_value, check_spellings
 
 SESSIONS = "utt2session"
 ENROLMENT_CLIPS, DEVELOPMENT_CLIPS, MIN_TEST_CLIPS, MAX_TEST_CLIPS = 2, 5, 2, 10

@@ -11,12 +11,12 @@ from pyrfn.corpora import librispeech
 from pyrfn.corpora.background import background_clips, write_training
 from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import Clip, CorpusInfo
-from pyrfn.corpora.decoding import check_files
-from pyrfn.corpora.download import fetch_archives
 from pyrfn.corpora.enrolment import write_test
-from pyrfn.corpora.left_out import LeftOut
-from pyrfn.corpora.search import named_files
+from pyrfn.data.decoding import check_files
 from pyrfn.errors import UserError
+from pyrfn.ingest.download import fetch_archives
+from pyrfn.ingest.left_out import LeftOut
+from pyrfn.ingest.search import named_files
 
 URL = "https://zenodo.org/record/1188976/files"
 MD5 = {

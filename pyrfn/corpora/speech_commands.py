@@ -24,14 +24,14 @@ from pyrfn.corpora.common import (
     write_unlabelled,
 )
 from pyrfn.corpora.devices import response_files, write_spare_responses
-from pyrfn.corpora.download import fetch_archives
-from pyrfn.corpora.left_out import LeftOut
-from pyrfn.corpora.search import add_not_audio, sort_files
-from pyrfn.corpora.spelling import check_spellings
 from pyrfn.data.audio import Audio, write_audio
 from pyrfn.data.datadir import SILENCE, UNKNOWN
 from pyrfn.errors import UserError, some_of, suggest
 from pyrfn.files import numbered_lines
+from pyrfn.ingest.download import fetch_archives
+from pyrfn.ingest.left_out import LeftOut
+from pyrfn.ingest.search import add_not_audio, sort_files
+from pyrfn.ingest.spelling import check_spellings
 
 URL = "http://download.tensorflow.org/data"
 SHA256 = {

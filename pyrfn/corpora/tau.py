@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from pyrfn.corpora.common import Clip, CorpusInfo, audio_files, find_audio, write_clips
 from pyrfn.corpora.devices import response_files, write_spare_responses
-from pyrfn.corpora.download import fetch_archives
-from pyrfn.corpora.left_out import LeftOut
-from pyrfn.corpora.sheets import read_rows
 from pyrfn.errors import UserError, some_of
+from pyrfn.ingest.download import fetch_archives
+from pyrfn.ingest.left_out import LeftOut
+from pyrfn.ingest.sheets import read_rows
 
 SMALL_BELOW = 2000  # training clips
 

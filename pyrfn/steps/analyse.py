@@ -15,9 +15,9 @@ from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.data.extract import features_of
 from pyrfn.errors import UserError
 from pyrfn.files import write_record
+from pyrfn.model.model import Model
 from pyrfn.report.figures import Record
 from pyrfn.runs import ANALYSIS_VERSION, Run
-from pyrfn.training.model import Model
 
 BATCH_SIZE = 8
 

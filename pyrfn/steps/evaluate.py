@@ -7,10 +7,13 @@ from pathlib import Path
 import torch
 
 from pyrfn.cores import usable_cores
-from pyrfn.corpora.heard import find_leaks
 from pyrfn.data.datadir import DataDir, domains_of
+from pyrfn.data.heard import find_leaks
 from pyrfn.data.ledger import WITH_LABELS, Hearing, Leaks, Ledger
 from pyrfn.errors import UserError
+from pyrfn.model.device import find_device
+from pyrfn.model.inference import embed
+from pyrfn.model.model import Model
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
 from pyrfn.scoring.confidence import calibration_ledger
@@ -20,10 +23,7 @@ from pyrfn.steps.features import Archives, make_missing
 from pyrfn.steps.report import ORIGIN, Origin
 from pyrfn.steps.settings import corpus_dir_of
 from pyrfn.tasks.base import Tested
-from pyrfn.tasks.inference import embed
 from pyrfn.tasks.verification import read_background
-from pyrfn.training.device import find_device
-from pyrfn.training.model import Model
 from pyrfn.use.sources import validation_beside
 
 

@@ -2,14 +2,14 @@
 
 from filelock import FileLock
 
+from pyrfn.config import RunConfig
 from pyrfn.data.cepstra import CepstraConfig
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.datadir_tools import validate
 from pyrfn.data.store import Store
 from pyrfn.settings import Settings
-from pyrfn.steps.rnorm.config import RowConfig
-from pyrfn.training.config import RunConfig
+from pyrfn.tasks.rnorm.config import RowConfig
 
 LOCK = "archives/.lock"  # in the data directory; the script takes it too
 
@@ -22,7 +22,7 @@ class Archives(Settings):
     def of(cls, config: RunConfig | RowConfig, *, training: bool) -> "Archives":
         if isinstance(config, RowConfig):
             return cls(features=config.features)
-        from pyrfn.training.model import front_end_of, methods_of  # these import torch
+        from pyrfn.model.model import front_end_of, methods_of  # these import torch
         from pyrfn.training.preprocess import trains_on_waveforms
 
         methods = methods_of(config)

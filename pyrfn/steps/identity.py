@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from pyrfn.config import RunConfig, completed
 from pyrfn.data.audio import read_clips
 from pyrfn.data.datadir import DataDir, domains_of, in_domains
 from pyrfn.data.store import Store
@@ -15,7 +16,6 @@ from pyrfn.errors import UserError, some_of
 from pyrfn.files import digest, read_record, write_record
 from pyrfn.runs import Run
 from pyrfn.tasks import TASKS
-from pyrfn.training.config import RunConfig, completed
 
 FORMAT_VERSION = 1
 RECORD = "experiment.json"

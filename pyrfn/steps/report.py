@@ -5,6 +5,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any, Self
 
+from pyrfn.config import RunConfig
 from pyrfn.corpora.common import CorpusInfo
 from pyrfn.errors import UserError
 from pyrfn.files import digest, read_record, write_record
@@ -13,7 +14,6 @@ from pyrfn.runs import HISTORY_VERSION, RESULTS_VERSION, Run
 from pyrfn.settings import Layer, Settings
 from pyrfn.steps.identity import planned_record, read_experiment
 from pyrfn.tasks import TASKS, Task
-from pyrfn.training.config import RunConfig
 
 ORIGIN = "origin.json"
 

@@ -6,15 +6,15 @@ from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Any
 
-from pyrfn.corpora.derived import with_derived
+from pyrfn.config import RunConfig, with_stored_parts
 from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError, suggest
 from pyrfn.files import read_text
+from pyrfn.ingest.derived import with_derived
 from pyrfn.plugins import PRETRAINED, is_import_path, is_pretrained, short_name
 from pyrfn.settings import Layer, read_config
-from pyrfn.steps.rnorm.config import TASK as SCORE_NORMALISATION
-from pyrfn.steps.rnorm.config import RowConfig
-from pyrfn.training.config import RunConfig, with_stored_parts
+from pyrfn.tasks.rnorm.config import TASK as SCORE_NORMALISATION
+from pyrfn.tasks.rnorm.config import RowConfig
 
 Config = RunConfig | RowConfig
 
@@ -164,8 +164,11 @@ def resolve(layer: Layer, trusted: Collection[str] | None) -> RunConfig:
     Args:
         trusted: the import paths that may be loaded; None allows any.
     """
-    from pyrfn.methods.network import feature_settings, validate_options  # the GMM needs no torch
-    from pyrfn.methods.registry import create_methods
+    from pyrfn.model.methods.network import (  # the GMM needs no torch
+        feature_settings,
+        validate_options,
+    )
+    from pyrfn.model.methods.registry import create_methods
     from pyrfn.training.transfer import classes_to_import
 
     config = RunConfig.from_layer(layer)
@@ -196,8 +199,8 @@ def resolve(layer: Layer, trusted: Collection[str] | None) -> RunConfig:
 
 def check_unused_sections(layers: Sequence[Layer], configs: Sequence[RunConfig]) -> None:
     """A misspelling is an error even in a section that none of these runs reads."""
-    from pyrfn.methods.registry import METHODS
-    from pyrfn.nn.backbones import find_backbone
+    from pyrfn.model.backbones import find_backbone
+    from pyrfn.model.methods.registry import METHODS
 
     own = {short_name(path) for config in configs for path in config.import_paths()}
     for layer in layers:
@@ -223,7 +226,7 @@ def check_methods_in_use(typed: Layer, configs: Sequence[RunConfig]) -> None:
         if all(name not in config.methods for config in configs):
             raise UserError(f"--set: methods.{name} would change nothing, as no run uses {name}")
     if keys := typed.section("features").values:
-        from pyrfn.methods.network import feature_settings
+        from pyrfn.model.methods.network import feature_settings
 
         needed = [feature_settings(one.backbone, one.backbone_options) for one in configs]
         if fixed := [key for key in keys if all(key in own for own in needed)]:

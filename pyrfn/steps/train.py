@@ -5,10 +5,13 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from pyrfn.adapt.statistics import store_training_bands
+from pyrfn.config import AUTO, RunConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.spellings import refuse_several_labels
 from pyrfn.errors import DIVERGED, UserError
+from pyrfn.model.device import find_device
+from pyrfn.model.model import Model
+from pyrfn.model.tensor_files import is_tensor_file
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
 from pyrfn.source import source_digest
@@ -17,12 +20,9 @@ from pyrfn.steps.features import Archives, make_missing
 from pyrfn.steps.settings import corpus_dir_of
 from pyrfn.tasks import TASKS
 from pyrfn.training import start
-from pyrfn.training.config import AUTO, RunConfig
-from pyrfn.training.device import find_device
 from pyrfn.training.ledger import earlier_runs, sounds_of, validation_shapes
-from pyrfn.training.model import Model
-from pyrfn.training.tensor_files import is_tensor_file
 from pyrfn.training.validation import reason_to_validate
+from pyrfn.use.adapters.statistics import store_training_bands
 from pyrfn.use.sources import validation_beside, write_sources
 
 

@@ -15,9 +15,9 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from torch import nn
 
+    from pyrfn.config import RunConfig
+    from pyrfn.model.model import Model
     from pyrfn.report.data import Measure, RunResult
-    from pyrfn.training.config import RunConfig
-    from pyrfn.training.model import Model
 
 
 class Tested(Protocol):

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from pyrfn.corpora.heard import find_leaks, hearing_of
 from pyrfn.data.datadir import DataDir, domains_of, in_domains
+from pyrfn.data.heard import find_leaks, hearing_of
 from pyrfn.data.ledger import Ledger
 from pyrfn.data.signatures import agree
 from pyrfn.errors import UserError, some_of, warn
@@ -19,7 +19,7 @@ from pyrfn.runs import Run
 from pyrfn.scoring.confidence import Confidence, Heard
 
 if TYPE_CHECKING:
-    from pyrfn.training.model import Model
+    from pyrfn.model.model import Model
 
 MOST_OF_TRAINING, MOST_OF_VALIDATION = 1000, 5000
 FEWEST_OF_A_CLASS = 20  # in the training sample, if it has so many
@@ -100,7 +100,7 @@ def labels_for(model: Model, data: DataDir, ids: Sequence[str]) -> dict[str, str
 
 
 def _heard(model: Model, data: DataDir, ids: Sequence[str]) -> Heard:
-    from pyrfn.tasks.inference import features_with_progress, logits_and_pooled
+    from pyrfn.model.inference import features_with_progress, logits_and_pooled
 
     labels = labels_for(model, data, ids)
     found = logits_and_pooled(model, features_with_progress(model, data, ids))

@@ -36,8 +36,8 @@ from pyrfn.tasks.calibration import (
 if TYPE_CHECKING:
     from torch import nn
 
-    from pyrfn.training.config import RunConfig
-    from pyrfn.training.model import Model
+    from pyrfn.config import RunConfig
+    from pyrfn.model.model import Model
 
 MAX_LOSS = -math.log(1e-15)  # probabilities are clipped, so that one blunder cannot dominate
 FURTHER = {
@@ -58,7 +58,7 @@ class Classification(Task):
     def loss(self, config: RunConfig, num_labels: int) -> nn.Module:
         from torch import nn
 
-        from pyrfn.nn.distillation import DistillationLoss
+        from pyrfn.model.layers.distillation import DistillationLoss
 
         own, smoothing = config.distillation, config.train.label_smoothing
         if own.teachers:
@@ -236,7 +236,7 @@ def predict(
     Args:
         adapted: the models that take the place of `model` in some domains.
     """
-    from pyrfn.tasks.inference import features_with_progress, outputs
+    from pyrfn.model.inference import features_with_progress, outputs
 
     labels, domains = (
         labels_for(model, data, data.ids),

@@ -27,9 +27,9 @@ if TYPE_CHECKING:
     from numpy import ndarray
     from torch import nn
 
-    from pyrfn.nn.margin import MarginSoftmax
-    from pyrfn.training.config import RunConfig
-    from pyrfn.training.model import Model
+    from pyrfn.config import RunConfig
+    from pyrfn.model.layers.margin import MarginSoftmax
+    from pyrfn.model.model import Model
 
 ENROLMENTS = {
     "joined": "one file of joined audio",
@@ -48,7 +48,7 @@ class Verification(Task):
         return config.verification.embedding_size
 
     def loss(self, config: RunConfig, num_labels: int) -> nn.Module:
-        from pyrfn.nn.margin import MarginSoftmax
+        from pyrfn.model.layers.margin import MarginSoftmax
 
         own = config.verification
         return MarginSoftmax(
@@ -82,7 +82,7 @@ class Verification(Task):
 
     def validate(self, model: Model, data: DataDir) -> Validated:
         """The training loss is over the training speakers, so the EER stands in for a loss."""
-        from pyrfn.tasks.inference import embed
+        from pyrfn.model.inference import embed
 
         embeddings = embed(model, data)[0]
         outputs = dict(zip(embeddings.keys, embeddings.values, strict=True))
@@ -150,7 +150,7 @@ class Verified:
 
 def verify(model: Model, run: Run, data: DataDir) -> Verified:
     """`run` is the model's own, which holds the training speakers' embeddings."""
-    from pyrfn.tasks.inference import embed
+    from pyrfn.model.inference import embed
 
     protocol = Protocol(data, model.config.scoring)
     background = read_background(run) if protocol.config.reads_training_set else None
@@ -169,7 +169,7 @@ def verify(model: Model, run: Run, data: DataDir) -> Verified:
 
 def embed_background(model: Model, training: DataDir, ids: Sequence[str]) -> Background:
     """Evenly spaced utterances of each training speaker."""
-    from pyrfn.tasks.inference import embed
+    from pyrfn.model.inference import embed
 
     config, speakers = model.config, training.column("utt2spk")
     utt2spk: dict[str, str] = {}

@@ -10,7 +10,7 @@ import torch
 from torch import nn
 
 from pyrfn.errors import UserError
-from pyrfn.training.tensor_files import load_tensors, save_tensors
+from pyrfn.model.tensor_files import load_tensors, save_tensors
 
 FORMAT_VERSION = 1
 

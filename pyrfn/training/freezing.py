@@ -4,14 +4,14 @@ from collections.abc import Iterable
 
 from torch import nn
 
+from pyrfn.config import RunConfig
 from pyrfn.data.batches import TrainingSet
 from pyrfn.errors import UserError
-from pyrfn.methods.base import Method, Order
-from pyrfn.nn.backbones.base import Backbone
+from pyrfn.model.backbones.base import Backbone
+from pyrfn.model.methods.base import Method, Order
+from pyrfn.model.model import Model
+from pyrfn.model.pretrained import Encoder
 from pyrfn.plugins import is_import_path, is_pretrained
-from pyrfn.pretrained import Encoder
-from pyrfn.training.config import RunConfig
-from pyrfn.training.model import Model
 
 
 class Frozen:

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from pathlib import Path
 
-from pyrfn.corpora.heard import digests_of, hearing_of
+from pyrfn.config import RunConfig
 from pyrfn.data.datadir import ONLY_DOMAIN, DataDir, domains_of, in_domains
+from pyrfn.data.heard import digests_of, hearing_of
 from pyrfn.data.ledger import Hearing, Ledger, Role
+from pyrfn.model.model import methods_of, stored_ledger
 from pyrfn.plugins import is_pretrained
 from pyrfn.runs import Run
 from pyrfn.scoring.confidence import calibration_ledger
-from pyrfn.training.config import RunConfig
-from pyrfn.training.model import methods_of, stored_ledger
 from pyrfn.training.sets import unlabelled_ids
 from pyrfn.training.transfer import stored_record
 from pyrfn.training.validation import reason_to_validate

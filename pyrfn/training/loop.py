@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from pyrfn import __version__
+from pyrfn.config import RunConfig
 from pyrfn.cores import usable_cores
 from pyrfn.data.balance import BALANCE, imbalance
 from pyrfn.data.batches import Batch, Request, TrainingSet
@@ -19,17 +20,16 @@ from pyrfn.data.datadir import DataDir
 from pyrfn.durations import rough_duration
 from pyrfn.errors import DIVERGED, UserError
 from pyrfn.files import write_record
-from pyrfn.nn.cpu.native import compiled_kernels
-from pyrfn.pretrained import Encoder
+from pyrfn.model.cpu.native import compiled_kernels
+from pyrfn.model.device import choose_precision, find_device, flushing_denormals, gpu_algorithms
+from pyrfn.model.model import Model
+from pyrfn.model.pretrained import Encoder
 from pyrfn.runs import HISTORY_VERSION, Run
 from pyrfn.tasks import TASKS
 from pyrfn.tasks.base import Validated
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
-from pyrfn.training.config import RunConfig
-from pyrfn.training.device import choose_precision, find_device, flushing_denormals, gpu_algorithms
 from pyrfn.training.freezing import Frozen, frozen_parts
 from pyrfn.training.loader import Loader
-from pyrfn.training.model import Model
 from pyrfn.training.objective import Criterion, Objective
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
 from pyrfn.training.preprocess import Preprocessor

@@ -3,8 +3,8 @@
 from torch import Tensor, nn
 
 from pyrfn.data.batches import Batch
-from pyrfn.methods.base import Method
-from pyrfn.training.model import Model
+from pyrfn.model.methods.base import Method
+from pyrfn.model.model import Model
 from pyrfn.training.validation import BestEpoch
 from pyrfn.training.weights import WeightCopy
 

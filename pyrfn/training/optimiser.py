@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 import torch
 from torch import nn
 
-from pyrfn.methods.base import ParameterGroup
-from pyrfn.training.config import TrainConfig
+from pyrfn.config import TrainConfig
+from pyrfn.model.methods.base import ParameterGroup
 
 
 def build_optimiser(

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
+from pyrfn.config import RunConfig
 from pyrfn.data.augment import (
     BackgroundNoise,
     RandomResponse,
@@ -18,8 +19,7 @@ from pyrfn.data.config import AugmentConfig
 from pyrfn.data.datadir import UNKNOWN
 from pyrfn.data.frontend import Frontend
 from pyrfn.data.negatives import Negatives
-from pyrfn.methods.base import Method
-from pyrfn.training.config import RunConfig
+from pyrfn.model.methods.base import Method
 from pyrfn.training.teachers import Teachers
 
 

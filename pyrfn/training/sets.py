@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from pyrfn.config import RunConfig
 from pyrfn.data.batches import TrainingSet
 from pyrfn.data.datadir import UNKNOWN, DataDir, in_domains
 from pyrfn.data.store import Store
 from pyrfn.errors import UserError
-from pyrfn.training.config import RunConfig
-from pyrfn.training.model import front_end_of, methods_of
+from pyrfn.model.model import front_end_of, methods_of
 from pyrfn.training.preprocess import trains_on_waveforms
 
 LONGEST_FOR_STORED = 3.5  # in examples: a teacher's answer for more says little about a crop

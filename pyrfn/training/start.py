@@ -9,10 +9,10 @@ from typing import Any
 
 from filelock import FileLock
 
+from pyrfn.config import RunConfig
 from pyrfn.data.datadir import DataDir
+from pyrfn.model.device import find_device
 from pyrfn.runs import Run
-from pyrfn.training.config import RunConfig
-from pyrfn.training.device import find_device
 from pyrfn.training.ledger import ledger_of_training, outside_data
 from pyrfn.training.loop import Trainer, log
 from pyrfn.training.sets import open_training_set

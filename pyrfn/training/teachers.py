@@ -11,9 +11,9 @@ from torchaudio.functional import resample
 
 from pyrfn.data.batches import Batch, Request, TrainingSet
 from pyrfn.errors import UserError, some_of
-from pyrfn.nn.distillation import NO_LABEL, with_teacher
-from pyrfn.tasks.inference import features_with_progress, outputs
-from pyrfn.training.model import Model
+from pyrfn.model.inference import features_with_progress, outputs
+from pyrfn.model.layers.distillation import NO_LABEL, with_teacher
+from pyrfn.model.model import Model
 
 
 def load_teacher(run_dir: str, labels: Sequence[str]) -> Model:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
 from pyrfn.data.batches import Request
-from pyrfn.nn.shared_norm import share_batch_norms
+from pyrfn.model.layers.shared_norm import share_batch_norms
 
 
 class Team(NamedTuple):

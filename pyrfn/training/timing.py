@@ -14,15 +14,15 @@ import numpy as np
 import soundfile
 import torch
 
+from pyrfn.config import DataConfig, DistillationConfig, RunConfig
 from pyrfn.corpora.common import Clip, write_clips, write_unlabelled
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.extract import extract
 from pyrfn.data.store import Store
+from pyrfn.model.model import front_end_of, methods_of
 from pyrfn.plugins import is_pretrained
-from pyrfn.training.config import DataConfig, DistillationConfig, RunConfig
 from pyrfn.training.loop import Trainer
-from pyrfn.training.model import front_end_of, methods_of
 from pyrfn.training.sets import open_training_set
 
 CLIPS = 12

@@ -3,16 +3,16 @@
 from pathlib import Path
 from typing import Any
 
+from pyrfn.config import RunConfig, completed
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError
+from pyrfn.model.model import FORMAT_VERSION, Model
+from pyrfn.model.tensor_files import load_tensors
 from pyrfn.plugins import is_import_path
 from pyrfn.runs import Run
 from pyrfn.settings import Layer
-from pyrfn.training.config import RunConfig, completed
 from pyrfn.training.freezing import frozen_parts
-from pyrfn.training.model import FORMAT_VERSION, Model
-from pyrfn.training.tensor_files import load_tensors
 
 INHERITED = ("backbone", "backbone_options", "method", "methods", "sites", "input_norm", "features")
 

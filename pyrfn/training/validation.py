@@ -6,10 +6,10 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from pyrfn.methods.base import Method
+from pyrfn.config import RunConfig
+from pyrfn.model.methods.base import Method
+from pyrfn.model.model import methods_of
 from pyrfn.tasks.base import Validated
-from pyrfn.training.config import RunConfig
-from pyrfn.training.model import methods_of
 from pyrfn.training.weights import WeightCopy
 
 

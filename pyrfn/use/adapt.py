@@ -12,22 +12,22 @@ from typing import Any
 import torch
 from tqdm import tqdm
 
-from pyrfn.adapt.automatic import adapt_classifier
-from pyrfn.adapt.registry import parse_adapters
-from pyrfn.adapt.sample import MAX_MINUTES, MINUTES, Clips, examples_of
-from pyrfn.adapt.statistics import BandStatistics, stored_bands
-from pyrfn.corpora.given import is_plain_folder, recordings_in, unlabelled
 from pyrfn.data.datadir import ONLY_DOMAIN, DataDir, Utterance, domains_of, is_dummy
 from pyrfn.data.ledger import Hearing, Ledger
 from pyrfn.errors import UserError
 from pyrfn.files import write_file, write_record
+from pyrfn.ingest.given import is_plain_folder, recordings_in, unlabelled
+from pyrfn.model.device import find_device
+from pyrfn.model.model import Model
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import ADAPTATION_VERSION, Run
 from pyrfn.scoring.adaptation import AUTO, Outcome, parse_methods
 from pyrfn.scoring.folders import EmbeddingFolder
-from pyrfn.training.device import find_device
-from pyrfn.training.model import Model
-from pyrfn.use.adapt_speakers import adapt_back_end
+from pyrfn.use.adapters.automatic import adapt_classifier
+from pyrfn.use.adapters.registry import parse_adapters
+from pyrfn.use.adapters.sample import MAX_MINUTES, MINUTES, Clips, examples_of
+from pyrfn.use.adapters.speakers import adapt_back_end
+from pyrfn.use.adapters.statistics import BandStatistics, stored_bands
 from pyrfn.use.sources import training_audio
 
 MAX_DOMAINS = 500

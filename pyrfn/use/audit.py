@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from pyrfn.analysis.audit import audit_data
-from pyrfn.corpora.given import labelled
 from pyrfn.errors import UserError
 from pyrfn.files import write_file, write_record
+from pyrfn.ingest.given import labelled
 from pyrfn.outputs import check_folder, check_output, has_columns, is_record
 from pyrfn.report.audit import audit_page
 from pyrfn.report.formats import csv_text

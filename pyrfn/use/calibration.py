@@ -2,11 +2,11 @@
 
 from pathlib import Path
 
-from pyrfn.corpora.given import labelled
 from pyrfn.errors import UserError
+from pyrfn.ingest.given import labelled
 from pyrfn.scoring.confidence import Confidence
 from pyrfn.tasks.calibration import from_training, stored_confidence, with_validation
-from pyrfn.training.predictor import Predictor
+from pyrfn.use.predictor import Predictor
 from pyrfn.use.sources import find_source, training_set
 
 

@@ -16,7 +16,7 @@ from pyrfn.data.frontend import Frontend
 from pyrfn.data.pipes import scp_value
 from pyrfn.data.streams import resampled, spans
 from pyrfn.errors import UserError, suggest
-from pyrfn.training.predictor import Predictor, Recording
+from pyrfn.use.predictor import Predictor, Recording
 
 THRESHOLD = 0.7
 MAJORITY = 0.5  # a window counts for the class that has this much probability

@@ -8,20 +8,20 @@ from typing import NamedTuple
 import numpy as np
 from tqdm import tqdm
 
-from pyrfn.corpora.given import speakers_in
 from pyrfn.data.audio import Audio, read_intact, read_utterances
 from pyrfn.data.datadir import Utterance
 from pyrfn.data.signatures import agree, probe_sound
 from pyrfn.data.spellings import plain
 from pyrfn.errors import UserError, warn
 from pyrfn.files import digest, read_record
+from pyrfn.ingest.given import speakers_in
+from pyrfn.model.inference import embedding_outputs
 from pyrfn.outputs import check_output
 from pyrfn.runs import RESULTS_VERSION
 from pyrfn.scoring.backends import directions
 from pyrfn.scoring.gallery import MAX_CLIPS, Enrolled, changing, remove_speakers
-from pyrfn.tasks.inference import embedding_outputs
 from pyrfn.tasks.verification import read_background
-from pyrfn.training.predictor import Predictor, Recording, audio_of
+from pyrfn.use.predictor import Predictor, Recording, audio_of
 
 SILENT = "is silent, so it is nobody's voice; remove it"
 

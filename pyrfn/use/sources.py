@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from pyrfn.corpora.heard import digests_of
+from pyrfn.config import RunConfig
 from pyrfn.data.datadir import DataDir, Utterance, in_domains
+from pyrfn.data.heard import digests_of
 from pyrfn.data.pipes import is_pipe
 from pyrfn.errors import MissingTraining, UserError
 from pyrfn.files import read_record, write_record
+from pyrfn.model.model import Model
 from pyrfn.runs import Run
-from pyrfn.training.config import RunConfig
-from pyrfn.training.model import Model
 
 FORMAT_VERSION = 1
 

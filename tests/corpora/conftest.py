@@ -3,10 +3,10 @@ import itertools
 import numpy as np
 import pytest
 
-from pyrfn.corpora import preparation
 from pyrfn.corpora.base import Request
 from pyrfn.corpora.registry import find_corpus
 from pyrfn.data.datadir import DataDir
+from pyrfn.steps.corpus import preparation
 from tests.helpers import write_wav
 
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from pyrfn.corpora.background import background_clips
-from pyrfn.corpora.left_out import LeftOut
 from pyrfn.corpora.surroundings import noise, room_response
 from pyrfn.errors import UserError
+from pyrfn.ingest.left_out import LeftOut
 from tests.helpers import touch_all
 
 

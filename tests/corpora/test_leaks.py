@@ -3,14 +3,15 @@ import shutil
 import pytest
 import soundfile
 
-from pyrfn.corpora import decoding, demo_speakers
+from pyrfn.corpora import demo_speakers
 from pyrfn.corpora.common import CorpusInfo
-from pyrfn.corpora.leaks import check_pair, leak_sentence
-from pyrfn.corpora.listing import Entry
-from pyrfn.corpora.splitting import split_entries
+from pyrfn.data import decoding
 from pyrfn.data.datadir import Utterance
+from pyrfn.data.leaks import check_pair, leak_sentence
 from pyrfn.data.trials import Trials
 from pyrfn.errors import UserError
+from pyrfn.ingest.listing import Entry
+from pyrfn.ingest.splitting import split_entries
 from tests.helpers import write_wav
 
 CLASSES = ["cat", "dog"]

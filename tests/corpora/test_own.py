@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyrfn.corpora import own
-from pyrfn.corpora.listing import Entry
-from pyrfn.corpora.sheets import read_rows
-from pyrfn.corpora.splitting import split_entries
 from pyrfn.data.datadir import DataDir, Utterance
 from pyrfn.data.datadir_tools import validate
 from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
+from pyrfn.ingest.listing import Entry
+from pyrfn.ingest.sheets import read_rows
+from pyrfn.ingest.splitting import split_entries
 from pyrfn.scoring import Trials
 from tests.helpers import tone, write_files, write_wav
 

@@ -5,14 +5,15 @@ import shutil
 
 import pytest
 
-from pyrfn.corpora import librispeech, preparation, ravdess
+from pyrfn.corpora import librispeech, ravdess
 from pyrfn.corpora.base import Request
 from pyrfn.corpora.registry import find_corpus
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.trials import Trials
 from pyrfn.errors import UserError
-from pyrfn.recipe.options import Options
-from pyrfn.recipe.planner import make_plan
+from pyrfn.experiment.options import Options
+from pyrfn.experiment.planner import make_plan
+from pyrfn.steps.corpus import preparation
 from tests.helpers import ROOT
 
 

@@ -3,13 +3,13 @@ import shutil
 
 import pytest
 
-from pyrfn.corpora import preparation
 from pyrfn.corpora.base import Request
-from pyrfn.corpora.choice import choose
-from pyrfn.corpora.derived import with_derived, write_derived
 from pyrfn.corpora.registry import CORPORA, default_config, find_corpus
 from pyrfn.errors import UserError
+from pyrfn.ingest.derived import with_derived, write_derived
 from pyrfn.settings import Layer, read_config
+from pyrfn.steps.corpus import preparation
+from pyrfn.steps.corpus.choice import choose
 from tests.helpers import ROOT, shell, write_files
 
 

@@ -10,13 +10,13 @@ import pytest
 
 from pyrfn.corpora import devices, esc10, tau2020
 from pyrfn.corpora.common import CorpusInfo, read_clip_list
-from pyrfn.corpora.download import unpack
 from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
-from pyrfn.recipe.cost import dry_run
-from pyrfn.recipe.options import Options
-from pyrfn.recipe.planner import make_plan
+from pyrfn.experiment.cost import dry_run
+from pyrfn.experiment.options import Options
+from pyrfn.experiment.planner import make_plan
+from pyrfn.ingest.download import unpack
 from tests.helpers import ROOT, tone, touch_all, write_files, write_wav
 
 TRAIN = "filename\tscene_label\naudio/bus-lyon-1-1-a.wav\tbus\naudio/park-lyon-2-1-s1.wav\tpark\n"

@@ -12,9 +12,9 @@ from pyrfn.corpora.common import CorpusInfo, read_clip_list
 from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
-from pyrfn.recipe.cost import dry_run
-from pyrfn.recipe.options import Options
-from pyrfn.recipe.planner import make_plan
+from pyrfn.experiment.cost import dry_run
+from pyrfn.experiment.options import Options
+from pyrfn.experiment.planner import make_plan
 from tests.helpers import ROOT, touch_all, write_files
 
 SPLITS = ("train", "validation", "test")

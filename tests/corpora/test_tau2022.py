@@ -6,8 +6,8 @@ import pytest
 
 from pyrfn.corpora import tau2022
 from pyrfn.corpora.common import read_clip_list
-from pyrfn.recipe.options import Options
-from pyrfn.recipe.planner import make_plan
+from pyrfn.experiment.options import Options
+from pyrfn.experiment.planner import make_plan
 from pyrfn.report.grids import dcase_verdict
 from pyrfn.training.transfer import stand_in
 from tests.helpers import ROOT, shell, tone, touch_all, write_files, write_wav

@@ -118,6 +118,6 @@ def test_a_wrong_command_gets_one_error_and_writes_nothing(folder, line, message
 
 
 def test_scoring_and_a_recipes_bookkeeping_start_without_torch():
-    modules = "pyrfn.cli.main, pyrfn.scoring, pyrfn.recipe.lists, pyrfn.recipe.collect"
+    modules = "pyrfn.cli.main, pyrfn.scoring, pyrfn.experiment.lists, pyrfn.experiment.collect"
     code = f"import sys, {modules}; print('torch' in sys.modules)"
     assert shell(sys.executable, "-c", code).stdout == "False\n"

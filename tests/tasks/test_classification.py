@@ -8,9 +8,9 @@ import sklearn.metrics
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.ledger import Novelty
 from pyrfn.errors import UserError
+from pyrfn.model.model import Model
+from pyrfn.model.tensor_files import load_tensors, save_tensors
 from pyrfn.tasks.classification import Prediction, accuracy, breakdown, evaluate, log_loss
-from pyrfn.training.model import Model
-from pyrfn.training.tensor_files import load_tensors, save_tensors
 from tests.helpers import make_tiny_corpus, pyrfn, run_stages, tone, write_files, write_wav
 
 

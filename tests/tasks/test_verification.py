@@ -10,12 +10,12 @@ from pyrfn.corpora import demo_speakers
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
+from pyrfn.model import inference
+from pyrfn.model.inference import embed
+from pyrfn.model.model import Model
 from pyrfn.scoring import Embeddings, Scores, Trials
-from pyrfn.tasks import inference
-from pyrfn.tasks.inference import embed
 from pyrfn.tasks.verification import verify
 from pyrfn.training import start
-from pyrfn.training.model import Model
 from tests.helpers import PYRFN, ROOT, pyrfn, run_stages, shell, tone, write_files, write_wav
 
 CONFIG = f"""\

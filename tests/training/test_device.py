@@ -8,10 +8,10 @@ import pytest
 import torch
 
 from pyrfn.errors import UserError
+from pyrfn.model import device
+from pyrfn.model.cards import claim_cards
+from pyrfn.model.device import find_device
 from pyrfn.torch_build import Gpu
-from pyrfn.training import device
-from pyrfn.training.cards import claim_cards
-from pyrfn.training.device import find_device
 from tests.helpers import shell
 
 
@@ -52,7 +52,7 @@ def test_a_launchers_or_a_callers_choice_stands(chosen, monkeypatch, function, a
 
 @pytest.mark.usefixtures("chosen")
 def test_a_card_is_free_once_its_job_has_ended(tmp_path):
-    job = "from pyrfn.training.cards import claim_cards; print(*claim_cards('abc', 1))"
+    job = "from pyrfn.model.cards import claim_cards; print(*claim_cards('abc', 1))"
     assert claim_cards("abc", 1) == ["a"]
     for _ in range(2):
         done = shell(sys.executable, "-c", job, env=os.environ | {"TMPDIR": str(tmp_path)})

@@ -7,13 +7,13 @@ from torch.nn.functional import cross_entropy, kl_div
 from torch.testing import assert_close
 
 from pyrfn import Predictor
-from pyrfn.corpora import sounds
 from pyrfn.data.audio import read_audio
 from pyrfn.data.batches import Request
 from pyrfn.errors import UserError
-from pyrfn.nn.distillation import NO_LABEL, DistillationLoss, with_teacher
-from pyrfn.recipe import collect
-from pyrfn.training.model import Model
+from pyrfn.experiment import collect
+from pyrfn.model.layers.distillation import NO_LABEL, DistillationLoss, with_teacher
+from pyrfn.model.model import Model
+from pyrfn.steps.corpus import sounds
 from tests.helpers import (
     make_tiny_corpus,
     plan_for,

@@ -4,10 +4,10 @@ import pytest
 import torch
 from torch.testing import assert_close
 
-from pyrfn.methods.registry import METHODS
+from pyrfn.model.device import find_device
+from pyrfn.model.methods.registry import METHODS
 from pyrfn.runs import Run
 from pyrfn.training import replay
-from pyrfn.training.device import find_device
 from tests.helpers import trainer_for
 from tests.training.test_loop import KEYWORD_STYLE
 from tests.training.test_phases import TWO_PHASES, speaker_trainer

@@ -6,16 +6,16 @@ import torch
 from torch import nn
 
 from pyrfn import Backbone
+from pyrfn.config import RunConfig
 from pyrfn.corpora.common import Clip, write_clips, write_unlabelled
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.extract import extract
 from pyrfn.data.store import Store
-from pyrfn.methods.registry import METHODS
-from pyrfn.nn.backbones import BACKBONES
+from pyrfn.model.backbones import BACKBONES
+from pyrfn.model.methods.registry import METHODS
+from pyrfn.model.model import front_end_of, methods_of
 from pyrfn.runs import Run
-from pyrfn.training.config import RunConfig
 from pyrfn.training.loop import Trainer, open_training_set
-from pyrfn.training.model import front_end_of, methods_of
 from tests.helpers import write_wav
 
 RATE, HOP, FRAMES = 8000, 128, 20

@@ -9,7 +9,7 @@ import pytest
 import torch
 from safetensors.torch import load_file
 
-from pyrfn.methods.registry import METHODS
+from pyrfn.model.methods.registry import METHODS
 from pyrfn.training import loop
 from tests.helpers import PYRFN, call, first_batch, queued_training, trainer_for
 

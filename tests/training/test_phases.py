@@ -13,8 +13,8 @@ from torch.testing import assert_close
 from pyrfn.data.augment import Speeds
 from pyrfn.data.batches import Request
 from pyrfn.errors import UserError
-from pyrfn.recipe.options import Options
-from pyrfn.recipe.planner import make_plan
+from pyrfn.experiment.options import Options
+from pyrfn.experiment.planner import make_plan
 from pyrfn.runs import Run
 from pyrfn.steps.features import Archives, make_missing
 from pyrfn.steps.settings import training_settings

@@ -24,7 +24,7 @@ EXACT += " train.precision=float32"
 SPY = '''
 import json, os
 from pyrfn import Method
-from pyrfn.methods.crossgrad import CrossGrad
+from pyrfn.model.methods.crossgrad import CrossGrad
 
 def widen(network):
     """In float32, a rounding that tips one ReLU soon grows."""

@@ -9,13 +9,13 @@ import soundfile
 import torch
 
 from pyrfn import Predictor
+from pyrfn.config import RunConfig
 from pyrfn.data.corrections import BandGain
 from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
-from pyrfn.nn.backbones import BACKBONES
-from pyrfn.training import export as exporting
-from pyrfn.training.config import RunConfig
-from pyrfn.training.model import Model
+from pyrfn.model.backbones import BACKBONES
+from pyrfn.model.model import Model
+from pyrfn.use.onnx import graph as exporting
 from tests.helpers import ROOT, make_tiny_corpus, plan_for, pyrfn, run_stages, tone, write_wav
 
 

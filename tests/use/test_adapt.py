@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from pyrfn import Gallery, Predictor, adapt_run, export
-from pyrfn.adapt.sample import Clips
 from pyrfn.corpora.common import Clip, write_clips
-from pyrfn.corpora.given import recordings_in
 from pyrfn.errors import UserError
-from pyrfn.training.model import Model
+from pyrfn.ingest.given import recordings_in
+from pyrfn.model.model import Model
+from pyrfn.use.adapters.sample import Clips
 from tests.helpers import ROOT, pyrfn, shell, write_wav
 from tests.use.beeps import PITCHES, beep, hiss
 

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from pyrfn import Gallery
-from pyrfn.corpora.given import recordings_in
 from pyrfn.errors import UserError
+from pyrfn.ingest.given import recordings_in
+from pyrfn.model.tensor_files import load_tensors, save_tensors
 from pyrfn.scoring import Embeddings
-from pyrfn.training.tensor_files import load_tensors, save_tensors
 from tests.helpers import pyrfn, write_wav
 from tests.use.beeps import beep
 

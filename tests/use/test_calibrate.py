@@ -6,7 +6,7 @@ import pytest
 from scipy.special import log_softmax
 
 from pyrfn import Predictor, calibrate
-from pyrfn.training.tensor_files import load_tensors, save_tensors
+from pyrfn.model.tensor_files import load_tensors, save_tensors
 from tests.helpers import make_tiny_corpus, pyrfn, run_stages, tone, write_wav
 
 

@@ -33,7 +33,7 @@ def test_a_speaker_network_is_measured_by_its_eer(voices, tmp_path):
 def test_layers_that_bear_it_compute_in_int8():
     from onnx import TensorProto, helper, numpy_helper
 
-    from pyrfn.use.quantise import outputs_of, quantise
+    from pyrfn.use.onnx.quantise import outputs_of, quantise
 
     chance = np.random.default_rng(0)
     weights, clips = (chance.normal(size=(n, 300)).astype("f4") for n in (8, 50))

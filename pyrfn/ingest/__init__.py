@@ -1,0 +1,1 @@
+"""Reading users' own folders, listings and Kaldi directories, and downloading archives."""

@@ -1,0 +1,1 @@
+"""Layers and losses. They import only torch."""

@@ -1,1 +1,0 @@
-"""Layers and backbones. This package imports only torch."""

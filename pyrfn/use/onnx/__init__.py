@@ -1,0 +1,1 @@
+"""Exporting a run as an ONNX file."""

@@ -1,0 +1,170 @@
+"""Training, storing and using a run with a pretrained encoder."""
+
+import json
+import shutil
+
+import numpy as np
+import pytest
+import torch
+from safetensors.torch import load_file
+from torch.testing import assert_close
+
+from pyrfn import Predictor, adapt_run, build_backbone, export
+from pyrfn.errors import UserError
+from pyrfn.experiment import collect
+from pyrfn.model import pretrained
+from pyrfn.model.pretrained.cache import OutputCache
+from pyrfn.model.pretrained.whisper import Convolutions
+from pyrfn.runs import Run
+from tests.helpers import ROOT, plan_for, pyrfn, run_stages, shell, tiny_encoder, trainer_for
+
+STILL = "augment.shift_seconds=0 train.optimiser=adamw train.precision=float32"
+
+
+@pytest.fixture
+def encoder(work):
+    tiny_encoder(work / "encoder")
+    return str(work / "encoder")
+
+
+def weights_of(run):
+    return {name: tensor.clone() for name, tensor in load_file(run.model).items()}
+
+
+def test_a_frozen_encoder_keeps_its_weights_and_hears_each_clip_once(work, encoder, monkeypatch):
+    trainer = trainer_for(work, backbone=encoder, method="vanilla", epochs="4", set=STILL)
+    heard, forward = [], Convolutions.forward
+    monkeypatch.setattr(Convolutions, "forward", lambda s, x: heard.append(len(x)) or forward(s, x))
+    trainer.fit(cached := Run(work / "cached"))
+    assert sum(heard) == 12
+
+    weights, original = weights_of(cached), build_backbone(encoder, 3).state_dict()
+    same = {name.split(".")[0] for name in original if torch.equal(weights[name], original[name])}
+    assert same == {"stages"}
+    assert all(torch.equal(weights[n], original[n]) for n in original if n.startswith("stages"))
+    assert sum(json.loads(cached.history.read_text())["kept"]["layer_weights"]) == pytest.approx(1)
+
+    monkeypatch.setattr(OutputCache, "__call__", lambda _, inputs, network: network(inputs))
+    again = trainer_for(work, backbone=encoder, method="vanilla", epochs="4", set=STILL)
+    again.fit(plain := Run(work / "plain"))
+    assert_close(weights_of(plain), weights, atol=1e-4, rtol=1e-3)
+
+
+def test_runs_share_the_outputs_of_one_encoder_and_of_no_other(work, encoder, monkeypatch):
+    heard, forward = [], Convolutions.forward
+    monkeypatch.setattr(Convolutions, "forward", lambda s, x: heard.append(len(x)) or forward(s, x))
+
+    def clips_and_results(**options):
+        heard.clear()
+        _, [run] = run_stages(work, backbone=encoder, method="vanilla", set=STILL, **options)
+        return sum(count for count in heard if count > 1), json.loads(run.results.read_text())
+
+    first, results = clips_and_results()
+    assert first == 12 + 18
+    assert clips_and_results(force=True) == (0, results) and results["macs"] > 100_000
+    for file in work.glob("data/tiny/train/archives/encoder*/*"):
+        file.write_bytes(file.read_bytes()[:100])
+    assert clips_and_results(seeds="1")[0] == 12
+    tiny_encoder(work / "encoder")
+    assert clips_and_results()[0] == first
+
+
+def test_fine_tuning_follows_the_head_and_interpolation_lies_between(work, encoder):
+    def weights(more):
+        settings = f"{STILL} fine_tune.learning_rate=0.01 {more}"
+        return weights_of(run_stages(work, backbone=encoder, method="rfn", set=settings)[1][0])
+
+    probe, tuned = weights(""), weights("fine_tune.epochs=2")
+    between = weights("fine_tune.epochs=2 fine_tune.interpolation=0.25")
+    assert not torch.equal(probe["stages.0.first.weight"], tuned["stages.0.first.weight"])
+    for name in (name for name in probe if probe[name].is_floating_point()):
+        assert_close(between[name], 0.75 * probe[name] + 0.25 * tuned[name])
+
+
+@pytest.mark.parametrize("family", ["whisper", "wav2vec2"])
+@pytest.mark.slow
+def test_a_run_stands_alone_and_exports(work, family):
+    import onnxruntime
+
+    tiny_encoder(work / "encoder", family)
+    plan, [run] = run_stages(work, backbone=str(work / "encoder"), method="vanilla")
+    assert run.path.parent.name == "encoder_vanilla"
+    assert "revision: sha256-" in run.config.read_text()
+    collect.report(plan)
+    report = plan.report.with_suffix(".md").read_text()
+    assert "encoder †" in report and "used outside data" in " ".join(report.split())
+    shutil.rmtree(work / "encoder")
+
+    first = json.loads(run.predictions.read_text().splitlines()[0])
+    found = Predictor(run.path).predict(work / f"data/tiny/audio/{first['utterance']}.wav")
+    assert found.log_probabilities == pytest.approx(first["log_probabilities"], abs=1e-4)
+    made = export(run.path, work / "model.onnx")
+    assert made["samples"] is None
+    session = onnxruntime.InferenceSession(work / "model.onnx")
+    for length in (100, 9001, *[made["max_samples"], 6 * 16000] * (family == "whisper")):
+        x = np.random.default_rng(0).normal(0, 0.1, (2, length)).astype("f4")
+        expected = Predictor(run.path).model(torch.from_numpy(x)).detach().numpy()
+        np.testing.assert_allclose(session.run(None, {"waveforms": x})[0], expected, atol=1e-3)
+    adapt_run(run.path, work / "data/tiny/test", work / "adapted", method="batch_norm")
+    pyrfn("detect", run.path, work / f"data/tiny/audio/{first['utterance']}.wav")
+    _, [later] = run_stages(work, init_from=str(run.path), epochs="1")
+    assert json.loads(later.results.read_text())["outside_data"] == [str(work / "encoder")]
+
+
+def test_new_weights_in_the_folder_are_a_new_experiment(work, encoder):
+    _, [first] = run_stages(work, backbone=encoder, method="vanilla", epochs="1")
+    tiny_encoder(work / "encoder")
+    _, [second] = run_stages(work, backbone=encoder, method="vanilla", epochs="1")
+    assert second.path.parent.name == f"{first.path.parent.name}_2"
+
+
+def test_the_backbones_file_beats_the_corpus_and_yields_to_its_section_and_to_set(work, encoder):
+    conf = work / "conf"
+    (conf / "backbone_pretrained.yaml").write_text(
+        "train: {epochs: 7, batch_size: 5, momentum: 0.5}"
+    )
+    with (conf / "tiny.yaml").open("a") as file:
+        file.write("backbones: {pretrained: {train: {batch_size: 4}}}\n")
+    plan = plan_for(
+        work, backbone=f"bcresnet1 {encoder}", method="vanilla", set="train.momentum=0.7"
+    )
+    found = [(c.epochs, c.batch_size, c.momentum) for c in (row.config.train for row in plan.rows)]
+    assert found == [(2, 6, 0.7), (7, 4, 0.7)]
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"method": "pcen"}, "logarithm"),
+        ({"method": "bin"}, "no batch norm"),
+        ({"set": "features.num_bins=40"}, "fixed by"),
+        ({"set": "train.freeze=9"}, "has 3 stages"),
+        ({"set": "fine_tune.interpolation=0.5"}, "fine_tune.epochs"),
+        ({"set": "fine_tune.epochs=1", "method": "swad"}, "both choose the final weights"),
+    ],
+)
+def test_what_has_no_meaning_is_refused_while_planning(work, encoder, options, reason):
+    with pytest.raises(UserError, match=reason):
+        plan_for(work, backbone=encoder, **options)
+
+
+def test_without_the_extra_a_recipe_is_told_to_install_it(work, encoder, monkeypatch):
+    monkeypatch.setattr(pretrained, "find_spec", lambda _: None)
+    words = ["table", "plan", work / "conf", work, "tiny", "--backbone", encoder]
+    assert "[pretrained]" in pyrfn(*words, status=1).stderr
+    assert "pretrained" not in pyrfn(*words, "--may-install", "true", status=3).stderr
+
+
+@pytest.mark.slow
+def test_whisper_tiny_learns_real_digits_from_a_few_clips(real_data, tmp_path):
+    """The one test that downloads a model."""
+    for speaker, split in [("jackson", "train"), ("theo", "train"), ("lucas", "test")]:
+        for path in (real_data / "corpora/fsdd/recordings").glob(f"[0-4]_{speaker}_[0-3].*"):
+            (folder := tmp_path / "clips" / split / path.name[0]).mkdir(parents=True, exist_ok=True)
+            shutil.copy(path, folder)
+    options = ["--corpus", "folder", "--corpus-dir", "clips", "--backbone", "whisper_tiny"]
+    options += ["--method", "vanilla", "--work-dir", ".", "--ngpu", "0", "--nj", "1"]
+    done = shell(ROOT / "egs/kws/run.sh", *options, cwd=tmp_path)
+    assert "whisper_tiny †" in done.stdout
+    run = Run(tmp_path / "exp/folder/whisper_tiny_vanilla/seed0")
+    assert json.loads(run.results.read_text())["overall"] >= 80
