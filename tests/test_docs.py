@@ -52,17 +52,32 @@ def test_the_table_example(work):
 def keys_of(model):
     for name, field in model.model_fields.items():
         if isinstance(field.default, BaseModel):
-            yield from keys_of(type(field.default))
+            yield from (f"{name}.{key}" for key in keys_of(type(field.default)))
         elif name != "format_version":
             yield name
 
 
+def rows_of(text):
+    """For each row of a table, the names in its first cell and those in its other cells."""
+    for cells in re.findall(r"^\|(.*?)\|(.*)", text, re.MULTILINE):
+        yield [re.findall(r"`([\w.]+)`", cell) for cell in cells]
+
+
+def settings_in(name):
+    """Their whole dotted names. A heading in lower case, such as `train`, is their first part."""
+    for section in page(name).split("\n## "):
+        heading = section.partition("\n")[0]
+        prefix = f"{heading}." if heading.islower() else ""
+        yield from (prefix + key for keys, _ in rows_of(section) for key in keys)
+
+
 def test_every_setting_and_method_is_described():
-    settings = set(re.findall(r"(\w+)`", page("configuration.md")))
-    assert set(keys_of(RunConfig)) <= settings
-    assert set(keys_of(RowConfig)) <= set(re.findall(r"(\w+)`", page("rnorm.md")))
-    methods = set(re.findall(r"`(\w+)`", page("methods.md")))
-    assert {*METHODS, *(key for method in METHODS.values() for key in keys_of(method))} <= methods
+    assert set(keys_of(RunConfig)) == set(settings_in("configuration.md"))
+    assert set(keys_of(RowConfig)) == set(settings_in("rnorm.md"))
+    rows = {name: keys for names, keys in rows_of(page("methods.md")) for name in names}
+    assert set(rows) == set(METHODS) - {"vanilla"}
+    for name, keys in rows.items():
+        assert set(keys_of(METHODS[name])) <= set(keys), name
 
 
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
