@@ -18,7 +18,7 @@ import torch
 from pyrfn.model.model import Model
 from pyrfn.report.text import markdown_table
 from pyrfn.settings import Layer, read_config
-from pyrfn.steps.settings import resolve, stack
+from pyrfn.steps.resolving import resolve, stack
 from pyrfn.use.onnx.graph import export
 
 EGS = Path(__file__).parents[1] / "egs"

@@ -28,7 +28,8 @@ from pyrfn.data.extract import extract
 from pyrfn.data.store import Store
 from pyrfn.report.text import markdown_table
 from pyrfn.settings import Layer, read_config
-from pyrfn.steps.settings import backbone_defaults, resolve, stack
+from pyrfn.steps.settings import Layers
+from pyrfn.tasks import TASKS
 
 ROOT = Path(__file__).parents[1]
 # Recipe, a clip's seconds, and the batch. At the paper's 64, the plain BC-ResNet-8 needs 25 GB.
@@ -66,9 +67,7 @@ def configure(backbone: str, method: str, options: argparse.Namespace) -> RunCon
     }
     name = "dcase2024" if backbone == "cpmobile" else "paper"
     layers = read_config(ROOT / "egs" / recipe / f"conf/{name}.yaml")
-    return resolve(
-        stack([*layers, *backbone_defaults(layers, backbone), Layer(own)], backbone), None
-    )
+    return Layers(TASKS["classification"], layers).config(backbone, "", 0, None, [Layer(own)])
 
 
 def prepare(folder: Path, backbone: str, options: argparse.Namespace) -> None:

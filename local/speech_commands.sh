@@ -1,9 +1,7 @@
 #!/usr/bin/env bash
 # Speech Commands v0.01: 1,503 training, 189 validation and 189 test speakers.
 set -euo pipefail
-keywords=
-ir_dir=
 # shellcheck source=local/common.sh
 . "$(dirname "$0")/common.sh"
 
-get_and_prepare speech-commands --keywords "$keywords" ${ir_dir:+--ir-dir "$ir_dir"}
+get_and_prepare speech-commands

@@ -1,9 +1,7 @@
 #!/usr/bin/env bash
 # Speech Commands v0.02.
 set -euo pipefail
-keywords=
-ir_dir=
 # shellcheck source=local/common.sh
 . "$(dirname "$0")/common.sh"
 
-get_and_prepare speech-commands-v2 --keywords "$keywords" ${ir_dir:+--ir-dir "$ir_dir"}
+get_and_prepare speech-commands-v2

@@ -2,8 +2,7 @@
 # TAU Urban Acoustic Scenes 2020 Mobile: 13,962 training clips from devices A to S3, and 2,968 test
 # clips from A to S6. An older release of the lists has 13,965 and 2,970.
 set -euo pipefail
-ir_dir=
 # shellcheck source=local/common.sh
 . "$(dirname "$0")/common.sh"
 
-get_and_prepare tau2020 ${ir_dir:+--ir-dir "$ir_dir"}
+get_and_prepare tau2020

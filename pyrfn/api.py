@@ -13,6 +13,7 @@ from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.steps import evaluate as testing
 from pyrfn.steps import train as training
 from pyrfn.steps.settings import training_settings
+from pyrfn.tasks import task_of
 
 DIAGNOSIS_VERSION = 1
 
@@ -26,8 +27,8 @@ def train(
     *,
     backbone: str = "",
     method: str = "",
-    seed: int | str = "",
-    epochs: int | str = "",
+    seed: int | None = None,
+    epochs: int | None = None,
     valid: Place | None = None,
     set: str = "",
     init_from: Place = "",
@@ -43,11 +44,9 @@ def train(
     """
     data_dir, run = Path(data_dir), Run(Path(run_dir))
     teachers = [teacher] if isinstance(teacher, str | Path) else teacher
-    trusted = "" if isinstance(trust_code, bool) else ",".join(trust_code)
     settings = training_settings(
-        Path(config), data_dir, set, ngpu=ngpu, teachers=list(map(str, teachers)),
-        trust_code=trust_code is True, trust=trusted, init_from=str(init_from),
-        backbone=backbone, method=method, seed=str(seed), epochs=str(epochs),
+        Path(config), data_dir, backbone=backbone, method=method, seed=seed, epochs=epochs, set=set,
+        init_from=init_from, teachers=list(map(str, teachers)), ngpu=ngpu, trust_code=trust_code,
     )  # fmt: skip
     if run.path.is_file() or run.path.resolve() == data_dir.resolve():
         raise UserError(f"{run_dir}: a run needs a folder of its own")
@@ -69,7 +68,7 @@ def evaluate(
         raise UserError(f"--out-dir {out_dir}: would overwrite a run's own results; name another")
     run = Run(Path(run_dir))
     model = testing.load(run.path, device, trust_code)
-    data = labelled(Path(data_dir), model.task.label_table, path_pattern)
+    data = labelled(Path(data_dir), task_of(model.config).label_table, path_pattern)
     if out_dir:
         tested = testing.evaluate(model, run, data, Path(out_dir), allow_heard=allow_heard)
     else:

@@ -5,46 +5,16 @@ from pathlib import Path
 from typing import Any, Literal, Self
 
 import yaml
-from pydantic import Field, NonNegativeInt, field_validator, model_validator
+from pydantic import Field, NonNegativeInt, model_validator
 
 from pyrfn.data.config import AugmentConfig, FeatureConfig
-from pyrfn.errors import suggest
 from pyrfn.files import check_version, write_file
 from pyrfn.plugins import is_import_path
 from pyrfn.scoring.config import ScoringConfig
 from pyrfn.settings import Layer, Settings
-from pyrfn.tasks import TASKS
 
 FORMAT_VERSION = 1
 MAX_SEED = 2**32 - 1
-# The settings that stored runs may lack, each with the value that such a run was trained with. It
-# is not taken from the default, so that changing a default never passes an old run off as new.
-ADDED_SETTINGS: dict[str, Any] = {
-    "augment": {
-        "negatives": {"probability": 0, "cut_share": 0.35, "context": 0.5, "data": "negatives"},
-        "speed_change": 0,
-        "speeds": [],
-        "noise_or_reverb": None,
-        "noise": {"snr_db_by_name": {}},
-        "specaugment": {"fill": "zero"},
-    },
-    "data": {"validation": None},
-    "train": {
-        "distinct_labels": False, "keep": "last", "average_fraction": 0.1, "label_smoothing": 0,
-        "freeze": "auto", "round_steps": "each_epoch",
-    },
-    "verification": {"margin_ramp": None},
-    "fine_tune": {
-        "epochs": 0, "learning_rate": 3e-5, "final_learning_rate": 1e-5, "warmup_fraction": 0.1,
-        "batch_size": None, "crop_seconds": None, "margin": None, "interpolation": 1,
-    },
-    "distillation": {
-        "teachers": [], "weight": 0.9, "temperature": 1, "targets": "stored", "unlabelled": None,
-        "unlabelled_ratio": 1,
-    },
-}  # fmt: skip
-ADDED_METHOD_SETTINGS = {"mixstyle": {"stages": None}, "freq_mixstyle": {"stages": None}}
-ADDED_BACKBONE_OPTIONS = {"cnn_trad_fpool3": {"head_range": None, "norm_eps": 1e-5}}
 AUTO = "auto"  # as data.validation
 
 
@@ -217,13 +187,6 @@ class RunConfig(Settings):
     scoring: ScoringConfig = ScoringConfig()
     runtime: RuntimeConfig = RuntimeConfig()
 
-    @field_validator("task")
-    @classmethod
-    def _is_a_task(cls, name: str) -> str:
-        if name not in TASKS:
-            raise ValueError(f"unknown task '{name}'; {suggest(name, TASKS)}")
-        return name
-
     @model_validator(mode="after")
     def _sets_only_what_its_task_reads(self) -> Self:
         for name in sorted(self._unread):
@@ -266,21 +229,11 @@ class RunConfig(Settings):
     @property
     def verifies(self) -> bool:
         """Whether the network gives embeddings rather than classes."""
-        return TASKS[self.task].outputs == "embeddings"
-
-    @property
-    def label_table(self) -> str:
-        """The data directory's table of training targets."""
-        return TASKS[self.task].label_table
-
-    @property
-    def metric(self) -> str:
-        return TASKS[self.task].metric
+        return self.task == "verification"
 
     @property
     def _unread(self) -> set[str]:
-        of_any = {name for task in TASKS.values() for name in task.sections}
-        return of_any.difference(TASKS[self.task].sections)
+        return set() if self.verifies else {"verification", "scoring"}
 
     @classmethod
     def from_layer(cls, layer: Layer) -> Self:
@@ -301,18 +254,3 @@ class RunConfig(Settings):
     def import_paths(self) -> list[str]:
         """The user's own classes that building this run would import."""
         return [name for name in [self.backbone, *self.method.split("+")] if is_import_path(name)]
-
-
-def completed(stored: dict[str, Any]) -> dict[str, Any]:
-    """A stored run's settings, with those that a later release has added."""
-    return (Layer(ADDED_SETTINGS) | with_stored_parts(Layer(stored))).values
-
-
-def with_stored_parts(stored: Layer) -> Layer:
-    """A stored run spells out its backbone's and methods' settings, so one that it lacks is new."""
-    used = stored.section("methods").values
-    added = {
-        "methods": {name: own for name, own in ADDED_METHOD_SETTINGS.items() if name in used},
-        "backbone_options": ADDED_BACKBONE_OPTIONS.get(str(stored.values.get("backbone"))),
-    }
-    return Layer({section: own for section, own in added.items() if own}) | stored

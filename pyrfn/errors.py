@@ -19,6 +19,10 @@ class MissingTraining(UserError):
     """A run's training data is needed, and is not where the run says."""
 
 
+class MissingFeatures(UserError):
+    """A data directory's archives are needed, and stage 2 has not written them."""
+
+
 class MissingExtra(UserError):
     """The extra `pretrained` is needed, which a recipe can install."""
 

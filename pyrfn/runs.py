@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pyrfn.errors import UserError, some_of, suggest
-from pyrfn.files import read_record
+from pyrfn.files import numbered_lines, read_record
 
 RESULTS_VERSION = 1  # of results.json, and of the predictions or curves beside it
 HISTORY_VERSION = 1
@@ -128,6 +128,23 @@ class Run:
     @property
     def lock(self) -> Path:
         return self.home / ".lock"
+
+    @property
+    def failure(self) -> Path:
+        """Why a run that has no log has no result."""
+        return self.path / "failure.txt"
+
+    def state(self) -> str:
+        """Of one that has no result, in a few words."""
+        if self.failure.exists():
+            return self.failure.read_text()
+        lines = [line for _, line in numbered_lines(self.log)] if self.log.exists() else []
+        _, failed, cause = (lines[-1] if lines else "").partition("failed: ")
+        if failed:
+            return failed + cause
+        if self.is_trained:
+            return "trained but not tested"
+        return "interrupted" if self.log.exists() else "not started"
 
     def read_adaptation(self) -> dict[str, Any]:
         """Empty for a run that was trained."""

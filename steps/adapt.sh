@@ -3,7 +3,7 @@
 set -euo pipefail
 help_message="usage: steps/adapt.sh [options] RUN_DIR DATA_DIR OUT_RUN_DIR
 Adapts a finished run to the audio of DATA_DIR, reading no label, and writes it as a new run.
-  --method NAME           auto (the default), or one that docs/adapting.md lists
+  --method NAME           auto (the default), or one that docs/deployment.md lists
   --minutes N             the most audio to read of each domain (default 10)
   --pool true             adapt once to all the domains in utt2domain
   --train DATA_DIR        the run's training data, if it has moved

@@ -8,7 +8,7 @@ help_message+="
   --trust-code true       let the files name your own classes"
 
 # shellcheck source=path.sh
-. "$(dirname "${BASH_SOURCE[0]}")/../path.sh"
+. "$(cd "$(dirname "$0")/.." && pwd)/path.sh" # the recipe's own, as in Kaldi
 # shellcheck source=utils/parse_options.sh
 . "$PYRFN_ROOT/utils/parse_options.sh"
 # shellcheck source=utils/launch.sh

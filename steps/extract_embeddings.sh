@@ -11,4 +11,4 @@ device=cpu
 (($# == 3)) || usage
 
 pass_on device trust_code trust
-one_job embed "$3" "$(gpus_for "$device")" pyrfn step evaluate --embed "${options[@]}" -- "$@"
+one_job embed "$3" "$(gpus_for "$device")" pyrfn step embed "${options[@]}" -- "$@"

@@ -14,18 +14,20 @@ set='' backbone='' method='' training=false
 config=$1 data=$2
 [[ -d $data ]] || die "$data: no such folder"
 
-cmd=${cmd:-run.pl} local=false
-[[ $cmd != *run.pl* ]] || local=true
-pass_on set backbone method training local trust_code trust
+pass_on set backbone method training trust_code trust
+features=(pyrfn step features "${options[@]}")
+utterances=$(grep -cs . "$data/utt2spk" || true)
+cmd=${cmd:-run.pl} jobs=$((utterances < nj ? utterances : nj))
 
-extract() {
-  local waiting jobs archives
-  waiting=$(pyrfn step features "${options[@]}" -- "$config" "$data" "$nj")
-  read -r jobs archives <<<"$waiting"
-  ((jobs > 0)) || return 0
+in_jobs() {
   launch "$cmd" "$jobs" "--num-threads 1" "$data/archives/log/extract.JOB.log" \
-    pyrfn step extract -- "$archives" "$data" JOB "$jobs"
-  pyrfn step merge -- "$archives" "$data" "$jobs"
+    "${features[@]}" --job JOB --jobs "$jobs" -- "$config" "$data"
+  "${features[@]}" --join --jobs "$jobs" -- "$config" "$data"
 }
-with_lock "$data/archives/.lock" extract
+# For a few utterances, starting jobs on this machine takes longer than the work.
+if ((jobs == 0)) || [[ $cmd == *run.pl* && ($jobs -eq 1 || $utterances -lt 500) ]]; then
+  "${features[@]}" -- "$config" "$data"
+else
+  with_lock "$data/archives/.lock" in_jobs
+fi
 echo "$data: its features are ready" >&2

@@ -12,4 +12,4 @@ method='' seed=0 set=''
 (($# == 4)) || usage
 
 pass_on method seed set
-one_job normalise "$4" 0 pyrfn step system "${options[@]}" --out-dir="$4" -- "${@:1:3}" normalise
+one_job normalise "$4" 0 pyrfn step normalise "${options[@]}" -- "$@"

@@ -9,6 +9,6 @@ plan=''
 # shellcheck source=steps/common.sh
 . "$(dirname "$0")/common.sh"
 
-[[ -z $plan || $# -gt 0 ]] || exec pyrfn table report -- "$plan"
+[[ -z $plan || $# -gt 0 ]] || exec pyrfn step report -- "$plan"
 [[ -z $plan && $# -ge 2 ]] || usage
 one_job report "$1" 0 pyrfn step report -- "$@"

@@ -19,7 +19,7 @@ EMBEDDINGS_DIR comes from steps/extract_embeddings.sh, or is any toolkit's scp, 
 train_embeddings='' train_utt2spk='' backend='' norm='' top='' enrol_map='' utt2domain='' cmd=''
 adapt='' adapt_embeddings='' nj=1 allow_heard=false
 # shellcheck source=path.sh
-. "$(dirname "$0")/../path.sh"
+. "$(cd "$(dirname "$0")/.." && pwd)/path.sh"
 # shellcheck source=utils/parse_options.sh
 . "$PYRFN_ROOT/utils/parse_options.sh"
 # shellcheck source=utils/launch.sh

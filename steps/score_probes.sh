@@ -6,8 +6,9 @@ Enrols the clients of CORPUS_DIR/enrol and a cohort, scores every probe of dev a
 and writes the score files and trial lists into SYSTEM_DIR.
   --seed N, --set \"key=value ...\"
   --sv-run DIR            with backbone=embeddings, the run of egs/sv that makes them
-  --device cuda           compute those on a GPU"
-seed=0 set='' sv_run='' device=cpu
+  --device cuda           compute those on a GPU
+  --force true            score again"
+seed=0 set='' sv_run='' device=cpu force=false
 # shellcheck source=steps/common.sh
 . "$(dirname "$0")/common.sh"
 (($# == 3)) || usage
@@ -15,14 +16,14 @@ cmd=${cmd:-run.pl} log=$3/log needs="--num-threads 1"
 [[ $device != cuda ]] || needs+=" --gpu 1"
 
 pass_on seed set sv_run device trust_code
-system=(pyrfn step system "${options[@]}" "$@")
+probes=(pyrfn step probes "${options[@]}" "$@") finished=$3/system.json
 score() {
-  local waiting
-  waiting=$("${system[@]}" open-scores)
-  ((waiting)) || return 0
-  launch "$cmd" 1 "$needs" "$log/enrol.JOB.log" "${system[@]}" enrol
+  pass_on force
+  "${probes[@]}" open "${options[@]}"
+  [[ ! -f $finished ]] || return 0
+  launch "$cmd" 1 "$needs" "$log/enrol.JOB.log" "${probes[@]}" enrol
   launch "$cmd" "$nj" "--num-threads 1" "$log/score.JOB.log" \
-    "${system[@]}" score --job JOB --jobs "$nj"
-  "${system[@]}" merge --jobs "$nj"
+    "${probes[@]}" score --job JOB --jobs "$nj"
+  "${probes[@]}" merge --jobs "$nj"
 }
 with_lock "$3/.lock" score

@@ -1,7 +1,13 @@
 #!/usr/bin/env bash
-# Trains every JOBS-th run of a recipe's list, from the JOB-th on, in one process. It serves --tune.
-# usage: steps/train_list.sh LIST JOB JOBS
+# shellcheck disable=SC2034  # the options are read by name
 set -euo pipefail
-# shellcheck source=path.sh
-. "$(dirname "$0")/../path.sh"
-exec pyrfn step train-list -- "$@"
+help_message="usage: steps/train_list.sh [options] LIST JOB JOBS
+Trains every JOBS-th run of a plan's list, from the JOB-th on, in one process. It serves --tune.
+  --force true            start the runs again"
+force=false
+# shellcheck source=steps/common.sh
+. "$(dirname "$0")/common.sh"
+(($# == 3)) || usage
+
+pass_on force
+exec pyrfn step train-list "${options[@]}" --job "$2" --jobs "$3" -- "$1"

@@ -13,17 +13,15 @@ seed=0 set='' force=false
 cmd=${cmd:-run.pl} log=$3/log
 
 pass_on seed set
-system=(pyrfn step system "${options[@]}" "$@")
+ubm=(pyrfn step ubm "${options[@]}" "$@") unfinished=$3/unfinished
 train() {
-  local waiting
   pass_on force
-  waiting=$("${system[@]}" open-ubm "${options[@]}")
-  launch "$cmd" "$waiting" "--num-threads 1" "$log/kmeans.JOB.log" "${system[@]}" kmeans
-  [[ $waiting == 0 ]] || waiting=$("${system[@]}" open-ubm)
-  while ((waiting)); do
+  "${ubm[@]}" open "${options[@]}"
+  [[ ! -f $unfinished ]] || launch "$cmd" 1 "--num-threads 1" "$log/kmeans.JOB.log" "${ubm[@]}" kmeans
+  while [[ -f $unfinished ]]; do
     launch "$cmd" "$nj" "--num-threads 1" "$log/accumulate.JOB.log" \
-      "${system[@]}" accumulate --job JOB --jobs "$nj"
-    waiting=$("${system[@]}" update --jobs "$nj")
+      "${ubm[@]}" accumulate --job JOB --jobs "$nj"
+    "${ubm[@]}" update --jobs "$nj"
   done
 }
 with_lock "$3/.lock" train

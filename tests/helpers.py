@@ -13,13 +13,14 @@ import soundfile
 
 from pyrfn.cli.main import app, main
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips, write_unlabelled
+from pyrfn.data import features
 from pyrfn.experiment import lists
-from pyrfn.experiment.experiments import assign_runs
+from pyrfn.experiment.cost import Cost
+from pyrfn.experiment.graph import Graph
 from pyrfn.experiment.options import Options
 from pyrfn.experiment.planner import make_plan
 from pyrfn.runs import Run
 from pyrfn.scoring import Embeddings, ScoreMatrix, Trials
-from pyrfn.steps import features
 from pyrfn.training.loop import Trainer, open_training_set
 
 ROOT = Path(__file__).parents[1]
@@ -132,17 +133,27 @@ def all_pairs(enrolments, tests):
     return Trials.of((e, t, e.split("-")[0] == t.split("-")[0]) for e in enrolments for t in tests)
 
 
+def plan_of(conf_dir, work_dir, corpus, **options):
+    given = {"conf_dir": conf_dir, "work_dir": work_dir, "corpus": corpus}
+    return make_plan(Options.parse(given | options))
+
+
 def plan_for(work_dir, **options):
-    return make_plan(Options(work_dir / "conf", work_dir, "tiny", **options))
+    return plan_of(work_dir / "conf", work_dir, "tiny", **options)
+
+
+def dry_run(plan):
+    return Cost(plan).dry_run([])
 
 
 def extract_features(plan, nj=1):
-    for stores in plan.stores().values():
-        count = features.count_jobs(stores, nj)
-        for job in range(1, count + 1):
-            features.extract_job(stores, job, count)
-        features.merge(stores, count)
-    lists.check_data(plan)
+    """Start the plan, and do its stage 2. Returns its folder."""
+    folder = lists.start(plan)
+    for stores in reversed(plan.stores().values()):
+        for job in range(1, nj + 1):
+            features.extract_job(stores, job, nj)
+        features.merge(stores, nj)
+    return folder
 
 
 def call(*arguments):
@@ -150,8 +161,8 @@ def call(*arguments):
     app(list(map(str, arguments)), standalone_mode=False)
 
 
-def listed(plan_dir, name, force=False):
-    lists.write_list(plan_dir, name, force=force)
+def listed(plan_dir, name):
+    call("plan", "update", plan_dir)
     with (plan_dir / f"{name}.tsv").open() as file:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
 
@@ -163,34 +174,38 @@ def training_words(line):
 
 def queued_training(work_dir, **options):
     """The words that train a plan's first run, and that run."""
-    extract_features(plan := plan_for(work_dir, **options))
-    line = listed(plan.write(), "untrained")[0]
+    line = listed(extract_features(plan_for(work_dir, **options)), "untrained")[0]
     return training_words(line), Run(Path(line["RUN_DIR"]))
 
 
 def trainer_for(work_dir, **options):
     plan = plan_for(work_dir, **options)
     extract_features(plan)
-    config = plan.rows[0].config
-    return Trainer(config, open_training_set(config, plan.corpus_dir))
+    config = plan.cells[0].config
+    return Trainer(config, open_training_set(config, plan.data.path))
 
 
 def first_batch(trainer):
     return trainer.data[trainer.data.shuffled(6, np.random.default_rng(0))[0]]
 
 
-def run_stages(work_dir, nj=1, force=False, **options):
-    """Stages 2 to 4 in this process. Returns the plan and its runs."""
+def run_stages(work_dir, nj=1, **options):
+    """Stages 2 to 4 in this process. Returns the plan and its runs. `plan` links to its folder."""
     plan = plan_for(work_dir, **options)
-    folder = plan.write(work_dir / "plan")
-    extract_features(plan, nj)
-    for line in listed(folder, "untrained", force):
-        call(*training_words(line))
+    folder, forced = extract_features(plan, nj), ["--force"] * plan.options.force
+    (work_dir / "plan").unlink(missing_ok=True)
+    (work_dir / "plan").symlink_to(folder)
+    if plan.options.tune and listed(folder, "trials"):
+        call("step", "train-list", *forced, folder / "trials.tsv")
+    for line in listed(folder, "untrained"):
+        call(*training_words(line), *forced)
+    for line in listed(folder, "twins"):
+        call("step", "copy-twin", line["CONFIG"], line["TWIN_DIR"], line["RUN_DIR"])
     for line in listed(folder, "untested"):
         options = ["--device", line["DEVICE"], "--trust", line["CLASSES"]]
-        options += ["--allow-heard"] * plan.allow_heard
+        options += ["--allow-heard"] * plan.options.allow_heard
         call("step", "evaluate", *options, line["RUN_DIR"], line["TEST_DIR"], line["RUN_DIR"])
-    return plan, [planned.run for planned in assign_runs(plan, claim=False)]
+    return plan, [planned.run for planned in Graph(plan).required_runs()]
 
 
 def shell(*command, cwd=None, env=None, status=0):

@@ -9,9 +9,7 @@ from torch.testing import assert_close
 
 import pyrfn as package
 from pyrfn.errors import UserError
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
-from tests.helpers import ROOT, pyrfn, run_stages
+from tests.helpers import ROOT, plan_of, pyrfn, run_stages
 
 
 def test_python_trains_and_tests_as_a_recipe_does(work):
@@ -53,7 +51,7 @@ def test_runs_are_listed_with_what_tells_them_apart(work, capsys):
 
 def test_a_table_adds_rows_to_one_that_it_extends(tmp_path):
     def rows(table):
-        return make_plan(Options(ROOT / "egs/sv/conf", tmp_path, "ravdess", table=str(table))).rows
+        return plan_of(ROOT / "egs/sv/conf", tmp_path, "ravdess", table=str(table)).cells
 
     lines = f"extends: {ROOT}/egs/sv/conf/table4.yaml\nrows:\n  - {{method: ln, backbone: bcresnet1"
     (mine := tmp_path / "mine.yaml").write_text(lines + "}\n")

@@ -7,7 +7,7 @@ import torch
 from pyrfn import cores
 from pyrfn.config import RuntimeConfig
 from pyrfn.errors import UserError
-from pyrfn.experiment.lists import launcher_options
+from pyrfn.experiment.graph import Graph
 from pyrfn.launcher import local
 from pyrfn.launcher.request import parse
 from tests.helpers import plan_for, shell, trainer_for
@@ -83,7 +83,7 @@ def test_training_keeps_to_its_share(work, monkeypatch):
 def test_only_a_local_launcher_is_told_a_runs_size(work):
     def options(batch, **more):
         plan = plan_for(work, ngpu=1, set=f"train.batch_size={batch}", **more)
-        return launcher_options(plan, "untrained")
+        return Graph(plan).pipeline.launcher_options("untrained")
 
     small, large = (int(options(n, local=True).split("--gpu-mem")[1]) for n in (6, 60_000))
     assert small < 5000 and large > 20_000

@@ -44,7 +44,7 @@ def test_the_library_example():
 
 def test_the_table_example(work):
     (work / "relaxation.yaml").write_text(blocks("tables.md", "yaml")[0])
-    rows = plan_for(work, table=str(work / "relaxation.yaml")).rows
+    rows = plan_for(work, table=str(work / "relaxation.yaml")).cells
     assert [row.name for row in rows[1:]] == ["bcresnet1_rfn_0.2", "bcresnet1_rfn_0.8"]
     assert rows[2].config.methods["rfn"]["relaxation"] == 0.8
 

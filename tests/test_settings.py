@@ -9,7 +9,7 @@ from tests.helpers import plan_for
 
 def configured(work, text, **options):
     (work / "my.yaml").write_bytes(text.encode())
-    return plan_for(work, config=str(work / "my.yaml"), **options).rows[-1].config
+    return plan_for(work, config=str(work / "my.yaml"), **options).cells[-1].config
 
 
 words = st.text("abc09._-/+", min_size=1).filter(lambda word: word[0].isalnum())

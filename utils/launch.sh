@@ -55,7 +55,7 @@ for_launcher() {
 _is_own_launcher() {
   local path
   path=$(command -v "$1")
-  [[ $path -ef $PYRFN_ROOT/utils/run_local.sh || $path -ef $PYRFN_ROOT/utils/run_slurm.sh ]]
+  [[ $path -ef $PYRFN_ROOT/utils/${path##*/} ]]
 }
 
 # Kaldi's launchers put the log's path into shell commands unquoted, so a folder with a blank or the

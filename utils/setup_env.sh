@@ -22,6 +22,11 @@ if active=$(command -v pyrfn) && ! [[ $active -ef $venv/bin/pyrfn ]]; then
   exit 0
 fi
 
+if [[ ! -f $root/pyproject.toml ]]; then
+  echo "$0: pyrfn is not found; activate an environment that has it, or mend path.sh" >&2
+  exit 1
+fi
+
 # Written last, so that an interrupted install or a changed pyproject.toml is installed again.
 stamp=$venv/installed
 state="$root $(cksum <"$root/pyproject.toml")"

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
 # usage: utils/validate_data_dir.sh [--no-wav] [--no-spk-sort] DIR
 # shellcheck source=path.sh
-. "$(dirname "$0")/../path.sh"
+. "$(cd "$(dirname "$0")/.." && pwd)/path.sh"
 exec pyrfn data validate "$@"

@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# How jobs are launched; nothing else changes for a cluster. See docs/clusters.md.
+# How jobs are launched; nothing else changes for a cluster. See docs/performance.md.
 #   run.pl                                 this machine
 #   run.pl --jobs-per-gpu 1                the same, but small runs do not share a card
 #   slurm.pl --mem 4G --time 12:00:00      Slurm, as set out in conf/slurm.conf

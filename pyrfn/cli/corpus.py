@@ -44,11 +44,7 @@ def get(
 
 
 @app.command(context_settings=OPEN_OPTIONS)
-def prepare(
-    words: Words,
-    task: Task = "",
-    mild: Annotated[bool, typer.Option("--mild", hidden=True)] = False,
-) -> None:
+def prepare(words: Words, task: Task = "") -> None:
     """Write a corpus's data directories into DATA, such as data/esc10.
 
     The NAME `sounds` lists a folder of noises or room responses as the one data directory DATA.
@@ -58,36 +54,25 @@ def prepare(
     from pyrfn.data.datadir_tools import make_way
     from pyrfn.steps.corpus import preparation, sounds
 
-    (name, source, data), options = _parse(words, "NAME SOURCE DATA")
+    (name, source, data), options = parse_words(words, "NAME SOURCE DATA")
     if name == "sounds":
         make_way(Path(data))
         sounds.prepare(Path(source), Path(data))
         return
-    corpus = find_corpus(name + "_mild" * mild, task)
+    corpus = find_corpus(name, task)
     request = Request(task or corpus.recipes[0], options)
     preparation.prepare(corpus, Path(source), Path(data), request)
 
 
-@app.command(context_settings=OPEN_OPTIONS, hidden=True)
-def choose(words: Words, task: Task = "", stage: int = 0, dry_run: str = "false") -> None:
-    """Print the shell variables that `prepare_corpus` sets, as name=value."""
-    from pyrfn.steps.corpus import choice
-
-    (typed, data), options = _parse(words, "NAME DATA")
-    chosen = choice.choose(typed, task, Path(data), stage, options, dry_run == "true")
-    values = {"corpus": chosen.name, "key": chosen.key, "stage": chosen.stage, **chosen.options}
-    print("\n".join(f"{name}={value}" for name, value in values.items()))
-
-
-def _parse(words: list[str], usage: str) -> tuple[list[str], dict[str, str]]:
+def parse_words(words: list[str], usage: str) -> tuple[list[str], dict[str, str]]:
     arguments, options, rest = [], {}, iter(words)
     for word in rest:
         if not word.startswith("--"):
             arguments.append(word)
             continue
         name, equals, joined = word[2:].partition("=")
-        if (value := joined if equals else next(rest, None)) is None or "\n" in value:
-            raise UserError(f"--{name} needs a value of one line")
+        if (value := joined if equals else next(rest, None)) is None:
+            raise UserError(f"--{name} needs a value")
         options[name.replace("-", "_")] = value
     if len(arguments) != len(usage.split()):
         raise UserError(f"expected {usage}; see --help")

@@ -24,7 +24,9 @@ Domain = Annotated[
 PathPattern = Annotated[
     str, typer.Option(help="What the paths in a folder say, such as '{label}_{domain}_*'.")
 ]
-Trust = Annotated[str, typer.Option(hidden=True, help="The only classes to import, with commas.")]
+Trust = Annotated[
+    str, typer.Option(metavar="CLASSES", help="Import only these, with commas between.")
+]
 
 
 def evaluate(
@@ -44,7 +46,8 @@ def evaluate(
     """Test a trained run on a data directory, by domain: accuracy and log loss, or EER."""
     from pyrfn import api
     from pyrfn.data.ledger import leak_note
-    from pyrfn.steps.report import task_of
+    from pyrfn.tasks import task_of_results
+    from pyrfn.tasks.base import NetworkTask
 
     results = api.evaluate(
         run_dir, data_dir, out_dir=out_dir, path_pattern=path_pattern, allow_heard=allow_heard,
@@ -53,8 +56,10 @@ def evaluate(
     if as_json:
         print(json.dumps(results, indent=2))
     else:
+        task = task_of_results(results)
+        assert isinstance(task, NetworkTask)
         print(f"{data_dir}: {results['utterances']} utterances")
-        print(task_of(results).as_text(results), leak_note(results), sep="\n")
+        print(task.as_text(results), leak_note(results), sep="\n")
 
 
 def embed(

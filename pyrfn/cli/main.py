@@ -20,10 +20,10 @@ from pyrfn.cli import (
     metrics,
     new_recipe,
     normalize,
+    plan,
     runs,
     score,
     step,
-    table,
     train,
     use,
 )
@@ -49,8 +49,8 @@ for command in (
 app.add_typer(normalize.app, name="normalize")
 app.add_typer(data.app, name="data")
 app.add_typer(corpus.app, name="corpus")
-app.add_typer(step.app, name="step", hidden=True)
-app.add_typer(table.app, name="table", hidden=True)
+app.add_typer(step.app, name="step")
+app.add_typer(plan.app, name="plan")
 
 
 def _print_version(asked: bool) -> None:
@@ -79,10 +79,7 @@ def main() -> None:
         if sys.argv[1:2] == ["launch"] and sys.argv[2:]:  # Kaldi's options follow no parser's rules
             sys.exit(launch(sys.argv[2], sys.argv[3:]))
         limit_threads()
-        if sys.argv[1:2] == ["recipe"]:
-            from pyrfn.cli import released
-
-            return released.call(sys.argv[2:])
+        new_recipe.refuse_copied_scripts(sys.argv[1:2])
         app()
     except UserError as error:
         sys.exit(f"pyrfn: error: {error}")

@@ -1,186 +1,228 @@
-"""`pyrfn step`: the calls that `steps/*.sh` make. The scripts are the public interface."""
+"""`pyrfn step`: the work of the scripts in `steps/`, which add the launching of jobs."""
 
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Annotated, Literal
 
 import typer
 
-from pyrfn.errors import UserError
+from pyrfn.cli.evaluate import AllowHeard, Device, RunDir, Trust, TrustCode
+from pyrfn.errors import DIVERGED, UserError, warn
+from pyrfn.runs import Run
 
-if TYPE_CHECKING:
-    from pyrfn.data.store import Store
-    from pyrfn.model.model import Model
-    from pyrfn.tasks.rnorm.system import System
+app = typer.Typer(help="The work of one script in steps/, without a launcher.")
 
-app = typer.Typer(help="The calls that steps/*.sh make.")
-
-FEWEST_TO_SHARE = 500  # utterances; for fewer, starting jobs takes longer than the work
+Job = Annotated[int, typer.Option(min=0, help="Do only this share of the work, from 1 up.")]
+Jobs = Annotated[int, typer.Option(min=1, help="How many shares there are.")]
+Set = Annotated[str, typer.Option(help='"key=value ..." to lay over CONFIG.')]
+Force = Annotated[bool, typer.Option("--force", help="Start again.")]
 
 
 @app.command()
 def subset_speakers(corpus_dir: Path, count: int) -> None:
-    from pyrfn.corpora.speech_commands import write_speaker_subset
+    """Write CORPUS_DIR/train_spk<COUNT>, of Speech Commands' first training speakers."""
+    from pyrfn.corpora.speech_commands import speaker_subset
 
-    write_speaker_subset(corpus_dir, count)
+    (part := speaker_subset(corpus_dir, count)).write()
+    print(f"{part.path}: {len(part.ids)} clips of {count} speakers")
 
 
 @app.command()
 def features(
-    config: Path, data_dir: Path, nj: int, training: bool = False, local: bool = False,
-    set: str = "", backbone: str = "", method: str = "", trust_code: bool = False, trust: str = "",
+    config: Path, data_dir: Path, job: Job = 0, jobs: Jobs = 1, join: bool = False,
+    training: bool = False, set: Set = "", backbone: str = "", method: str = "",
+    trust_code: TrustCode = False, trust: Trust = "",
 ) -> None:  # fmt: skip
-    """Print how many jobs the missing archives need, and name those. A small job is done now."""
+    """Write the archives that are missing. Shares that jobs have written need a --join."""
+    from pyrfn.data import features as work
     from pyrfn.data.datadir import DataDir
-    from pyrfn.steps import features
+    from pyrfn.data.datadir_tools import validate
+    from pyrfn.steps.features import Archives
     from pyrfn.steps.settings import read_settings
 
     settings = read_settings(
-        config, data_dir.parent, set, trust_code=trust_code, trust=trust,
-        backbone=backbone, method=method,
+        config, data_dir.parent, set=set, backbone=backbone, method=method,
+        trust_code=trust_code or trust.split(","),
     )  # fmt: skip
-    archives, data = features.Archives.of(settings, training=training), DataDir(data_dir)
-    jobs = features.count_jobs(stores := archives.stores(data), nj)
-    if jobs == 0 or (local and (jobs == 1 or len(data.ids) < FEWEST_TO_SHARE)):
-        features.extract_job(stores, 1, 1)
-        features.merge(stores, 1)
-        jobs = 0
-    print(jobs, archives.model_dump_json())
+    stores = Archives.of(settings, training=training).stores(DataDir(data_dir))
+    if job:
+        work.extract_job(stores, job, jobs)
+        return
+    if not join:
+        validate(data_dir, speaker_order=False)
+        work.make_missing(stores)
+    work.merge(stores, jobs)
 
 
 @app.command()
-def extract(archives: str, data_dir: Path, job: int, jobs: int) -> None:
-    from pyrfn.steps.features import extract_job
-
-    extract_job(_stores(archives, data_dir), job, jobs)
-
-
-@app.command()
-def merge(archives: str, data_dir: Path, jobs: int) -> None:
-    from pyrfn.steps import features
-
-    features.merge(_stores(archives, data_dir), jobs)
-
-
-@app.command()
-def train_list(runs: Path, job: int, jobs: int) -> None:
-    """Train a share of a plan's list in this one process. A failed run's log has the cause."""
+def train_list(runs: Path, job: Job = 1, jobs: Jobs = 1, force: Force = False) -> None:
+    """Train a share of a plan's list in this one process. A run that diverges is no failure."""
     import csv
 
     from pyrfn.cli.train import train
-    from pyrfn.errors import warn
 
     with runs.open(encoding="utf-8") as file:
         lines = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    failures = 0
     for line in lines[job - 1 :: jobs]:
-        paths = [Path(line[name]) for name in ("CONFIG", "TRAIN_DIR", "RUN_DIR")]
+        config, data_dir, run_dir = (
+            Path(line[name]) for name in ("CONFIG", "TRAIN_DIR", "RUN_DIR")
+        )
         try:
-            train(paths[0], paths[1], paths[2], seed=line["SEED"], trust=line["CLASSES"])
+            train(
+                config,
+                data_dir,
+                run_dir,
+                seed=int(line["SEED"]),
+                trust=line["CLASSES"],
+                force=force,
+            )
         except UserError as error:
-            warn(f"{line['RUN_DIR']}: {error}")
+            warn(f"{run_dir}: {error}")
+            failures += DIVERGED not in str(error)
+    if failures:
+        raise UserError(f"{failures} of these runs failed")
+
+
+@app.command()
+def copy_twin(config: Path, twin_dir: Path, run_dir: Path, trust: Trust = "") -> None:
+    """Give a recipe's run the model of one that differs only in how it is tested."""
+    from pyrfn.steps.twins import copy_twin
+
+    copy_twin(config, Run(twin_dir), Run(run_dir), trust.split(","))
 
 
 @app.command()
 def evaluate(
-    run_dir: Path, data_dir: Path, out_dir: Path,
-    device: str = "cpu", trust_code: bool = False, trust: str = "", embed: bool = False,
-    allow_heard: bool = False,
+    run_dir: RunDir, data_dir: Path, out_dir: Path, device: Device = "cpu",
+    allow_heard: AllowHeard = False, trust_code: TrustCode = False, trust: Trust = "",
 ) -> None:  # fmt: skip
+    """Test a run, and write its results into OUT_DIR, which may be its own folder."""
     from pyrfn.data.datadir import DataDir
     from pyrfn.data.ledger import HEARD_MARK, has_heard, leak_note
-    from pyrfn.runs import Run
     from pyrfn.steps import evaluate as step
+    from pyrfn.tasks import task_of
 
-    model, data = _model(run_dir, device, trust_code, trust), DataDir(data_dir)
-    if embed:
-        print(
-            f"{out_dir}: {step.extract_embeddings(model, Run(run_dir), data, out_dir):,} embeddings"
-        )
-        return
-    results = step.evaluate(model, Run(run_dir), data, out_dir, allow_heard=allow_heard).results
-    print(model.task.as_text(results), leak_note(results), sep="\n")
-    mark = HEARD_MARK * has_heard(results)
+    model = step.load(run_dir, device, trust_code or trust.split(","), own_threads=True)
+    tested = step.evaluate(model, Run(run_dir), DataDir(data_dir), out_dir, allow_heard=allow_heard)
+    results, mark = tested.results, HEARD_MARK * has_heard(tested.results)
+    print(task_of(model.config).as_text(results), leak_note(results), sep="\n")
     print(f"{Run(out_dir).results}: {results['metric']} {results['overall']:.1f}%{mark}")
 
 
 @app.command()
-def analyse(
-    run_dir: Path, data_dir: Path, figure: int = 1, figure_stage: int = 1,
-    device: str = "cpu", trust_code: bool = False, trust: str = "",
+def embed(
+    run_dir: RunDir, data_dir: Path, out_dir: Path, device: Device = "cpu",
+    trust_code: TrustCode = False, trust: Trust = "",
 ) -> None:  # fmt: skip
+    """Write a run's embeddings, with what steps/score.sh needs to score them as the run does."""
     from pyrfn.data.datadir import DataDir
-    from pyrfn.runs import Run
-    from pyrfn.steps import analyse as step
+    from pyrfn.steps import evaluate as step
 
-    model = _model(run_dir, device, trust_code, trust)
+    model = step.load(run_dir, device, trust_code or trust.split(","), own_threads=True)
+    count = step.extract_embeddings(model, Run(run_dir), DataDir(data_dir), out_dir)
+    print(f"{out_dir}: {count:,} embeddings")
+
+
+@app.command()
+def analyse(
+    run_dir: RunDir, data_dir: Path, figure: int = 1, figure_stage: int = 1, device: Device = "cpu",
+    trust_code: TrustCode = False, trust: Trust = "",
+) -> None:  # fmt: skip
+    """Write a run's part of Figure 1 or 2 into RUN_DIR/analyses."""
+    from pyrfn.data.datadir import DataDir
+    from pyrfn.steps import analyse as step
+    from pyrfn.steps.evaluate import load
+
+    model = load(run_dir, device, trust_code or trust.split(","), own_threads=True)
     step.analyse(model, Run(run_dir), DataDir(data_dir), figure, figure_stage)
 
 
 @app.command()
-def report(out_dir: Path, result_dirs: list[Path]) -> None:
+def report(
+    folder: Annotated[Path, typer.Argument(help="To write into, or else a plan's.")],
+    result_dirs: Annotated[list[Path] | None, typer.Argument()] = None,
+) -> None:
+    """Compare the results in some folders, or those of a plan's runs."""
     from pyrfn.outputs import check_folder, has_columns
     from pyrfn.steps.report import gather, publish
 
-    files = [out_dir / f"report.{suffix}" for suffix in ("csv", "md", "tex", "html")]
-    files += out_dir.glob("report_*.png")
-    check_folder(
-        out_dir, files, "a report", is_ours=has_columns(files[0], "corpus", "format_version")
-    )
-    command = shlex.join(["steps/report.sh", *map(str, [out_dir, *result_dirs])])
-    publish(gather(result_dirs, command), out_dir / "report")
+    if not result_dirs:
+        from pyrfn.experiment import collect, plan
+
+        return collect.report(plan.read_plan(folder))
+    files = [folder / f"report.{suffix}" for suffix in ("csv", "md", "tex", "html")]
+    files += folder.glob("report_*.png")
+    is_ours = has_columns(files[0], "corpus", "format_version")
+    check_folder(folder, files, "a report", is_ours=is_ours)
+    command = shlex.join(["steps/report.sh", *map(str, [folder, *result_dirs])])
+    return publish(*gather(result_dirs, command), folder / "report")
 
 
 @app.command()
-def system(
-    config: Path, corpus_dir: Path, system_dir: Path, call: str, job: int = 1, jobs: int = 1,
-    out_dir: Path | None = None, set: str = "", method: str = "", seed: int = 0, sv_run: str = "",
-    device: str = "cpu", trust_code: bool = False, force: bool = False,
+def figure(plan_dir: Path) -> None:
+    """Draw a plan's figure from its runs' analyses, and write its report again with it."""
+    from pyrfn.experiment import figures, plan
+
+    print(f"Figure: {figures.draw(plan.read_plan(plan_dir))}.{{png,pdf,csv}}")
+
+
+@app.command()
+def ubm(
+    config: Path, corpus_dir: Path, system_dir: Path,
+    phase: Literal["open", "kmeans", "accumulate", "update"],
+    job: Job = 1, jobs: Jobs = 1, seed: int = 0, set: Set = "", force: Force = False,
 ) -> None:  # fmt: skip
-    """One part of the work of egs/rnorm. Those that a loop follows print whether more is to do."""
-    from pyrfn.runs import Run
-    from pyrfn.tasks.rnorm import normalise, raw_scores, ubm
+    """One phase of training a background model. SYSTEM_DIR/unfinished is there until the last."""
+    from pyrfn.steps.system import read_system
+    from pyrfn.tasks.rnorm import ubm as work
 
-    own = _system(config, corpus_dir, system_dir, set, method, seed, sv_run)
-    if call in ("open-ubm", "open-scores", "normalise"):
-        own.open(force=force)
-    calls = {
-        "open-ubm": lambda: print(int(ubm.is_waiting(own))),
-        "kmeans": lambda: ubm.initialise(own),
-        "accumulate": lambda: ubm.accumulate(own, system_dir, job, jobs),
-        "update": lambda: print(int(ubm.update(own, system_dir, jobs))),
-        "open-scores": lambda: print(int(not own.summary.exists())),
-        "enrol": lambda: raw_scores.enrol(own, device, trust_code),
-        "score": lambda: raw_scores.score(own, system_dir, job, jobs),
-        "merge": lambda: raw_scores.merge(own, system_dir, jobs),
-    }
-    if out_dir:
-        print(f"{out_dir}: EER {normalise.measure(own, Run(out_dir)):.1f}%", file=sys.stderr)
+    system = read_system(config, corpus_dir, system_dir, seed, set=set)
+    if phase == "accumulate":
+        return work.accumulate(system, job, jobs)
+    if phase == "open":
+        system.open(force=force)
+    elif phase == "kmeans":
+        work.initialise(system)
     else:
-        calls[call]()
+        work.update(system, jobs)
+    return work.mark_progress(system)
 
 
-def _system(
-    config: Path, corpus_dir: Path, folder: Path, set: str, method: str, seed: int, sv_run: str
-) -> "System":
-    from pyrfn.steps.settings import read_settings
-    from pyrfn.tasks.rnorm.config import RowConfig
-    from pyrfn.tasks.rnorm.system import System
+@app.command()
+def probes(
+    config: Path, corpus_dir: Path, system_dir: Path,
+    phase: Literal["open", "enrol", "score", "merge"],
+    job: Job = 1, jobs: Jobs = 1, seed: int = 0, set: Set = "", sv_run: Path | None = None,
+    device: Device = "cpu", force: Force = False, trust_code: TrustCode = False,
+) -> None:  # fmt: skip
+    """One phase of scoring every probe. The last writes SYSTEM_DIR/system.json."""
+    from pyrfn.steps.system import read_system
+    from pyrfn.tasks.rnorm import raw_scores
 
-    settings = read_settings(config, corpus_dir, set, method=method)
-    if not isinstance(settings, RowConfig):
-        raise UserError(f"{config}: is not for egs/rnorm; add the line 'task: score_normalisation'")
-    return System(folder, settings, seed, corpus_dir, Path(sv_run) if sv_run else None)
+    system = read_system(config, corpus_dir, system_dir, seed, sv_run, set=set)
+    if phase == "open":
+        system.open()
+        if force:
+            system.summary.unlink(missing_ok=True)
+    elif phase == "enrol":
+        raw_scores.enrol(system, device, trust_code)
+    elif phase == "score":
+        raw_scores.score(system, job, jobs)
+    else:
+        raw_scores.merge(system, jobs)
 
 
-def _stores(archives: str, data_dir: Path) -> list["Store"]:
-    from pyrfn.data.datadir import DataDir
-    from pyrfn.steps.features import Archives
+@app.command()
+def normalise(
+    config: Path, corpus_dir: Path, system_dir: Path, out_dir: Path,
+    method: str = "", seed: int = 0, set: Set = "",
+) -> None:  # fmt: skip
+    """Normalise a system's scores, and measure them."""
+    from pyrfn.steps.system import read_system
+    from pyrfn.tasks.rnorm.normalise import measure
 
-    return Archives.model_validate_json(archives).stores(DataDir(data_dir))
-
-
-def _model(run_dir: Path, device: str, trust_code: bool, trust: str) -> "Model":
-    from pyrfn.steps.evaluate import load
-
-    return load(run_dir, device, trust_code or trust.split(","), own_threads=True)
+    system = read_system(config, corpus_dir, system_dir, seed, set=set, method=method)
+    system.open()
+    print(f"{out_dir}: EER {measure(system, Run(out_dir)):.1f}%", file=sys.stderr)

@@ -49,6 +49,7 @@ class Corpus:
 
     name: ClassVar[str]  # of data/<name>/ and conf/<name>.yaml; by default, from the class's name
     key: ClassVar[str]  # of downloads/<key>/; it tells apart two recipes' corpora of one name
+    script: ClassVar[str]  # local/<script>.sh runs its stages 0 and 1
     aliases: ClassVar[tuple[str, ...]] = ()
     recipes: ClassVar[tuple[str, ...]] = ("asc", "kws", "sv")
     options: ClassVar[tuple[str, ...]] = ("ir_dir",)  # those that `prepare` reads
@@ -61,9 +62,11 @@ class Corpus:
     left_out_in_turn: ClassVar[tuple[str, ...]] = ()
 
     def __init_subclass__(cls) -> None:
-        # Neither is inherited, or a subclass would write over its parent's folders.
+        # None is inherited, or a subclass would write over its parent's folders.
         cls.name = vars(cls).get("name", cls.__name__.lower())
         cls.key = vars(cls).get("key", cls.name.replace("_", "-"))
+        is_ours = cls.__module__.startswith("pyrfn.")
+        cls.script = vars(cls).get("script", cls.key.replace("-", "_")) if is_ours else "own"
         cls.aliases = vars(cls).get("aliases", ())
 
     def get(self, folder: Path, mirror: str) -> None:

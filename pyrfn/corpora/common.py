@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from pyrfn.data.audio import AUDIO_SUFFIXES as AUDIO_SUFFIXES
-from pyrfn.data.datadir import DataDir, is_dummy, write_data_dir
+from pyrfn.data.datadir import DataDir, Tables, is_dummy, write_data_dir
 from pyrfn.data.pipes import scp_value
 from pyrfn.data.units import SOURCES
 from pyrfn.errors import UserError, some_of
@@ -61,6 +61,13 @@ def write_clips(
     """Write a data directory, and say what it holds."""
     if not clips:
         raise UserError(f"{path}: the corpus has no clips for this set; check its lists")
+    write_data_dir(path, clip_tables(clips))
+    if announce:
+        classes = len({clip.label for clip in clips})
+        print(f"{path}: {len(clips)} clips of {classes} {labels}; {_domain_counts(clips)}")
+
+
+def clip_tables(clips: Sequence[Clip]) -> Tables:
     counts = Counter(clip.id for clip in clips)
     for clip in clips:
         if counts[clip.id] > 1 or len(clip.id.split()) != 1:
@@ -74,10 +81,7 @@ def write_clips(
     }
     if any(clip.source for clip in clips):
         tables[SOURCES] = {clip.id: clip.source or clip.recording for clip in clips}
-    write_data_dir(path, tables)
-    if announce:
-        classes = len({clip.label for clip in clips})
-        print(f"{path}: {len(clips)} clips of {classes} {labels}; {_domain_counts(clips)}")
+    return tables
 
 
 def read_clip_list(path: Path) -> list[Clip]:

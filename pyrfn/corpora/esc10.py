@@ -45,7 +45,7 @@ class Esc10(Corpus):
 
 class Esc10Mild(Esc10):
     name = "esc10_mild"
-    key = "esc10"
+    key, script = "esc10", "esc10_mild"
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
         prepare(source, data, request.path("ir_dir"), mild=True)

@@ -34,6 +34,7 @@ MOST_SHOWN = 30
 
 
 class Folder(Corpus):
+    script = "own"
     options: ClassVar[tuple[str, ...]] = ("unseen_domains", "columns", "path_pattern", "ir_dir")
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
@@ -51,6 +52,7 @@ class Folder(Corpus):
 
 
 class Kaldi(Folder):
+    script = "own"
     options = ("unseen_domains", "ir_dir")
 
 

@@ -19,7 +19,7 @@ from pyrfn.corpora import (
     tau2020,
     tau2022,
 )
-from pyrfn.corpora.base import RECIPES, Corpus, Size
+from pyrfn.corpora.base import RECIPES, Corpus
 from pyrfn.corpora.common import CorpusInfo
 from pyrfn.errors import UserError, suggest
 from pyrfn.plugins import is_import_path, load_class
@@ -65,11 +65,6 @@ def find_corpus(name: str, recipe: str = "") -> Corpus:
         return found[0]()
     advice = suggest(name, dict.fromkeys(one.name for one in choices))
     raise UserError(f"unknown corpus '{name}'; {advice}")
-
-
-def full_size(name: str, recipe: str) -> Size | None:
-    """By the name of its data folder. None for a user's own data or class."""
-    return next((one.size for one in corpora_of(recipe) if one.name == name), None)
 
 
 def default_config(conf_dir: Path, corpus_dir: Path) -> Path:

@@ -19,13 +19,15 @@ from pyrfn.corpora.common import (
     Clip,
     CorpusInfo,
     audio_files,
+    clip_tables,
     read_clip_list,
     write_clips,
     write_unlabelled,
 )
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.data.audio import Audio, write_audio
-from pyrfn.data.datadir import SILENCE, UNKNOWN
+from pyrfn.data.datadir import SILENCE, UNKNOWN, DataDir
+from pyrfn.data.parts import Part
 from pyrfn.errors import UserError, some_of, suggest
 from pyrfn.files import numbered_lines
 from pyrfn.ingest.download import fetch_archives
@@ -139,7 +141,7 @@ def prepare(
         count = earlier.name.removeprefix("train_spk")
         if count.isdecimal() and int(count) <= speakers:
             with suppress(UserError):  # it is refused when a run asks for it
-                write_speaker_subset(corpus_dir, int(count))
+                speaker_subset(corpus_dir, int(count)).write()
 
     release = RELEASE_BY_SIZE.get(len(clips))
     whole = f"Speech Commands v{release}" if release else f"{len(clips):,} clips of Speech Commands"
@@ -152,11 +154,7 @@ def prepare(
     ).write(corpus_dir)
 
 
-def write_speaker_subset(corpus_dir: Path, count: int) -> None:
-    write_clips(corpus_dir / f"train_spk{count}", speaker_subset(corpus_dir, count))
-
-
-def speaker_subset(corpus_dir: Path, count: int) -> list[Clip]:
+def speaker_subset(corpus_dir: Path, count: int) -> Part:
     """The clips of the first speakers met in the sorted paths, so that subsets nest."""
     pool = read_clip_list(corpus_dir / "pool")
     pool.sort(key=lambda clip: (clip.path.parent.name, clip.path.stem))
@@ -167,7 +165,9 @@ def speaker_subset(corpus_dir: Path, count: int) -> list[Clip]:
             f"the first {count} training speakers have no clip of {some_of(absent)}; "
             "raise --num-speakers"
         )
-    return members
+    rule = f"the first {count} speakers, with a share of other words from pool, and of silence"
+    path = corpus_dir / f"train_spk{count}"
+    return Part(DataDir(corpus_dir / "train"), path, clip_tables(members), rule)
 
 
 def split_by_hash(speaker: str) -> str:

@@ -17,6 +17,7 @@ from pyrfn.data.datadir import (
     utterances_by_speaker,
     write_data_dir,
 )
+from pyrfn.data.parts import PARENT
 from pyrfn.errors import UserError, some_of
 from pyrfn.outputs import check_folder
 
@@ -178,3 +179,4 @@ def make_way(path: Path) -> None:
     old = DataDir(path).names if path.is_dir() else []
     check_folder(path, (path / name for name in old), "a data directory", is_ours="utt2spk" in old)
     back_up(path, old)
+    (path / PARENT).unlink(missing_ok=True)

@@ -1,7 +1,6 @@
 """The check that no audio, group or speaker is on both sides of a split, and what reports say."""
 
 import hashlib
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import combinations
@@ -10,6 +9,7 @@ from pathlib import Path
 from pyrfn.data.datadir import DataDir, Utterance, is_dummy
 from pyrfn.data.decoding import Decoder, Sound, fault_list
 from pyrfn.data.marks import Span, Spans
+from pyrfn.data.parts import lineage
 from pyrfn.errors import UserError
 from pyrfn.files import read_record, write_record
 
@@ -17,8 +17,6 @@ FORMAT_VERSION = 1
 LEAKS = "leaks.json"  # in data/<corpus>/
 SETS = ("train", "background", "validation", "enrol", "dev", "test")  # the first two are trained on
 TABLES = ("wav.scp", "segments", "utt2spk", "utt2uniq")
-# What the recipe cuts from a checked set, such as train_spk50 or train_fit.
-PART = re.compile(r"(train|validation|test(?=_rest))(_(spk\d+|fit|validation|rest|[0-9a-f]{6}))+")
 KINDS = {
     "audio": "the same audio as",
     "overlap": "a stretch of one recording in common with",
@@ -76,7 +74,7 @@ def leak_sentence(corpus_dir: Path, used: Sequence[str] = ()) -> str:
     check = LeakCheck(**record)
     if changed := [name for name, was in check.sets.items() if _tables(corpus_dir / name) != was]:
         return f"Leak check: not done since {changed[0]} was changed."
-    others = [name for name in used if name not in check.sets and not PART.fullmatch(name)]
+    others = [name for name in used if not check.sets.keys() & lineage(corpus_dir, name)]
     return check.sentence() + "".join(f" It did not cover {name}." for name in others)
 
 
@@ -85,7 +83,7 @@ def is_checked(corpus_dir: Path, names: Iterable[str]) -> bool:
     sets = (
         read_record(path, FORMAT_VERSION)["sets"] if (path := corpus_dir / LEAKS).exists() else {}
     )
-    return all(name in sets or PART.fullmatch(name) for name in names)
+    return all(sets.keys() & lineage(corpus_dir, name) for name in names)
 
 
 def stated_leaks(data_dir: Path) -> set[str]:

@@ -109,7 +109,8 @@ class Ledger:
 
     def training_audio(self) -> frozenset[str]:
         """The model's own, and not that of its teachers or of the run that it started from."""
-        return Ledger(tuple(h for h in self.only("training").hearings if not h.through)).audio()
+        own = (one.audio for one in self.hearings if one.role == "training" and not one.through)
+        return frozenset().union(*own)
 
     def novelty(self) -> Novelty:
         seen, adapted = (
@@ -168,7 +169,8 @@ def _packed(marks: Iterable[str]) -> str:
 
 
 def _unpacked(text: str) -> frozenset[str]:
-    packed = base64.b64decode(text)
-    return frozenset(
-        zlib.decompressobj().decompress(packed, MAX_UNPACKED_BYTES).decode().splitlines()
-    )
+    reader = zlib.decompressobj()
+    lines = reader.decompress(base64.b64decode(text), MAX_UNPACKED_BYTES)
+    if not reader.eof:  # a part of it would let heard audio pass as new
+        raise zlib.error("its ledger is cut short, or larger than 1 GB")
+    return frozenset(lines.decode().splitlines())

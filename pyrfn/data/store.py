@@ -20,7 +20,7 @@ from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import PUBLISHED, DataDir, back_up
 from pyrfn.data.store_sources import FORMAT_VERSION, source_of
 from pyrfn.data.tables import Table, read_table, write_table
-from pyrfn.errors import UserError
+from pyrfn.errors import MissingFeatures
 from pyrfn.files import digest, read_record, write_record
 
 LISTS = {"feats.scp": "scp", "utt2num_samples": "samples", "utt2digest": "digests"}  # and parts
@@ -53,7 +53,7 @@ class Store(Generic[Config]):
 
     def require_current(self) -> None:
         if not self.is_current():
-            raise UserError(
+            raise MissingFeatures(
                 f"{self.data.path}: its features are missing, cut short or older than its audio; "
                 "run the recipe from --stage 2"
             )

@@ -1,1 +1,1 @@
-"""From the options of a `run.sh` to the lists of runs that its steps work through."""
+"""From a recipe's options to the jobs that are left. `docs/architecture.md` follows the way."""

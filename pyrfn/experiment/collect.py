@@ -1,79 +1,53 @@
 """Gathering a plan's results for the report."""
 
-from dataclasses import replace
-from itertools import groupby
 from statistics import fmean
 
 from pyrfn.data.leaks import leak_sentence
-from pyrfn.experiment.experiments import PlannedRun, adapted_runs, assign_runs
+from pyrfn.data.parts import lineage
+from pyrfn.experiment.axes import trials
+from pyrfn.experiment.graph import Graph
+from pyrfn.experiment.jobs import PlannedRun
 from pyrfn.experiment.plan import Plan
-from pyrfn.files import numbered_lines
 from pyrfn.report.data import Report, Row
-from pyrfn.report.folds import pooled, pooled_measure
-from pyrfn.runs import Run
-from pyrfn.steps.report import adapted_label, baselines, publish, read_result
+from pyrfn.steps.report import RowPart, publish, read_result, tabulate
 from pyrfn.tasks import TASKS
-from pyrfn.tasks.rnorm.normalise import FAILURE
 
 
 def report(plan: Plan) -> None:
-    publish(collect(plan), plan.report, plan.suffix, normalised=not plan.trains_networks)
+    publish(TASKS[plan.cells[0].config.task], collect(plan), plan.report)
 
 
 def collect(plan: Plan) -> Report:
-    runs = assign_runs(plan, claim=False)
-    rows, groups = [], list[object]()
-    for row, (_, _, run, system) in zip(plan.rows, runs, strict=False):  # the first seed's runs
-        if system:
-            backbone, speakers = system.path.parent.name, None
-            groups.append(backbone)
-        else:
-            backbone, speakers = row.network.backbone, row.network.data.num_speakers
-            groups.append((backbone, row.network.data, row.network.scoring))
-        folder = str(plan.shown(run.path.parent if plan.seeds[1:] else run.path))
-        tested = row.sets[-1][0]
-        rows.append(Row(
-            row.label, backbone, 0, row.paper, speakers, folder=folder, test_set=tested,
-            test_dir=plan.corpus_dir / tested, runs_pipes=True, trials=row.trials,
-        ))  # fmt: skip
-    adapted = [one._replace(row=len(rows) + one.row) for one, _ in adapted_runs(plan, claim=False)]
-    sources = [*range(len(rows)), *(one.source for one in plan.adapted)]
-    ways = [*[""] * len(rows), *(one.method for one in plan.adapted)]
-    for index, _, run, _ in adapted[:: len(plan.seeds)]:
-        source = rows[sources[index]]
-        folder = str(plan.shown(run.path.parent if plan.seeds[1:] else run.path))
-        label = adapted_label(source.label, ways[index])
-        rows.append(
-            replace(source, label=label, folder=folder, runs={}, failures=[], paper=None, trials=())
-        )
-    for planned in [*runs, *adapted]:
-        if planned.run.results.exists() and not planned.run.is_being_replaced:
-            rows[planned.row].runs[planned.seed] = read_result(planned.run.path)
-        else:
-            rows[planned.row].failures.append(
-                f"{plan.shown(planned.run.path)}: {state_of(planned.run)}"
-            )
-    planned_rows = [plan.rows[n] for n in sources]
-    order = sorted(range(len(rows)), key=lambda n: planned_rows[n].line)  # adapted ones follow
-    lines = [list(own) for _, own in groupby(order, lambda n: (planned_rows[n].line, ways[n]))]
-    task = TASKS[plan.rows[0].config.task if plan.trains_networks else "verification"]
-    measure, firsts = task.measure(), [own[0] for own in lines]
-    if in_turn := any(row.left_out for row in plan.rows):
-        folds = [{str(planned_rows[n].left_out): rows[n] for n in own} for own in lines]
-        rows, measure = [pooled(own, measure) for own in folds], pooled_measure(measure)
-    else:
-        rows = [rows[n] for n in firsts]
-    methods = [planned_rows[n].config.method for n in firsts]
-    peers = [groups[sources[n]] for n in firsts]
-    for one, baseline in zip(rows, baselines(peers, methods), strict=True):
-        one.baseline = baseline
-    used = dict.fromkeys(
-        name for row in plan.rows for name, _ in row.sets if name not in row.without_labels
+    options, info, runs = plan.options, plan.info, Graph(plan).required_runs()
+    rows, measure = tabulate(
+        [_row_part(plan, one) for one in runs], TASKS[plan.cells[0].config.task]
     )
-    checks = [leak_sentence(plan.corpus_dir, list(used)), *_adaptation_note(plan, adapted)]
+    used = dict.fromkeys(name for one in runs for name in one.cell.labelled_sets)
     return Report(
-        plan.title, plan.columns, plan.corpus, plan.description, plan.command, plan.seeds, rows,
-        measure, plan.domain_is_speaker, checks, in_turn, plan.tuning, plan.checks_limits,
+        plan.title, plan.columns, options.corpus, info.description if info else options.corpus,
+        options.command, plan.seeds, rows, measure,
+        domain_is_speaker=bool(info and info.training_speakers is not None),
+        checks=[leak_sentence(options.corpus_dir, list(used)), *_adaptation_note(plan, runs)],
+        in_turn="left_out" in runs[0].cell.at,
+        tuning=trials.description(options, plan.seeds[0]),
+        checks_limits=options.recipe == "asc",
+        suffix=plan.suffix,
+    )  # fmt: skip
+
+
+def _row_part(plan: Plan, planned: PlannedRun) -> RowPart:
+    cell, run = planned.cell, planned.run
+    row = Row(
+        cell.label, planned.backbone, 0, cell.paper, cell.speakers, trials=cell.trials,
+        folder=str(plan.shown(run.path.parent if plan.seeds[1:] else run.path)),
+        test_set=cell.test, test_dir=plan.options.corpus_dir / cell.test, runs_pipes=True,
+    )  # fmt: skip
+    result = (
+        read_result(run.path) if planned.is_tested else f"{plan.shown(run.path)}: {run.state()}"
+    )
+    return RowPart(
+        row, cell.key("seed", "left_out", "trial"), cell.seed, result, planned.peers,
+        cell.config.method, str(cell.at.get("left_out", "")),
     )  # fmt: skip
 
 
@@ -82,24 +56,13 @@ def _adaptation_note(plan: Plan, runs: list[PlannedRun]) -> list[str]:
     if not parts:
         return []
     seconds, kept = fmean(p["seconds"] for p in parts), sum(not p["methods"] for p in parts)
-    is_split = not plan.rows[0].adapt_on.startswith("train_adapt")
+    heard, tested = (
+        lineage(plan.data.path, name) for name in (runs[0].cell.adapt_on, runs[0].cell.test)
+    )
+    is_split = heard[1] in tested
     origin = "half of the test set, which no row is tested on" if is_split else "the training set"
+    keeping = f" In {kept} of them, auto kept the original model." * bool(kept)
     return [
         f"Rows marked 'adapted' have heard the unseen domains, without labels: {seconds:.0f} s on "
-        f"average for each of {len(parts)} adaptations, from {origin}."
-        + f" In {kept} of them, auto kept the original model."
-        * bool(kept)
+        f"average for each of {len(parts)} adaptations, from {origin}.{keeping}"
     ]
-
-
-def state_of(run: Run) -> str:
-    """Of one that has no result."""
-    if (failure := run.path / FAILURE).exists():
-        return failure.read_text()
-    if run.is_trained:
-        return "trained but not tested"
-    if not run.log.exists():
-        return "not started"
-    lines = [line for _, line in numbered_lines(run.log)]
-    _, failed, cause = (lines[-1] if lines else "").partition("failed: ")
-    return failed + cause if failed else "interrupted"

@@ -9,10 +9,9 @@ from typing import Any, NamedTuple
 
 from pyrfn.data.ledger import has_heard
 from pyrfn.errors import UserError
-from pyrfn.experiment.collect import state_of
 from pyrfn.files import digest, read_record
+from pyrfn.identity import planned_record, read_experiment
 from pyrfn.runs import RESULTS_VERSION, Run
-from pyrfn.steps.identity import planned_record, read_experiment
 
 UNSEARCHED = ("archives", "downloads", "jobs", "log")  # large, and never the home of a run
 
@@ -84,7 +83,7 @@ def _is_locked(run: Run) -> bool:
 def _listed(run: Run, settings: dict[str, str]) -> ListedRun:
     results = read_record(run.results, RESULTS_VERSION) if run.results.exists() else {}
     size = sum(path.stat().st_size for path in run.path.rglob("*") if path.is_file())
-    state = "finished" if results and not run.is_being_replaced else state_of(run)
+    state = "finished" if results and not run.is_being_replaced else run.state()
     state = "training" if _is_locked(run) else state
     figure = results.get("metric"), results.get("overall")
     return ListedRun(str(run.path), state, *figure, has_heard(results), size, settings)

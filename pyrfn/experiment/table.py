@@ -33,7 +33,7 @@ class PaperSource(Settings):
     config: str
 
 
-class Table(Settings):
+class TableFile(Settings):
     format_version: int = Field(FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     title: str
     columns: Literal["domains", "summary"] = "domains"
@@ -63,7 +63,7 @@ def find_table(name: str, conf_dir: Path) -> Path:
     return known[name]
 
 
-def read_table(path: Path) -> tuple[Table, Layer]:
+def read_table(path: Path) -> tuple[TableFile, Layer]:
     """With those that it extends, whose rows come first."""
     table = Layer()
     for layer in map(_with_whole_paths, read_config(path)):
@@ -77,7 +77,7 @@ def read_table(path: Path) -> tuple[Table, Layer]:
             }
             layer = Layer(layer.values | {"rows": earlier + own}, places)
         table |= layer
-    return table.validate(Table), table
+    return table.validate(TableFile), table
 
 
 def _with_whole_paths(layer: Layer) -> Layer:

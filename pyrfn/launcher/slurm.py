@@ -125,3 +125,8 @@ def _call(*command: str) -> subprocess.CompletedProcess[str]:
         raise UserError(
             f"{command[0]} is not found; run on a machine with Slurm, or choose run.pl in cmd.sh"
         ) from None
+
+
+def is_requeued() -> bool:
+    """Whether Slurm has started this job again. It then goes on, and must not force a new start."""
+    return os.environ.get("SLURM_RESTART_COUNT", "0") != "0"

@@ -1,11 +1,8 @@
 """A trained network's outputs for utterances of any length."""
 
-from __future__ import annotations
-
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import islice
-from typing import TYPE_CHECKING
 
 import numpy as np
 import torch
@@ -15,10 +12,8 @@ from tqdm import tqdm
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.extract import features_of
 from pyrfn.errors import DIVERGED, UserError
+from pyrfn.model.model import Model
 from pyrfn.scoring.embeddings import Embeddings
-
-if TYPE_CHECKING:
-    from pyrfn.model.model import Model
 
 VALUES_AT_ONCE = 2**19  # of features waiting for a batch; this bounds the memory
 VALUES_AT_ONCE_ON_GPU = 2**22

@@ -13,7 +13,8 @@ import torch
 from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
-from pyrfn.config import RunConfig, completed
+from pyrfn import migrations
+from pyrfn.config import RunConfig
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.corrections import CORRECTIONS, Correction
@@ -21,7 +22,6 @@ from pyrfn.data.datadir import DataDir
 from pyrfn.data.frontend import Frontend
 from pyrfn.data.ledger import Hearing, Ledger
 from pyrfn.data.signatures import probe_sound
-from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
 from pyrfn.model.backbones.base import Backbone, InputShape
 from pyrfn.model.layers.specaugment import SpecAugment
@@ -34,7 +34,6 @@ from pyrfn.model.tensor_files import load_tensors, save_tensors
 from pyrfn.plugins import PRETRAINED, is_pretrained
 from pyrfn.runs import Run
 from pyrfn.settings import Layer
-from pyrfn.tasks import TASKS
 
 FORMAT_VERSION = 1
 
@@ -49,16 +48,6 @@ def front_end_of(config: RunConfig, methods: Mapping[str, Method]) -> FeatureCon
         with refusal_by(name, f"{features.kind} features"):
             features = method.front_end(features)
     return features
-
-
-def stored_ledger(run: Run, record: Mapping[str, Any]) -> Ledger:
-    """From a model's record. Without a ledger in it, only a part of what it has heard is known."""
-    if "ledger" in record:
-        return Ledger.read(record["ledger"])
-    audio = frozenset(read_table(run.heard).values() if run.heard.exists() else ())
-    adapted = tuple(part["domain"] for part in run.read_adaptation().get("parts", []))
-    hearings = Hearing("training", tuple(record["domains"]), audio), Hearing("adaptation", adapted)
-    return Ledger(hearings, ("a model of an earlier release",))
 
 
 class Model(nn.Module):
@@ -86,17 +75,17 @@ class Model(nn.Module):
         self.ledger = Ledger((Hearing("training", tuple(domains)),))
         self.methods = methods_of(config)
         self.frontend = Frontend(front_end_of(config, self.methods))
-        self.task = TASKS[config.task]
+        self.outputs = "embeddings" if config.verifies else "logits"
         self.backbone = assemble(
             config.backbone,
             config.backbone_options,
             self.methods,
-            self.task.num_outputs(config, len(labels)),
+            config.verification.embedding_size if config.verifies else len(labels),
             InputShape(self.frontend.config.num_bins, frames),
             config.sites,
             len(domains),
             input_norm=config.input_norm,
-            outputs_are_logits=self.task.outputs == "logits",
+            outputs_are_logits=not config.verifies,
         )
         if config.augment.specaugment.masks:
             self._add_masks()
@@ -259,7 +248,8 @@ class Model(nn.Module):
             raise UserError(f"{path}: no such file; name a finished run, exp/<corpus>/<name>/seed0")
         weights, record = load_tensors(path, FORMAT_VERSION)
         try:
-            config = RunConfig.from_layer(Layer(completed(record["config"]), {(): str(path)}))
+            stored = migrations.completed(record["config"])
+            config = RunConfig.from_layer(Layer(stored, {(): str(path)}))
             if trust_code is not True and set(config.import_paths()) - set(trust_code or []):
                 raise UserError(
                     f"{path}: loading it would import {', '.join(config.import_paths())}; "
@@ -267,7 +257,7 @@ class Model(nn.Module):
                 )
             model = cls(config, record["labels"], record["domains"], record["frames"])
             model.outside_data = record.get("outside_data", [])
-            model.ledger = stored_ledger(Run(Path(run_dir)), record)
+            model.ledger = migrations.model_ledger(Run(Path(run_dir)), record)
             if "correction" in record:
                 model.correct_with(CORRECTIONS[record["correction"]](model.frontend.config))
             model.backbone.load_state_dict(weights)

@@ -39,8 +39,8 @@ class Trial(Settings):
     left_out: str | None  # the test domain of the runs that it chooses for
     number: int
     settings: str  # as --set takes them
-    figure: float | None  # None if it diverged
-    chosen: bool
+    figure: float | None = None  # None if it diverged
+    chosen: bool = False
 
 
 class RunResult(NamedTuple):
@@ -129,3 +129,4 @@ class Report:
     in_turn: bool = False  # each domain's figure is from runs that left it out
     tuning: str = ""  # how the rows' settings were chosen
     checks_limits: bool = False  # DCASE's
+    suffix: str = ""  # of the names of the paper's figures that its page shows

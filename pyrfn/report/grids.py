@@ -109,7 +109,6 @@ def _limits(summary: Summary) -> Grid:
 
 
 def _dcase_macs(one: RowSummary) -> int | None:
-    """Results of earlier releases have none."""
     trainings = (own for run in one.row.runs.values() for own in run.trainings())
     return next((own.results.get("dcase_macs") for own in trainings), None)
 

@@ -17,11 +17,8 @@ from pyrfn.report.style import write_figure
 from pyrfn.report.summary import Summary
 
 
-def write_report(report: Report, stem: Path, suffix: str = "") -> str:
-    """Write `<stem>.md` and the rest, and return the text for a terminal.
-
-    The page also shows the figures beside it whose names end in `suffix`.
-    """
+def write_report(report: Report, stem: Path) -> str:
+    """Write `<stem>.md` and the rest, and return the text for a terminal."""
     summary = Summary(report)
     text = grids(summary), summary.notes(), summary.failures()
     document = Document(report.title, summary.corpus, report.command, *text)
@@ -32,7 +29,7 @@ def write_report(report: Report, stem: Path, suffix: str = "") -> str:
         write_file(stem.with_name(f"{stem.name}_trials.csv"), trials_csv(summary))
     pictures = overviews(summary)
     for number, heading in HEADINGS.items():
-        if (path := stem.with_name(f"figure{number}{suffix}.png")).exists():
+        if (path := stem.with_name(f"figure{number}{report.suffix}.png")).exists():
             explanation = f"As last drawn by --figure {number}; the numbers are in {path.stem}.csv."
             pictures.append(Picture(path.stem, heading, explanation, path))
     return write_document(document, stem, as_csv(summary), pictures, galleries(summary))

@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from pyrfn import migrations
 from pyrfn.data.array_files import load_arrays, save_arrays
 from pyrfn.data.ledger import Ledger
 from pyrfn.scoring.backends import Floats
@@ -78,7 +79,7 @@ class Confidence:
             if "ledger" in record:
                 record["ledger"] = Ledger.read(record["ledger"])
             elif record["temperature"]:
-                record["ledger"] = Ledger(gaps=("a calibration of an earlier release",))
+                record["ledger"] = migrations.CALIBRATION_LEDGER
             return cls(**record)
 
     def _signs(self, logits: Floats, pooled: Floats) -> Floats:

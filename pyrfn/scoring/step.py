@@ -81,7 +81,8 @@ class ScoringStep:
         if isinstance(chain.backend, Plda):
             chain.backend.save(out / "plda.safetensors")
         unknown: dict[str, Any] = {"seen_domains": [], "parameters": None, "macs": None}
-        results = {"metric": "eer", **measured.results, "utterances": len(embeddings.keys)}
+        results = {"task": "verification", "metric": "eer", **measured.results}
+        results["utterances"] = len(embeddings.keys)
         write_record(out / "metrics.json", records.VERSION, measured.metrics)
         write_record(out / "curves.json", records.VERSION, measured.curves)
         write_record(out / "results.json", records.VERSION, results | unknown | facts)

@@ -18,6 +18,7 @@ from pyrfn.files import write_record
 from pyrfn.model.model import Model
 from pyrfn.report.figures import Record
 from pyrfn.runs import ANALYSIS_VERSION, Run
+from pyrfn.tasks import task_of
 
 BATCH_SIZE = 8
 
@@ -45,7 +46,9 @@ def _records(model: Model, data: DataDir, figure: int, stage: int) -> list[Recor
     # As in the paper, the domains seen in training, unless the test set has others alone.
     present = set(domains_of(data).values()) - {ENROLMENT_DOMAIN}
     seen = present.intersection(model.domains)
-    sample = draw_sample(data, model.config.label_table, seen if len(seen) > 1 else present)
+    sample = draw_sample(
+        data, task_of(model.config).label_table, seen if len(seen) > 1 else present
+    )
     statistics = _statistics(model, data, sample)
     if figure == 1:
         return probe_all(statistics, sample.targets(), sample.recordings, model.config.seed)

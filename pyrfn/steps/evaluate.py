@@ -6,8 +6,10 @@ from pathlib import Path
 
 import torch
 
+from pyrfn import identity
 from pyrfn.cores import usable_cores
 from pyrfn.data.datadir import DataDir, domains_of
+from pyrfn.data.features import make_missing
 from pyrfn.data.heard import find_leaks
 from pyrfn.data.ledger import WITH_LABELS, Hearing, Leaks, Ledger
 from pyrfn.errors import UserError
@@ -18,10 +20,11 @@ from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
 from pyrfn.scoring.confidence import calibration_ledger
 from pyrfn.scoring.folders import EmbeddingFolder
-from pyrfn.steps import identity
-from pyrfn.steps.features import Archives, make_missing
-from pyrfn.steps.report import ORIGIN, Origin
+from pyrfn.steps.features import Archives
+from pyrfn.steps.fingerprints import tested_data
+from pyrfn.steps.report import ORIGIN, Provenance
 from pyrfn.steps.settings import corpus_dir_of
+from pyrfn.tasks import task_of
 from pyrfn.tasks.base import Tested
 from pyrfn.tasks.verification import read_background
 from pyrfn.use.sources import validation_beside
@@ -52,19 +55,21 @@ def evaluate(
     planned = identity.planned_record(run.path) if is_own else None
     if planned:
         store = make_missing(Archives.of(config, training=False).stores(data))
-        if identity.tested_data(config, store) != planned["data"]["test"]:
+        if tested_data(config, store) != planned["data"]["test"]:
             raise UserError(
                 f"{out}: keeps a recipe's results on other data than {data.path}. If that changed "
                 "after this job was queued, run the recipe again; otherwise name another folder"
             )
         training, valid = corpus_dir / config.data.train_dir, validation_beside(corpus_dir, config)
-        model.task.prepare_testing(model, run, DataDir(training), DataDir(valid) if valid else None)
+        task_of(model.config).prepare_testing(
+            model, run, DataDir(training), DataDir(valid) if valid else None
+        )
     model.cache_outputs()
     with model.sharing_outputs(data):
         tested = checked_test(model, run, data, allow_heard=allow_heard)
     tested.results["corpus"] = corpus_dir.name
     if not planned:
-        Origin.of(run, config, data.path).write(out)
+        Provenance.of(run, config, data.path).write(out)
     tested.write(out)
     return tested
 
@@ -81,8 +86,8 @@ def checked_test(model: Model, run: Run, data: DataDir, *, allow_heard: bool = F
         domains = domains_of(data)
         seen, others = (tuple({domains[key] for key in own.heard}) for own in (labelled, leaks))
         model.ledger += Ledger((Hearing("validation", seen), Hearing("unlabelled", others)))
-    tested = model.task.test(model, run, data)
-    tested.results["leaks"] = leaks.record()
+    tested = task_of(model.config).test(model, run, data)
+    tested.results.update(task=model.config.task, leaks=leaks.record())
     return tested
 
 
@@ -106,7 +111,7 @@ def extract_embeddings(model: Model, run: Run, data: DataDir, out: Path) -> int:
 
 
 def require_embeddings(model: Model, run: Run) -> None:
-    if model.task.outputs != "embeddings":
+    if model.outputs != "embeddings":
         raise UserError(f"{run.path}: is a classifier; embeddings come from a run of egs/sv")
 
 

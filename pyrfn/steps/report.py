@@ -1,24 +1,25 @@
 """`steps/report.sh`: folders of results, read into a report and written in every format."""
 
-from collections.abc import Sequence
-from operator import attrgetter
+from collections.abc import Hashable, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import NamedTuple, Self
 
 from pyrfn.config import RunConfig
 from pyrfn.corpora.common import CorpusInfo
-from pyrfn.errors import UserError
+from pyrfn.errors import UserError, some_of
 from pyrfn.files import digest, read_record, write_record
-from pyrfn.report.data import Report, Row, RunResult
+from pyrfn.identity import planned_record, read_experiment
+from pyrfn.report.data import Measure, Report, Row, RunResult
+from pyrfn.report.folds import pooled, pooled_measure
 from pyrfn.runs import HISTORY_VERSION, RESULTS_VERSION, Run
 from pyrfn.settings import Layer, Settings
-from pyrfn.steps.identity import planned_record, read_experiment
-from pyrfn.tasks import TASKS, Task
+from pyrfn.tasks import task_of_results
+from pyrfn.tasks.base import Task
 
 ORIGIN = "origin.json"
 
 
-class Origin(Settings):
+class Provenance(Settings):
     """Which run, tested on what, a folder's results are of."""
 
     label: str
@@ -76,43 +77,79 @@ def read_result(folder: Path, trained: Path | None = None) -> RunResult:
         Run(trained or folder).history,
     )
     epochs = read_record(history, HISTORY_VERSION)["epochs"] if history.exists() else []
-    read = task_of(results).read(Run(folder), results)
+    read = task_of_results(results).read(Run(folder), results)
     validations = [epoch["validation"] for epoch in epochs if "validation" in epoch]
     return read._replace(losses=[epoch["loss"] for epoch in epochs], validations=validations)
 
 
-def gather(folders: Sequence[Path], command: str) -> Report:
+class RowPart(NamedTuple):
+    """One run's part of a report."""
+
+    row: Row  # as it is without any run
+    line: Hashable  # equal for the runs of one row
+    seed: int
+    result: RunResult | str  # or why there is none
+    peers: object  # equal for the rows that share a baseline
+    method: str
+    left_out: str = ""  # the domain that it stands for, where each is left out in turn
+
+
+def tabulate(parts: Sequence[RowPart], task: Task) -> tuple[list[Row], Measure]:
+    """A row's baseline is the vanilla row among its peers, or else the first of them."""
+    lines: dict[Hashable, dict[str, Row]] = {}
+    firsts: dict[Hashable, RowPart] = {}
+    for one in parts:
+        firsts.setdefault(one.line, one)
+        row = lines.setdefault(one.line, {}).setdefault(one.left_out, one.row)
+        if isinstance(one.result, str):
+            row.failures.append(one.result)
+        else:
+            row.runs[one.seed] = one.result
+    measure, heads = task.measure(), list(firsts.values())
+    rows = [folds.get("") or pooled(folds, measure) for folds in lines.values()]
+    for row, head in zip(rows, heads, strict=True):
+        peers = [n for n, other in enumerate(heads) if other.peers == head.peers]
+        row.baseline = next((n for n in peers if heads[n].method == "vanilla"), peers[0])
+    return rows, pooled_measure(measure) if heads[0].left_out else measure
+
+
+def publish(task: Task, report: Report, stem: Path) -> None:
+    """Write `<stem>.md` and the rest, print the tables, and fail if a run is missing."""
+    text = task.write_report(report, stem)
+    print(f"{text}\n\nReport: {stem}.html, with .md, .tex and .csv beside it", flush=True)
+    if missing := sum(len(row.failures) for row in report.rows):
+        raise UserError(f"no result for {missing} of the runs; the same command goes on with them")
+
+
+def gather(folders: Sequence[Path], command: str) -> tuple[Task, Report]:
     """A row for each experiment and test set. A folder may also hold one for each seed."""
-    rows: dict[tuple[str, str], Row] = {}
-    places: dict[tuple[str, str], list[Path]] = {}
-    origins = []
+    places: dict[Hashable, dict[int, Path]] = {}
+    parts, origins, every = [], [], []
     for folder in dict.fromkeys(one for given in folders for one in _result_folders(given)):
-        origins.append(origin := Origin.read(folder))
-        result = read_result(folder, origin.run)
-        key = origin.experiment, _test_of(result)
-        row = rows.setdefault(key, Row(origin.label, origin.backbone, 0, test_set=origin.test_set))
-        if origin.seed in row.runs:
-            raise UserError(f"{folder}: repeats seed {origin.seed} of {row.folder}; give one")
-        row.runs[origin.seed], row.test_dir = result, origin.data_dir
-        places.setdefault(key, []).append(folder)
-        row.folder = _shown(places[key])
-    every = [run.results for row in rows.values() for run in row.runs.values()]
-    if len({(one["metric"], "closed_set" in one) for one in every}) > 1:
+        origins.append(origin := Provenance.read(folder))
+        every.append((result := read_result(folder, origin.run)).results)
+        line = origin.experiment, (test := _test_of(result))
+        if (other := places.setdefault(line, {}).setdefault(origin.seed, folder)) != folder:
+            raise UserError(f"{folder}: repeats seed {origin.seed} of {other}; give one")
+        row = Row(
+            origin.label, origin.backbone, 0, test_set=origin.test_set, test_dir=origin.data_dir
+        )
+        parts.append(RowPart(row, line, origin.seed, result, (row.backbone, test), row.label))
+    task, *others = {task_of_results(one) for one in every}
+    if others:
         raise UserError("these results are of different tasks; report each task apart")
-    listed = list(rows.values())
-    groups = [(row.backbone, test) for (_, test), row in rows.items()]
-    for row, baseline in zip(listed, baselines(groups, [r.label for r in listed]), strict=True):
-        row.baseline = baseline
-    if len(set(map(attrgetter("test_set"), listed))) > 1:
-        for row in listed:
-            row.label += f" on {row.test_set}"
+    listed, measure = tabulate(parts, task)
+    on_several = len({row.test_set for row in listed}) > 1
+    for row, own in zip(listed, places.values(), strict=True):
+        row.folder = some_of(own.values(), 1)
+        row.label += f" on {row.test_set}" * on_several
     corpus = " and ".join(dict.fromkeys(one.get("corpus", "your data") for one in every))
     info = origins[0].data_dir and CorpusInfo.read(origins[0].data_dir.parent)
     description = info.description if info else "tested step by step"
     seeds = sorted({seed for row in listed for seed in row.runs})
-    measure, by_speaker = task_of(every[0]).measure(), bool(info and info.training_speakers)
+    by_speaker = bool(info and info.training_speakers)
     checks = list(dict.fromkeys(one.leaks for one in origins if "optimistic" in one.leaks))
-    return Report(
+    return task, Report(
         "Comparison", "domains", corpus, description, command, seeds, listed, measure, by_speaker,
         checks, checks_limits=corpus == "tau2022",
     )  # fmt: skip
@@ -124,31 +161,6 @@ def _label(method: str, teachers: object) -> str:
 
 def adapted_label(label: str, method: str) -> str:
     return f"{label}, adapted: {method}"
-
-
-def baselines(groups: Sequence[object], methods: Sequence[str]) -> list[int]:
-    """For each row, the index of the vanilla row of its group, or else of the group's first."""
-    peers = ([n for n, other in enumerate(groups) if other == group] for group in groups)
-    return [next((n for n in own if methods[n] == "vanilla"), own[0]) for own in peers]
-
-
-def publish(report: Report, stem: Path, suffix: str = "", *, normalised: bool = False) -> None:
-    """Write `<stem>.md` and the rest, print the tables, and fail if a run is missing."""
-    from pyrfn.report.rnorm import write_rnorm_report
-    from pyrfn.report.write import write_report
-
-    normalised |= any("closed_set" in one.results for r in report.rows for one in r.runs.values())
-    text = write_rnorm_report(report, stem) if normalised else write_report(report, stem, suffix)
-    print(f"{text}\n\nReport: {stem}.html, with .md, .tex and .csv beside it", flush=True)
-    if missing := sum(len(row.failures) for row in report.rows):
-        raise UserError(f"no result for {missing} of the runs; the same command goes on with them")
-
-
-def task_of(results: dict[str, Any]) -> Task:
-    for task in TASKS.values():
-        if task.metric == results.get("metric"):
-            return task
-    raise UserError(f"no task has the metric '{results.get('metric')}' of this results.json")
 
 
 def _result_folders(folder: Path) -> list[Path]:
@@ -163,8 +175,3 @@ def _test_of(result: RunResult) -> str:
     counts = [result.results.get(key) for key in ("targets", "nontargets", "clients")]
     clips = [(one.recording, one.label) for one in result.outcomes]
     return digest([clips, counts, sorted(result.results["domains"])])
-
-
-def _shown(folders: list[Path]) -> str:
-    names = list(map(str, folders))
-    return names[0] if len(names) == 1 else f"{names[0]} and {len(names) - 1} more"

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from pyrfn import identity
 from pyrfn.config import AUTO, RunConfig
 from pyrfn.data.datadir import DataDir
+from pyrfn.data.features import make_missing
 from pyrfn.data.spellings import refuse_several_labels
 from pyrfn.errors import DIVERGED, UserError
 from pyrfn.model.device import find_device
@@ -14,11 +16,10 @@ from pyrfn.model.model import Model
 from pyrfn.model.tensor_files import is_tensor_file
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
-from pyrfn.source import source_digest
-from pyrfn.steps import identity
-from pyrfn.steps.features import Archives, make_missing
+from pyrfn.steps.features import Archives
+from pyrfn.steps.fingerprints import code_of, record_of, training_data
 from pyrfn.steps.settings import corpus_dir_of
-from pyrfn.tasks import TASKS
+from pyrfn.tasks import task_of
 from pyrfn.training import start
 from pyrfn.training.ledger import earlier_runs, sounds_of, validation_shapes
 from pyrfn.training.validation import reason_to_validate
@@ -31,7 +32,7 @@ def train(
 ) -> bool:
     """Resumes an interrupted run. Returns False, and trains nothing, for a finished one."""
     _check_folder(config, run)
-    task, data = TASKS[config.task], DataDir(data_dir)
+    task, data = task_of(config), DataDir(data_dir)
     if not (config.verifies or run.model.exists() or run.checkpoint.exists()):
         labels = data.column(task.label_table)
         refuse_several_labels({label: labels.place(key) for key, label in labels.items()})
@@ -45,11 +46,8 @@ def train(
         checked = make_missing(Archives.of(config, training=False).stores(DataDir(valid)))
     if not validation_shapes(config):
         checked = None
-    record = {
-        "config": config.experiment(),
-        "data": identity.training_data(config, store, corpus_dir, sounds_of(config), checked),
-        **code_of(config),
-    }
+    heard = training_data(config, store, corpus_dir, sounds_of(config), checked)
+    record = record_of(config, heard, code_of(config))
     run.path.mkdir(parents=True, exist_ok=True)
     with FileLock(run.lock, is_singleton=True):
         finished = run.model.exists() and not (force or run.is_being_replaced)
@@ -107,8 +105,3 @@ def _configured_validation(config: RunConfig, corpus_dir: Path) -> Path | None:
     if reason := reason_to_validate(config) or (config.data.validation and "data.validation=auto"):
         raise UserError(f"{reason} needs validation data; give --valid DATA_DIR")
     return None
-
-
-def code_of(config: RunConfig) -> identity.Record:
-    paths = config.import_paths()
-    return {"code": {path: source_digest(path) for path in paths}} if paths else {}

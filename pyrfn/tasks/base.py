@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
     from pyrfn.config import RunConfig
     from pyrfn.model.model import Model
-    from pyrfn.report.data import Measure, RunResult
+    from pyrfn.report.data import Measure, Report, RunResult
 
 
 class Tested(Protocol):
@@ -41,25 +41,45 @@ class Validated(NamedTuple):
 
 
 class Task(ABC):
+    """What every task has: settings, a metric, and a way to report it."""
+
     name: ClassVar[str]  # as the setting `task` gives it
     metric: ClassVar[str]
-    label_table: ClassVar[str]  # the data directory's table of training targets
-    label_noun: ClassVar[str]
-    outputs: ClassVar[str]  # "logits", one for each label, or "embeddings"
-    command: ClassVar[str]  # the one that uses a finished run
-    sections: ClassVar[tuple[str, ...]] = ()  # of the settings, which only this task reads
-    test_lists: ClassVar[
-        tuple[str, ...]
-    ] = ()  # further files of a data directory that define a test
+    epochs_setting: ClassVar[str]  # what --epochs sets
+    default_backbones: ClassVar[tuple[str, ...]]
+    default_methods: ClassVar[tuple[str, ...]]  # that a recipe compares
 
     @abstractmethod
-    def num_outputs(self, config: RunConfig, num_labels: int) -> int: ...
+    def read(self, tested: Run, results: dict[str, Any]) -> RunResult:
+        """What a report needs of one test."""
+
+    @abstractmethod
+    def measure(self) -> Measure:
+        """The task's words and sections in a report."""
+
+    def write_report(self, report: Report, stem: Path) -> str:
+        """Write `<stem>.md` and the rest, and return the text for a terminal."""
+        from pyrfn.report.write import write_report
+
+        return write_report(report, stem)
+
+
+class NetworkTask(Task):
+    """One that trains a network, through the one loop."""
+
+    epochs_setting = "train.epochs"
+    default_backbones, default_methods = ("bcresnet1",), ("vanilla", "rfn")
+
+    label_table: ClassVar[str]  # the data directory's table of training targets
+    label_noun: ClassVar[str]
+    command: ClassVar[str]  # the one that uses a finished run
+    test_lists: ClassVar[tuple[str, ...]] = ()  # further files that define a test
 
     @abstractmethod
     def loss(self, config: RunConfig, num_labels: int) -> nn.Module:
         """From outputs and labels to a mean. Its parameters are trained, but not in the model."""
 
-    def schedule_loss(self, loss: nn.Module, config: RunConfig, progress: float) -> None:  # noqa: B027
+    def schedule_loss(self, loss: nn.Module, config: RunConfig, progress: float) -> None:
         """Runs before each step, with `progress` from 0 to 1."""
 
     def check_test_set(self, config: RunConfig, data: DataDir) -> None:
@@ -94,14 +114,6 @@ class Task(ABC):
     @abstractmethod
     def as_text(self, results: dict[str, Any]) -> str:
         """One test's figures, for a terminal."""
-
-    @abstractmethod
-    def read(self, tested: Run, results: dict[str, Any]) -> RunResult:
-        """What a report needs of one test."""
-
-    @abstractmethod
-    def measure(self) -> Measure:
-        """The task's words and sections in a report."""
 
 
 def by_group(breakdown: dict[str, Any]) -> list[tuple[str, float]]:

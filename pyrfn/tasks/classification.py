@@ -25,7 +25,7 @@ from pyrfn.report.data import Measure, Outcome, RunResult
 from pyrfn.report.text import plain_table
 from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.scoring.confidence import Confidence, calibration_error
-from pyrfn.tasks.base import Task, Validated, by_group
+from pyrfn.tasks.base import NetworkTask, Validated, by_group
 from pyrfn.tasks.calibration import (
     fair_temperature,
     labels_for,
@@ -47,13 +47,10 @@ FURTHER = {
 }
 
 
-class Classification(Task):
+class Classification(NetworkTask):
     name, metric = "classification", "accuracy"
     label_table, label_noun = "utt2label", "classes"
-    outputs, command = "logits", "predict"
-
-    def num_outputs(self, config: RunConfig, num_labels: int) -> int:
-        return num_labels
+    command = "predict"
 
     def loss(self, config: RunConfig, num_labels: int) -> nn.Module:
         from torch import nn

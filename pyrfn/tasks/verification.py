@@ -21,7 +21,7 @@ from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.folders import EmbeddingFolder
 from pyrfn.scoring.metrics import Costs
 from pyrfn.scoring.protocol import Background, Protocol
-from pyrfn.tasks.base import Task, Validated, by_group
+from pyrfn.tasks.base import NetworkTask, Validated, by_group
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -37,15 +37,11 @@ ENROLMENTS = {
 }
 
 
-class Verification(Task):
+class Verification(NetworkTask):
     name, metric = "verification", "eer"
     label_table, label_noun = "utt2spk", "speakers"
-    outputs, command = "embeddings", "verify"
-    sections = ("verification", "scoring")
+    command = "verify"
     test_lists = (TRIALS, ENROLMENT_MAP)
-
-    def num_outputs(self, config: RunConfig, num_labels: int) -> int:
-        return config.verification.embedding_size
 
     def loss(self, config: RunConfig, num_labels: int) -> nn.Module:
         from pyrfn.model.layers.margin import MarginSoftmax

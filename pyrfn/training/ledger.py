@@ -7,7 +7,8 @@ from pyrfn.config import RunConfig
 from pyrfn.data.datadir import ONLY_DOMAIN, DataDir, domains_of, in_domains
 from pyrfn.data.heard import digests_of, hearing_of
 from pyrfn.data.ledger import Hearing, Ledger, Role
-from pyrfn.model.model import methods_of, stored_ledger
+from pyrfn.migrations import model_ledger
+from pyrfn.model.model import methods_of
 from pyrfn.plugins import is_pretrained
 from pyrfn.runs import Run
 from pyrfn.scoring.confidence import calibration_ledger
@@ -41,7 +42,7 @@ def ledger_of_training(config: RunConfig, corpus_dir: Path, validation: Path | N
 
 
 def ledger_of_run(run: Run) -> Ledger:
-    return stored_ledger(run, stored_record(run.path)) + calibration_ledger(run.confidence)
+    return model_ledger(run, stored_record(run.path)) + calibration_ledger(run.confidence)
 
 
 def earlier_runs(config: RunConfig) -> list[str]:

@@ -11,7 +11,6 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyrfn import __version__
 from pyrfn.config import RunConfig
 from pyrfn.cores import usable_cores
 from pyrfn.data.balance import BALANCE, imbalance
@@ -25,7 +24,7 @@ from pyrfn.model.device import choose_precision, find_device, flushing_denormals
 from pyrfn.model.model import Model
 from pyrfn.model.pretrained import Encoder
 from pyrfn.runs import HISTORY_VERSION, Run
-from pyrfn.tasks import TASKS
+from pyrfn.tasks import task_of
 from pyrfn.tasks.base import Validated
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.freezing import Frozen, frozen_parts
@@ -40,6 +39,7 @@ from pyrfn.training.teachers import Lessons, Teachers
 from pyrfn.training.team import Team
 from pyrfn.training.transfer import start_from
 from pyrfn.training.validation import sets_final_weights
+from pyrfn.version import __version__
 
 PROGRESS_SECONDS = 30
 NORM_STEPS = 60  # at the usual momentum of 0.1, 0.2% of the old statistics remains
@@ -66,7 +66,7 @@ class Trainer:
         *,
         timing_only: bool = False,
     ) -> None:
-        task = TASKS[config.task]
+        task = task_of(config)
         if len(data.labels) < 2:
             raise UserError(f"{data.store.data.path}: training needs two {task.label_noun} or more")
         self.config = config
@@ -137,7 +137,7 @@ class Trainer:
         log.info(
             f"{config.backbone} with {config.method}, seed {config.seed}: "
             f"{self.model.count_parameters():,} parameters, {len(data)} utterances, "
-            f"{len(data.labels)} {self.model.task.label_noun}, {len(data.domains)} domains; "
+            f"{len(data.labels)} {task_of(self.config).label_noun}, {len(data.domains)} domains; "
             f"on {self.device} in {self.precision} and {self.runtime.threads} CPU "
             f"thread{'s' * (self.runtime.threads > 1)}, "
             f"with pyrfn {__version__} and torch {torch.__version__}"
@@ -152,7 +152,7 @@ class Trainer:
                 f", with {len(self._unlabelled)} unlabelled utterances" if self._unlabelled else ""
             )
             log.info(f"learning from {count} teacher{'s' * (count > 1)}{more}")
-        uneven = imbalance(data.label_counts()) if self.model.task.outputs == "logits" else None
+        uneven = imbalance(data.label_counts()) if self.model.outputs == "logits" else None
         if uneven and config.train.sampling != "balanced":
             log.warning(f"{uneven} {BALANCE}")
         history: History = []
@@ -173,7 +173,7 @@ class Trainer:
             if validation:  # in every process, so that all of them choose the same weights
                 found = self._validate_epoch(validation, epoch + 1, epochs)
                 history[-1] |= {"validation": found.figure, "validation_loss": found.loss}
-                validated = f"validation {config.metric} {found.figure:.1f}%, "
+                validated = f"validation {task_of(config).metric} {found.figure:.1f}%, "
             if board:
                 for name, value in history[-1].items():
                     if name != "epoch":
@@ -240,7 +240,7 @@ class Trainer:
 
     def _validate(self, data: DataDir) -> Validated:
         with self.model.sharing_outputs(data):
-            found = self.model.task.validate(self.model.eval(), data)
+            found = task_of(self.model.config).validate(self.model.eval(), data)
         self._frozen.set_training()
         return found
 
@@ -342,7 +342,7 @@ class Trainer:
             waited += time.perf_counter() - asked
             epochs_done = self._in_phase(epoch) + index / len(requests)
             progress = epochs_done / self.phase.train.epochs
-            self.model.task.schedule_loss(self.task.loss, self.phase, progress)
+            task_of(self.model.config).schedule_loss(self.task.loss, self.phase, progress)
             total += self.step(batch, rates[index])
             asked = time.perf_counter()
             if asked - reported > PROGRESS_SECONDS:

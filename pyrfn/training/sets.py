@@ -8,6 +8,7 @@ from pyrfn.data.datadir import UNKNOWN, DataDir, in_domains
 from pyrfn.data.store import Store
 from pyrfn.errors import UserError
 from pyrfn.model.model import front_end_of, methods_of
+from pyrfn.tasks import task_of
 from pyrfn.training.preprocess import trains_on_waveforms
 
 LONGEST_FOR_STORED = 3.5  # in examples: a teacher's answer for more says little about a crop
@@ -22,7 +23,7 @@ def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
     return TrainingSet(
         store,
         in_domains(data, config.data.train_domains, config.data.held_out_domains),
-        config.label_table,
+        task_of(config).label_table,
         augment.crop_seconds,
         more_labels=[UNKNOWN] if augment.negatives.probability else [],
         speeds=augment.speeds,

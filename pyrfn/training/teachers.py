@@ -19,8 +19,8 @@ from pyrfn.model.model import Model
 def load_teacher(run_dir: str, labels: Sequence[str]) -> Model:
     """Its own classes are imported, since the settings that name it have been checked for them."""
     model = Model.load(Path(run_dir), trust_code=True)
-    if model.task.outputs != "logits":
-        raise UserError(f"{run_dir}: is trained for {model.task.name}; a teacher is a classifier")
+    if model.outputs != "logits":
+        raise UserError(f"{run_dir}: is trained for {model.config.task}; a teacher is a classifier")
     if absent := [label for label in labels if label not in model.labels]:
         raise UserError(
             f"{run_dir}: has no class {some_of(absent)}; train the teacher on the student's classes"

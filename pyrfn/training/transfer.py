@@ -3,10 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from pyrfn.config import RunConfig, completed
+from pyrfn.config import RunConfig
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError
+from pyrfn.migrations import completed
 from pyrfn.model.model import FORMAT_VERSION, Model
 from pyrfn.model.tensor_files import load_tensors
 from pyrfn.plugins import is_import_path
@@ -64,7 +65,7 @@ def start_from(model: Model, run_dir: Path) -> str:
             "keep its backbone, features and method"
         )
     same_outputs = record["config"]["task"] == model.config.task and (
-        model.task.outputs != "logits" or record["labels"] == model.labels
+        model.outputs != "logits" or record["labels"] == model.labels
     )
     new_head = bool(misfits) or not same_outputs
     model.backbone.load_state_dict(

@@ -63,11 +63,11 @@ def adapt_run(
     names, given = methods_for(model, method), unlabelled(Path(training)) if training else None
     adapting = _Adapting(model, run, method, names, audio, minutes, given)
     # A trial may join any two domains, so one back end must serve them all.
-    domains = _by_domain(audio, pool or model.task.outputs != "logits")
+    domains = _by_domain(audio, pool or model.outputs != "logits")
     is_new = not out.path.exists()
     try:
         new = out.begin_replacement()
-        if model.task.outputs != "logits":
+        if model.outputs != "logits":
             adapting.back_end(new, domains[ONLY_DOMAIN])
         elif len(domains) == 1:
             adapting.write(new, *adapting.network(*next(iter(domains.items())), str(audio)))
@@ -167,7 +167,7 @@ class _Adapting:
 
 def methods_for(model: Model, text: str) -> list[str]:
     """Refuses what cannot adapt this model. Empty for `auto`."""
-    if model.task.outputs == "logits":
+    if model.outputs == "logits":
         return parse_adapters(text, model)
     return parse_methods(text, model.config.scoring)
 

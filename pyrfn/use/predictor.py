@@ -21,6 +21,7 @@ from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.scoring.confidence import Confidence, log_softmax
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.protocol import Background, score_as_configured
+from pyrfn.tasks import task_of
 from pyrfn.tasks.calibration import stored_confidence
 from pyrfn.tasks.verification import read_background
 
@@ -133,7 +134,8 @@ class Predictor:
         )
 
     def require(self, outputs: str) -> None:
-        if (task := self.model.task).outputs != outputs:
+        if self.model.outputs != outputs:
+            task = task_of(self.model.config)
             raise UserError(f"{self.run.path}: is trained for {task.name}; use {task.command}")
 
     def _features(self, recording: Recording) -> tuple[str, Tensor]:

@@ -11,10 +11,8 @@ from pyrfn.corpora.registry import find_corpus
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.trials import Trials
 from pyrfn.errors import UserError
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
 from pyrfn.steps.corpus import preparation
-from tests.helpers import ROOT
+from tests.helpers import ROOT, plan_of
 
 
 def prepared(work, name, recipe, source, **options):
@@ -39,9 +37,9 @@ def test_fsdd_leaves_each_speaker_out_unless_one_is_named(tmp_path, real_data):
 
     def rows(**options):
         options |= {"recipe": "kws", "method": "swad"}
-        return make_plan(Options(ROOT / "egs/kws/conf", tmp_path, "fsdd", **options)).rows
+        return plan_of(ROOT / "egs/kws/conf", tmp_path, "fsdd", **options).cells
 
-    assert [row.left_out for row in rows()] == sorted(values(data / "test", "utt2spk"))
+    assert [row.at["left_out"] for row in rows()] == sorted(values(data / "test", "utt2spk"))
     [row] = rows(unseen_domains="theo")
     assert row.config.data.held_out_domains == ["theo"]
     assert "theo" not in values(data / row.config.data.validation, "utt2spk")
@@ -87,8 +85,8 @@ def test_librispeech_gives_no_chapter_two_roles(tmp_path, mine):
     assert len(chapters(enrolled)) == 6
     assert not chapters(enrolled) & chapters(Trials.read(data / "test/trials").test.names)
     assert values(data / "train", "utt2spk") == {"7", "8"}
-    plan = make_plan(Options(ROOT / "egs/sv/conf", tmp_path, "librispeech", table="training"))
-    assert [(data / name).is_dir() for name in plan.rows[-1].sounds] == [True, True]
+    plan = plan_of(ROOT / "egs/sv/conf", tmp_path, "librispeech", table="training")
+    assert [(data / name).is_dir() for name in plan.cells[-1].needs.sounds] == [True, True]
 
     data = prepared(tmp_path / "rnorm", "librispeech", "rnorm", mine.root)
     roles = [chapters(DataDir(data / name).ids) for name in ("background", "enrol", "dev", "test")]

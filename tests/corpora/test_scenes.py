@@ -13,11 +13,8 @@ from pyrfn.corpora.common import CorpusInfo, read_clip_list
 from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
-from pyrfn.experiment.cost import dry_run
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
 from pyrfn.ingest.download import unpack
-from tests.helpers import ROOT, tone, touch_all, write_files, write_wav
+from tests.helpers import ROOT, dry_run, plan_of, tone, touch_all, write_files, write_wav
 
 TRAIN = "filename\tscene_label\naudio/bus-lyon-1-1-a.wav\tbus\naudio/park-lyon-2-1-s1.wav\tpark\n"
 TEST = "filename\tscene_label\naudio/bus-lyon-3-1-s4.wav\tbus\n"
@@ -126,12 +123,12 @@ def test_both_releases_of_the_real_lists(real_data, tmp_path, release, seen_trai
         assert [domains[device] for device in sorted(domains)] == counts
 
     def planned(**options):
-        return make_plan(Options(ROOT / "egs/asc/conf", tmp_path, "tau2020", table="1", **options))
+        return plan_of(ROOT / "egs/asc/conf", tmp_path, "tau2020", table="1", **options)
 
     plan = planned()
-    assert dry_run(plan, []).endswith("\n70 runs on tau2020")
-    assert all(row.paper for row in plan.rows)
-    assert not any(row.paper for row in planned(epochs="10", method="rfn").rows)
+    assert dry_run(plan).endswith("\n70 runs on tau2020")
+    assert all(row.paper for row in plan.cells)
+    assert not any(row.paper for row in planned(epochs="10", method="rfn").cells)
 
 
 def test_esc10_keeps_test_devices_out_of_training_and_augmentation(tmp_path):

@@ -12,10 +12,7 @@ from pyrfn.corpora.common import CorpusInfo, read_clip_list
 from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
-from pyrfn.experiment.cost import dry_run
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
-from tests.helpers import ROOT, touch_all, write_files
+from tests.helpers import ROOT, dry_run, plan_of, touch_all, write_files
 
 SPLITS = ("train", "validation", "test")
 SPEAKERS = [f"{n:08x}" for n in range(40)]
@@ -84,15 +81,15 @@ def test_subsets_have_exactly_n_speakers_in_order_of_first_sight(source):
         (source / f"{word}/{SPEAKERS[5]}_nohash_0.flac").unlink()
     corpus = prepared(source)
     for count in (1, 3, 37):
-        gsc.write_speaker_subset(corpus, count)
+        gsc.speaker_subset(corpus, count).write()
         assert speakers_in(corpus / f"train_spk{count}") == set(SPEAKERS[3 : 3 + count])
-    gsc.write_speaker_subset(corpus, 38)
+    gsc.speaker_subset(corpus, 38).write()
     assert read_clip_list(corpus / "train_spk38") == read_clip_list(corpus / "train")
 
 
 def test_other_keywords_reach_the_subsets_that_exist(source):
     corpus = prepared(source)
-    gsc.write_speaker_subset(corpus, 5)
+    gsc.speaker_subset(corpus, 5).write()
     gsc.prepare(source, corpus, ["cat"])
     labels = {clip.label for clip in read_clip_list(corpus / "train_spk5")}
     assert labels == {"cat", "_silence_", "_unknown_"}
@@ -160,7 +157,7 @@ def test_table_3_on_the_official_lists(v1_lists, tmp_path):
 
     subsets = []
     for count in (50, 100, 200, 1000):
-        gsc.write_speaker_subset(corpus, count)
+        gsc.speaker_subset(corpus, count).write()
         subsets.append(speakers_in(corpus / f"train_spk{count}"))
         labels = Counter(clip.label for clip in read_clip_list(corpus / f"train_spk{count}"))
         share = math.ceil(sum(labels[word] for word in gsc.KEYWORDS) / 10)
@@ -168,9 +165,9 @@ def test_table_3_on_the_official_lists(v1_lists, tmp_path):
     assert all(smaller < larger for smaller, larger in pairwise(subsets))
 
     arguments = (ROOT / "egs/kws/conf", tmp_path, "speech_commands")
-    plan = make_plan(Options(*arguments, table="3"))
-    assert dry_run(plan, []).endswith("\n140 runs on speech_commands")
-    assert all(row.paper for row in plan.rows)
-    assert {row.config.train.final_steps for row in plan.rows} == {1200}
+    plan = plan_of(*arguments, table="3")
+    assert dry_run(plan).endswith("\n140 runs on speech_commands")
+    assert all(row.paper for row in plan.cells)
+    assert {row.config.train.final_steps for row in plan.cells} == {1200}
     with pytest.raises(UserError, match="has 1503 for training"):
-        make_plan(Options(*arguments, num_speakers="50 1504"))
+        plan_of(*arguments, num_speakers="50 1504")

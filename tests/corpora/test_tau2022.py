@@ -6,15 +6,13 @@ import pytest
 
 from pyrfn.corpora import tau2022
 from pyrfn.corpora.common import read_clip_list
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
 from pyrfn.report.grids import dcase_verdict
 from pyrfn.training.transfer import stand_in
-from tests.helpers import ROOT, shell, tone, touch_all, write_files, write_wav
+from tests.helpers import ROOT, plan_of, shell, tone, touch_all, write_files, write_wav
 
 
 def test_cpmobile_has_the_baselines_input_and_cost(tmp_path):
-    config = make_plan(Options(ROOT / "egs/asc/conf", tmp_path, "tau2022")).rows[0].config
+    config = plan_of(ROOT / "egs/asc/conf", tmp_path, "tau2022").cells[0].config
     model = stand_in(config).eval()
     assert (config.features.num_bins, model.frames) == (256, 65)
     two_classes = model.count_dcase_macs()

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from pyrfn.data.datadir import DataDir
+from pyrfn.data.parts import CorpusDirs
 from pyrfn.data.trials import Trials
 from pyrfn.errors import UserError
-from pyrfn.experiment.splits import write_part
 from tests.helpers import make_tiny_corpus, plan_for, shell
 
 
@@ -17,7 +17,8 @@ def column(corpus, name, table):
 
 def test_an_unseen_domain_of_the_test_set_is_split_by_recording(tmp_path):
     corpus = make_tiny_corpus(tmp_path, takes=4)
-    row = plan_for(tmp_path, adapt="auto").rows[0]
+    (plan := plan_for(tmp_path, adapt="auto")).data.write()
+    row = plan.cells[0]
     heard, tested = (column(corpus, n, "utt2uniq") for n in (row.adapt_on, row.config.data.test))
     assert len(heard) == len(tested) == 6
     assert not heard & tested
@@ -25,15 +26,15 @@ def test_an_unseen_domain_of_the_test_set_is_split_by_recording(tmp_path):
 
 
 def test_a_domain_that_is_left_out_gives_its_training_audio(work):
-    rows = plan_for(work, adapt="auto", method="vanilla", unseen_domains="each").rows
-    for row in rows:
+    (plan := plan_for(work, adapt="auto", method="vanilla", unseen_domains="each")).data.write()
+    for row in plan.cells:
         assert row.config.data.test == "test"
-        assert column(work / "data/tiny", row.adapt_on, "utt2domain") == {row.left_out}
+        assert column(work / "data/tiny", row.adapt_on, "utt2domain") == {row.at["left_out"]}
 
 
 def test_a_pairing_that_can_do_nothing(work, capsys):
     plan = plan_for(work, adapt="bands batch_norm", method="vanilla ifn")
-    assert [(one.source, one.method) for one in plan.adapted] == [
+    assert [(one.at["row"], one.at["adapt"]) for one in plan.cells if "adapt" in one.at] == [
         (0, "bands"), (0, "batch_norm"), (1, "batch_norm"),
     ]  # fmt: skip
     assert "leaves out ifn" in capsys.readouterr().err
@@ -65,12 +66,7 @@ def test_the_recipes(egs, recipe, method):
 
 
 def test_the_configured_training_set_says_which_domains_are_unseen(work):
-    train = DataDir(work / "data/tiny/train")
-    write_part(
-        train, [key for key in train.ids if key.endswith("A")], train.path.with_name("only_a")
-    )
-    [row] = plan_for(work, adapt="auto", method="vanilla", set="data.train=only_a").rows
-    assert set(DataDir(work / "data/tiny" / row.adapt_on).table("utt2domain").values()) == {
-        "B",
-        "C",
-    }
+    train = (dirs := CorpusDirs(work / "data/tiny"))["train"]
+    dirs.derive(train, "only_a", [key for key in train.ids if key.endswith("A")], "A").write()
+    plan = plan_for(work, adapt="auto", method="vanilla", set="data.train=only_a")
+    assert set(plan.data[plan.cells[0].adapt_on].table("utt2domain").values()) == {"B", "C"}

@@ -14,14 +14,11 @@ from pyrfn.data.tables import read_table, write_table
 from pyrfn.data.trials import Trials
 from pyrfn.data.units import units_of
 from pyrfn.errors import UserError
+from pyrfn.experiment.axes.search import candidates
 from pyrfn.experiment.collect import report
-from pyrfn.experiment.experiments import assign_runs
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
-from pyrfn.experiment.search import candidates
+from pyrfn.experiment.graph import Graph
 from pyrfn.model.model import Model
 from pyrfn.model.tensor_files import load_tensors, save_tensors
-from pyrfn.settings import Layer
 from pyrfn.steps.corpus import preparation
 from pyrfn.steps.report import read_result
 from pyrfn.tasks.classification import evaluate
@@ -30,9 +27,9 @@ from tests.helpers import (
     ROOT,
     call,
     extract_features,
-    listed,
     make_tiny_corpus,
     plan_for,
+    plan_of,
     pyrfn,
     queued_training,
     run_stages,
@@ -59,12 +56,10 @@ def rows_of(path):
         return list(csv.DictReader(file))
 
 
-def run_trials(work, **options):
-    extract_features(plan := plan_for(work, trials=True, **options))
-    listed(folder := plan.write(), "untrained")
-    for job in (1, 2):
-        call("step", "train-list", folder / "untrained.tsv", job, 2)
-    return plan
+def data_of(work, **options):
+    """The first row's data settings, with its data directories written."""
+    (plan := plan_for(work, **options)).data.write()
+    return plan.cells[0].config.data
 
 
 def relist(work, name, clips):
@@ -77,7 +72,7 @@ def test_validation_shares_no_source_with_training_and_has_every_class(work):
         for n in range(200)
     ]
     relist(work, "train", clips)
-    data = plan_for(work, set="data.validation=auto").rows[0].config.data
+    data = data_of(work, set="data.validation=auto")
     assert not column(work, data.train, "utt2source") & column(work, data.validation, "utt2source")
     assert len(column(work, data.validation, "utt2label")) == 5
     assert [len(column(work, name, "wav.scp")) for name in (data.train, data.validation)] == [
@@ -97,10 +92,9 @@ def test_the_demos_can_spare_validation_data(tmp_path):
             "method": "swad",
             "tune": 1,
             "tune_by": "domains",
-            "trials": True,
         }
-        plan = make_plan(Options(ROOT / "egs" / recipe / "conf", work, "demo", **options))
-        assert len({row.config.data.validation for row in plan.rows}) == len(plan.rows) > 1
+        plan = plan_of(ROOT / "egs" / recipe / "conf", work, "demo", **options)
+        assert len({row.config.data.validation for row in plan.trials}) == len(plan.trials) > 1
 
 
 def test_verification_validates_on_trials_of_other_speakers(work):
@@ -110,7 +104,7 @@ def test_verification_validates_on_trials_of_other_speakers(work):
     ]
     relist(work, "train", clips)
     settings = "task=verification data.validation=auto"
-    data = plan_for(work, set=settings).rows[0].config.data
+    data = data_of(work, set=settings)
     assert not column(work, data.train, "utt2spk") & column(work, data.validation, "utt2spk")
     trials = Trials.read(work / "data/tiny" / data.validation / "trials")
     assert (len(trials), trials.is_target.sum()) == (2 * 6, 6)
@@ -136,7 +130,7 @@ def test_a_unit_joins_the_clips_of_a_speaker_or_recording(work, speakers, record
 
 
 def test_a_held_out_domain_is_not_validated_on_either(work):
-    data = plan_for(work, method="vanilla swad", unseen_domains="B").rows[0].config.data
+    data = data_of(work, method="vanilla swad", unseen_domains="B")
     assert data.held_out_domains == ["B"]
     assert column(work, data.validation, "utt2domain") == {"A"}
 
@@ -197,11 +191,11 @@ def test_each_domain_is_tested_by_the_run_that_left_it_out(work):
     ("options", "message"),
     [
         ({"unseen_domains": "D"}, "no domain is 'D'"),
-        ({"unseen_domains": "each", "choose_lambda": True}, "or use --tune"),
+        ({"tune_by": "domains"}, "--tune-by is for --tune"),
         ({"unseen_domains": "each", "set": "data.train_domains=[A]"}, "two training domains"),
         ({"method": "swad", "set": "train.keep=best"}, "both choose the final weights"),
         ({"set": "data.validation=test"}, "is the test set"),
-        ({"tune": 2, "figure": "3"}, "drop --figure"),
+        ({"tune": 2, "figure": "3"}, "give one"),
     ],
 )
 def test_what_would_be_unfair_or_empty_is_refused(work, options, message):
@@ -210,12 +204,12 @@ def test_what_would_be_unfair_or_empty_is_refused(work, options, message):
 
 
 def test_every_method_gets_the_same_trials_and_more_trials_keep_the_first(work):
-    configs = [row.config for row in plan_for(work, method="vanilla rfn mixup").rows]
-    found = [candidates(config, Layer(), 8) for config in configs]
+    configs = [row.config for row in plan_for(work, method="vanilla rfn mixup").cells]
+    found = [candidates(config, [], 8) for config in configs]
     assert [len(own) for own in found] == [8, 8, 8]
     assert len({tuple(one.train.learning_rate for _, one in own[:4]) for own in found}) == 1
-    assert candidates(configs[1], Layer(), 20)[:8] == found[1]
-    fixed = Layer.from_assignments("train.learning_rate=1 train.weight_decay=0", "")
+    assert candidates(configs[1], [], 20)[:8] == found[1]
+    fixed = plan_for(work, set="train.learning_rate=0.02 train.weight_decay=0.001").cells[0].fixed
     only_lambda = candidates(configs[1], fixed, 100)
     assert sorted(c.methods["rfn"]["relaxation"] for _, c in only_lambda) == [0, 0.25, 0.5, 0.75, 1]
 
@@ -229,13 +223,13 @@ def test_changing_the_test_labels_changes_no_choice(tmp_path, rule):
         if name == "wrong":
             moved = {"low": "mid", "mid": "high", "high": "low"}
             write_table(labels, {key: moved[one] for key, one in read_table(labels).items()})
-        trials = run_trials(work, **options)
         plan, [run] = run_stages(work, **options)
-        found.append((plan.rows[0].trials, plan.rows[0].config, run.predictions.read_text()))
+        cell = Graph(plan).runs[0].cell
+        found.append((cell.trials, cell.config, run.predictions.read_text()))
     assert found[0][:2] == found[1][:2]
     assert found[0][2] != found[1][2]
 
-    kept = [history(one.run)["kept"] for one in assign_runs(trials, claim=False)]
+    kept = [history(one.run)["kept"] for one in Graph(plan).trials]
     scores = (
         torch.tensor([[one["error"], one["loss"]] for one in kept]).view(3, -1, 2).mean(1).tolist()
     )
@@ -247,9 +241,9 @@ def test_changing_the_test_labels_changes_no_choice(tmp_path, rule):
 
 def test_a_trial_that_diverges_loses_and_one_that_is_missing_stops_the_choice(work, monkeypatch):
     options, step = {"tune": 2, "method": "vanilla"}, Trainer.step
-    extract_features(plan_for(work, trials=True, **options))
+    extract_features(plan := plan_for(work, **options))
     with pytest.raises(UserError, match="not started; --tune needs every trial"):
-        plan_for(work, **options)
+        report(plan)
 
     def diverging(trainer, batch, rate):
         loss = step(trainer, batch, rate)
@@ -261,8 +255,7 @@ def test_a_trial_that_diverges_loses_and_one_that_is_missing_stops_the_choice(wo
         )
 
     monkeypatch.setattr(Trainer, "step", diverging)
-    run_trials(work, **options)
-    first, second = plan_for(work, **options).rows[0].trials
+    first, second = Graph(run_stages(work, **options)[0]).runs[0].cell.trials
     assert (first.figure, first.chosen, second.chosen) == (None, False, True)
 
 
@@ -275,7 +268,7 @@ def test_a_run_from_before_the_setting_stages_keeps_its_sites(work, name):
     run.config.write_text(run.config.read_text().replace("    stages: null\n", ""))
     assert "stages" not in run.config.read_text()
     assert len(Model.load(run.path).backbone.site(3)) == 1
-    assert plan_for(work, config=str(run.config)).rows[0].config.methods[name]["stages"] is None
+    assert plan_for(work, config=str(run.config)).cells[0].config.methods[name]["stages"] is None
 
 
 def test_a_stored_keyword_network_keeps_its_epsilon_and_its_start(work):
@@ -296,5 +289,5 @@ def test_tuning_a_verification_recipe_as_a_user_does(egs):
     done = shell("./run.sh", *options, cwd=egs / "sv")
     assert "The settings that tuning chose, and their EER" in done.stdout
     assert (
-        "0 of 2 runs to train" in shell("./run.sh", "--stage", "2", *options, cwd=egs / "sv").stderr
+        "0 of 1 runs to train" in shell("./run.sh", "--stage", "2", *options, cwd=egs / "sv").stderr
     )

@@ -4,10 +4,17 @@ import pytest
 
 from pyrfn.errors import UserError
 from pyrfn.experiment.collect import collect
-from pyrfn.experiment.cost import dry_run
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
-from tests.helpers import ROOT, call, plan_for, queued_training, run_stages, tone, write_wav
+from tests.helpers import (
+    ROOT,
+    call,
+    dry_run,
+    plan_for,
+    plan_of,
+    queued_training,
+    run_stages,
+    tone,
+    write_wav,
+)
 
 
 def one_run(work, **options):
@@ -36,7 +43,8 @@ def test_changed_settings_audio_or_labels_get_new_folders(work):
 
 def test_a_copied_work_folder_keeps_its_runs(work, tmp_path_factory):
     first = one_run(work)
-    assert one_run(shutil.copytree(work, tmp_path_factory.mktemp("other") / "copy")) == first
+    copy = shutil.copytree(work, tmp_path_factory.mktemp("other") / "copy", symlinks=True)
+    assert one_run(copy) == first
 
 
 def test_tables_share_runs_and_features(work):
@@ -45,7 +53,7 @@ def test_tables_share_runs_and_features(work):
         "rows: [{method: rfn}, {method: ln}, {method: rfn, tag: a, set: 'data.train_domains=[A]'}]"
     )
     (work / "conf/table7.yaml").write_text(f"title: Mine\n{rows}")
-    assert dry_run(plan_for(work, table="7"), []).splitlines() == [
+    assert dry_run(plan_for(work, table="7")).splitlines() == [
         "exp/tiny/bcresnet1_rfn/seed0  finished",
         "exp/tiny/bcresnet1_ln/seed0  to train",
         "exp/tiny/bcresnet1_rfn_a/seed0  to train",
@@ -81,16 +89,16 @@ def test_a_queued_job_refuses_data_that_changed(work):
     ],
 )
 def test_the_shipped_tables(tmp_path, recipe, corpus, options, runs):
-    plan = make_plan(Options(ROOT / "egs" / recipe / "conf", tmp_path, corpus, **options))
-    listed = dry_run(plan, []).splitlines()
+    plan = plan_of(ROOT / "egs" / recipe / "conf", tmp_path, corpus, **options)
+    listed = dry_run(plan).splitlines()
     assert (len(set(listed[:-1])), listed[-1]) == (runs, f"{runs} runs on {corpus}")
-    assert not any(row.paper for row in plan.rows)  # none of these is the paper's corpus, whole
+    assert not any(row.paper for row in plan.cells)  # none of these is the paper's corpus, whole
 
 
 def test_a_folder_of_noise_turns_it_on_but_a_configured_probability_stands(work):
     def probability(**options):
         plan = plan_for(work, method="rfn", defaults="augment.noise.probability=0.5", **options)
-        return plan.rows[0].config.augment.noise.probability
+        return plan.cells[0].config.augment.noise.probability
 
     (work / "mine.yaml").write_text("augment: {noise: {probability: 0.1}}")
     assert (probability(), probability(config=str(work / "mine.yaml"))) == (0.5, 0.1)

@@ -6,8 +6,8 @@ import pytest
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.units import units_of
 from pyrfn.errors import UserError
-from pyrfn.experiment import figures, relaxation
-from pyrfn.experiment.splits import split
+from pyrfn.experiment import figures
+from pyrfn.experiment.axes.folds import split
 from tests.helpers import call, listed, make_tiny_corpus, plan_for, run_stages
 
 
@@ -18,8 +18,8 @@ def work(tmp_path):
 
 
 def drawn(plan):
-    for line in listed(plan.write(), "unanalysed"):
-        call("step", "analyse", "--figure", plan.figure, line["RUN_DIR"], line["TEST_DIR"])
+    for line in listed(plan.options.work_dir / "plan", "unanalysed"):
+        call("step", "analyse", "--figure", plan.options.figure, line["RUN_DIR"], line["TEST_DIR"])
     with figures.draw(plan).with_suffix(".csv").open() as file:
         return list(csv.DictReader(file))
 
@@ -40,7 +40,7 @@ def test_figure_3_is_relative_to_the_same_seed_at_one(work):
     plan, runs = run_stages(
         work, figure="3", lambdas="0.3", seeds="0 1", set="methods.rfn.relaxation=0.9"
     )
-    assert plan.rows[1].config.methods["rfn"]["relaxation"] == 0.3
+    assert plan.cells[1].config.methods["rfn"]["relaxation"] == 0.3
     ln0, rfn0, ln1, rfn1 = (json.loads(run.results.read_text())["overall"] for run in runs)
     changes = [float(row["change"]) for row in drawn(plan) if row["group"] == "overall"]
     assert changes == pytest.approx([0, 0, rfn0 - ln0, rfn1 - ln1], abs=1e-3)
@@ -56,23 +56,16 @@ def test_a_fold_shares_neither_domain_nor_recording(work):
     assert not {key[:-1] for key in fitted} & {key[:-1] for key in out}
 
 
-def test_the_choice_reads_no_test_data_and_takes_the_best_mean(work):
-    (work / "data/tiny/test/wav.scp").unlink()
-    plan, runs = run_stages(work, choose_lambda=True, lambdas="0 0.4 1")
-    for run, accuracy in zip(runs, [90, 60, 50, 10, 60, 65], strict=True):
-        run.results.write_text(
-            json.dumps(json.loads(run.results.read_text()) | {"overall": accuracy})
-        )
-    assert relaxation.choose(plan)[0] == 0.4
-
-
 @pytest.mark.parametrize(
     ("options", "message"),
     [
         ({"figure": "4"}, "no figure '4'"),
         ({"figure": "1", "table": "1"}, "no table|give one"),
         ({"figure": "3", "lambdas": "0 2"}, "--lambdas: relaxation"),
-        ({"choose_lambda": True, "set": "data.train_domains=[A]"}, "needs two training domains"),
+        (
+            {"tune": 1, "tune_by": "domains", "set": "data.train_domains=[A]"},
+            "two training domains",
+        ),
     ],
 )
 def test_a_wrong_request_is_refused(work, options, message):

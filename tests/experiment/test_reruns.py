@@ -7,12 +7,10 @@ import sys
 
 import pytest
 
-from pyrfn import config
+from pyrfn import migrations
 from pyrfn.experiment import collect
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
 from pyrfn.source import source_digest
-from tests.helpers import ROOT, plan_for, run_stages
+from tests.helpers import ROOT, plan_for, plan_of, run_stages
 
 MINE = """\
 from torch import nn
@@ -79,7 +77,7 @@ def test_a_record_that_lacks_a_setting_has_the_old_value_not_the_default(work, m
     del stored["config"]["train"]["distinct_labels"]
     record.write_text(json.dumps(stored))
     assert run_stages(work, method="rfn")[1][0].path.parent == record.parent
-    monkeypatch.setitem(config.ADDED_SETTINGS, "train", {"distinct_labels": True})
+    monkeypatch.setitem(migrations.ADDED_SETTINGS, "train", {"distinct_labels": True})
     assert run_stages(work, method="rfn")[1][0].path.parent.name == "bcresnet1_rfn_2"
 
 
@@ -99,14 +97,14 @@ def test_another_test_set_gets_its_own_report_and_every_row_names_its_folder(wor
 def test_ones_own_row_joins_a_papers_table(work, edit):
     edit()
     own = {"table": "1", "method": "vanilla mine:Centre"}
-    rows = make_plan(Options(ROOT / "egs/asc/conf", work, "demo", **own)).rows
+    rows = plan_of(ROOT / "egs/asc/conf", work, "demo", **own).cells
     backbones = [row.config.backbone for row in rows if row.config.method == "vanilla"]
     assert [row.config.backbone for row in rows if row.label == "Centre"] == backbones
     assert len(backbones) == 3
 
 
 def test_the_full_corpus_is_announced_with_the_papers_settings(work, capsys):
-    make_plan(Options(ROOT / "egs/kws/conf", work, "speech_commands", method="vanilla"))
+    plan_of(ROOT / "egs/kws/conf", work, "speech_commands", method="vanilla")
     assert "conf/speech_commands.yaml, the paper's" in capsys.readouterr().err
     plan_for(work, method="vanilla")
     assert "sized for this corpus" in capsys.readouterr().err

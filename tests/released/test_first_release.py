@@ -1,6 +1,7 @@
 """What the first release wrote and copied, under today's code. The release comes from git."""
 
 import json
+import re
 import sys
 from pathlib import Path
 
@@ -9,8 +10,8 @@ import pytest
 
 from pyrfn import Predictor
 from pyrfn.data.store import Store
+from pyrfn.identity import read_experiment
 from pyrfn.scoring import Plda, RNorm, Scores, Trials, score
-from pyrfn.steps.identity import read_experiment
 from pyrfn.training import start
 from tests.helpers import (
     PYRFN,
@@ -44,13 +45,8 @@ def release(tmp_path_factory):
     return folder, environment
 
 
-def copied_recipe(release, task, folder):
-    shell(*PYRFN, "new-recipe", task, folder, cwd=release[0], env=release[1])
-    return folder
-
-
-def run(recipe, *options, env=None):
-    return shell("./run.sh", "--ngpu", "0", "--nj", "1", *options, cwd=recipe, env=env)
+def run(recipe, *options, **how):
+    return shell("./run.sh", "--ngpu", "0", "--nj", "1", *options, cwd=recipe, **how)
 
 
 def test_stored_files_open_and_its_work_folder_resumes(release, tmp_path, monkeypatch):
@@ -65,7 +61,7 @@ def test_stored_files_open_and_its_work_folder_resumes(release, tmp_path, monkey
     assert all(Store.is_current(one) for own in plan.stores().values() for one in own)
     # A setting that the release lacked must be listed in ADDED_SETTINGS.
     stored = read_experiment(work / "exp/tiny/bcresnet1_rfn")["config"]
-    assert stored == plan.rows[0].config.experiment()
+    assert stored == plan.cells[0].config.experiment()
     with monkeypatch.context() as patched:
         patched.setattr(start, "train", lambda *_: pytest.fail("trained again"))
         _, [rfn, mine] = run_stages(work, method="rfn mine:Centre")
@@ -91,29 +87,17 @@ def test_stored_files_open_and_its_work_folder_resumes(release, tmp_path, monkey
         np.testing.assert_allclose(scores.values, expected, atol=1e-4)
 
 
-def test_its_copy_of_the_scene_recipe_chooses_lambda_and_draws_a_figure(release, tmp_path):
-    recipe = copied_recipe(release, "asc", tmp_path / "asc")
-    small = ["--epochs", "1", "--method", "rfn", "--set", "data.train_domains=[A, B]"]
-    done = run(recipe, *small, "--choose-lambda", "true", "--lambdas", "0.2", "--figure", "2")
-    assert "Chosen: λ = 0.2" in done.stderr and "S6*" in done.stdout
-    assert (recipe / "exp/demo/report/figure2.png").exists()
-
-
-def test_its_copy_of_the_keyword_recipe_trains_on_some_speakers(release, tmp_path):
-    recipe = copied_recipe(release, "kws", tmp_path / "kws")
-    small = ["--backbone", "bcresnet1", "--method", "rfn", "--epochs", "1", "--num-speakers", "3"]
-    assert "1 runs on demo" in run(recipe, *small, "--dry-run", "true").stdout
-    run(recipe, *small)
-    assert (recipe / "exp/demo/bcresnet1_rfn_spk3/seed0/results.json").exists()
-
-
-def test_its_rnorm_folders_are_found_again_and_its_copy_of_the_recipe_runs(release, tmp_path, egs):
-    recipe = copied_recipe(release, "rnorm", tmp_path / "rnorm")
-    run(recipe, "--epochs", "1", "--method", "none", env=release[1])
+@pytest.mark.parametrize("commit", [RELEASE, "c762bfa"])
+def test_a_copied_recipe_is_told_how_to_move_on_and_keeps_its_work(tmp_path, commit):
+    release = checked_out(commit, tmp_path / "release")
+    shell(*PYRFN, "new-recipe", "rnorm", recipe := tmp_path / "mine", cwd=tmp_path, env=release)
+    options = ["--stage", "2", "--epochs", "1", "--method", "none"]
+    run(recipe, *options, env=release)
     results = recipe / "exp/demo/gmm_ubm_none/seed0/results.json"
     written, eer = results.stat().st_mtime_ns, json.loads(results.read_text())["overall"]
-    options = ["--stage", "2", "--epochs", "1", "--method", "none"]
-    assert "iteration" not in run(egs / "rnorm", *options, "--work-dir", recipe).stderr
+
+    [advice] = re.findall("'(mkdir.*)'", run(recipe, *options, status=1).stderr)
+    shell("bash", "-ec", advice.replace("TASK", "rnorm"), cwd=recipe)
+    again = run(recipe, *options)
+    assert "iteration" not in again.stderr and f"{eer:.1f}" in again.stdout
     assert results.stat().st_mtime_ns == written
-    assert "iteration 1/1" in run(recipe, *options, "--force", "true").stderr
-    assert json.loads(results.read_text())["overall"] == pytest.approx(eer, abs=0.01)

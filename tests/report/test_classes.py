@@ -32,7 +32,7 @@ def test_a_rare_class_that_is_never_found_shows_in_the_report(uneven):
     recalls = 100 * recall_score(truth, answers, average=None)
     assert list(results["recall"].values()) == pytest.approx(recalls)
 
-    done = pyrfn("table", "report", uneven / "plan")
+    done = pyrfn("step", "report", uneven / "plan")
     assert "imbalanced" in done.stdout and "Balanced" in done.stdout
     page = (uneven / "exp/tiny/report/comparison.html").read_text()
     wrong = [one for one in lines if one["label"] != one["predicted"]]

@@ -4,7 +4,6 @@ import os
 import re
 import shutil
 import sys
-import zipfile
 
 import numpy as np
 import pytest
@@ -22,7 +21,8 @@ def installed(tmp_path_factory):
     shutil.copytree(ROOT, folder / "source", symlinks=True, ignore=ignored)
     build = "from setuptools.build_meta import build_wheel; print(build_wheel('..'))"
     name = shell(sys.executable, "-c", build, cwd=folder / "source").stdout.split()[-1]
-    zipfile.ZipFile(folder / name).extractall(folder / "site")
+    install = ["install", "--no-deps", "--no-index", "--no-compile", "--target", folder / "site"]
+    shell(sys.executable, "-m", "pip", *install, folder / name)
     shutil.rmtree(folder / "source")
     return os.environ | {"PYTHONPATH": str(folder / "site")}
 
@@ -33,9 +33,7 @@ def test_a_new_recipe_finds_its_environment_and_scripts(installed, tmp_path, tas
     inactive = installed | {"PATH": os.defpath}
     done = shell("./run.sh", "--dry-run", "true", cwd=tmp_path / "my recipe", env=inactive)
     assert "2 runs on demo" in done.stdout
-    assert (
-        "not an empty folder" in pyrfn("new-recipe", task, tmp_path / "my recipe", status=1).stderr
-    )
+    assert "is there already" in pyrfn("new-recipe", task, tmp_path / "my recipe", status=1).stderr
 
 
 @pytest.fixture

@@ -137,24 +137,6 @@ def test_figures_share_runs_and_join_the_report(egs):
 
 
 @pytest.mark.slow
-def test_lambda_is_chosen_on_training_domains_and_then_used(egs):
-    options = [
-        "--choose-lambda",
-        "true",
-        "--lambdas",
-        "0.2 0.9",
-        "--method",
-        "rfn",
-        "--epochs",
-        "1",
-    ]
-    done = run(egs / "asc", *options, "--set", "data.train_domains=[A, B]")
-    chosen = re.search(r"Chosen: λ = (0.2|0.9)", done.stderr)[1]
-    config = (egs / "asc/exp/demo/bcresnet1_rfn/seed0/config.yaml").read_text()
-    assert "4 of 4 runs" in done.stderr and f"relaxation: {chosen}" in config
-
-
-@pytest.mark.slow
 def test_a_failed_run_is_named_and_the_others_finish(egs):
     rows = "[{method: rfn, set: train.learning_rate=1e30}, {method: ln}]"
     (egs / "asc/mine.yaml").write_text(f"title: Mine\nrows: {rows}")

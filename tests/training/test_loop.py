@@ -59,8 +59,8 @@ def test_an_interrupted_run_resumes_to_identical_weights(
 ):
     plan = plan_for(work, method=method, epochs="4", set=settings)
     extract_features(plan)
-    config, whole, resumed = plan.rows[0].config, Run(work / "whole"), Run(work / "resumed")
-    train(config, plan.corpus_dir, whole)
+    config, whole, resumed = plan.cells[0].config, Run(work / "whole"), Run(work / "resumed")
+    train(config, plan.data.path, whole)
 
     steps, step = iter(range(100)), Trainer.step
 
@@ -71,8 +71,8 @@ def test_an_interrupted_run_resumes_to_identical_weights(
 
     monkeypatch.setattr(Trainer, "step", dying)
     with pytest.raises(KeyboardInterrupt):
-        train(config, plan.corpus_dir, resumed)
-    train(config, plan.corpus_dir, resumed)
+        train(config, plan.data.path, resumed)
+    train(config, plan.data.path, resumed)
     assert f"resuming after epoch {killed_at // 2}" in resumed.log.read_text()
     assert same_weights(whole, resumed)
 

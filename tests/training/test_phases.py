@@ -12,16 +12,15 @@ from torch.testing import assert_close
 
 from pyrfn.data.augment import Speeds
 from pyrfn.data.batches import Request
+from pyrfn.data.features import make_missing
 from pyrfn.errors import UserError
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
 from pyrfn.runs import Run
-from pyrfn.steps.features import Archives, make_missing
+from pyrfn.steps.features import Archives
 from pyrfn.steps.settings import training_settings
 from pyrfn.training import loop
 from pyrfn.training.loop import Trainer
 from pyrfn.training.optimiser import learning_rate
-from tests.helpers import ROOT, first_batch, plan_for, run_stages, trainer_for
+from tests.helpers import ROOT, first_batch, plan_for, plan_of, run_stages, trainer_for
 
 SPEAKERS = "task=verification verification.embedding_size=8 augment.speeds=[0.8, 1, 1.25]"
 TWO_PHASES = (
@@ -34,7 +33,7 @@ TWO_PHASES = (
 def speaker_trainer(work, settings, epochs="4"):
     """Without a plan, since the tiny corpus has no trials."""
     data = work / "data/tiny/train"
-    config = training_settings(work / "conf/tiny.yaml", data, settings, epochs=epochs)
+    config = training_settings(work / "conf/tiny.yaml", data, set=settings, epochs=epochs)
     make_missing(Archives.of(config, training=True).stores(loop.DataDir(data)))
     return Trainer(config, loop.open_training_set(config, data.parent))
 
@@ -150,9 +149,9 @@ def test_adamw_and_label_smoothing_follow_their_formulas(work):
 
 
 def test_the_modern_table_is_wespeakers_recipe_on_cnceleb(tmp_path):
-    plan = make_plan(Options(ROOT / "egs/sv/conf", tmp_path, "cnceleb", table="modern"))
-    assert [row.parameters for row in plan.rows] == [6_190_720] * 2 + [6_634_336] * 2
-    config = plan.rows[0].config
+    plan = plan_of(ROOT / "egs/sv/conf", tmp_path, "cnceleb", table="modern")
+    assert [row.needs.parameters for row in plan.cells] == [6_190_720] * 2 + [6_634_336] * 2
+    config = plan.cells[0].config
     for epoch in (0, 3, 6, 149):
         published = 4 * 0.1 * math.exp(epoch / 150 * math.log(5e-5 / 0.1)) * min(epoch / 6, 1)
         found = learning_rate(config.train, 1000 * epoch, 1000)

@@ -181,7 +181,7 @@ def test_a_verification_run(tmp_path, voices, method):
     assert new.score != old.score
     assert (new.threshold == old.threshold) == (method == "centre")
 
-    pyrfn("step", "evaluate", "--embed", out, data, tmp_path / "embedded")
+    pyrfn("step", "embed", out, data, tmp_path / "embedded")
     words = ["score-trials", tmp_path / "embedded", data / "trials", tmp_path / "scored"]
     assert "in adaptation" in pyrfn(*words, status=1).stderr
     assert "optimistic" in pyrfn(*words, "--allow-heard").stdout

@@ -5,26 +5,27 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
+from pyrfn import migrations
 from pyrfn.corpora.common import LAST_CORPUS, prepared_options
-from pyrfn.corpora.registry import CORPORA, find_corpus
+from pyrfn.corpora.registry import find_corpus
 from pyrfn.errors import UserError
 from pyrfn.files import read_text
 from pyrfn.plugins import is_import_path
 from pyrfn.steps.corpus.preparation import UNSEEN, check_options, flag
-from pyrfn.steps.corpus.sources import changed_source
+from pyrfn.steps.corpus.sources import changed_source, is_as_prepared
 
 
 @dataclass(frozen=True)
-class Choice:
+class ChosenCorpus:
     name: str  # of the folder in data/
-    key: str  # of the folder in downloads/
+    script: str  # in local/
     stage: int
     options: dict[str, str]
 
 
 def choose(
     typed: str, recipe: str, data: Path, stage: int, options: Mapping[str, str], dry_run: bool
-) -> Choice:
+) -> ChosenCorpus:
     """From stage 2 on, an option left empty keeps the value that the corpus was prepared with."""
     resumed = stage > 1
     if not typed and resumed and (data / LAST_CORPUS).exists():
@@ -37,14 +38,15 @@ def choose(
     # A class is imported only if it is typed, never because a stored file names it.
     own_class = "" if is_import_path(typed) else prepared_options(data / typed).get("class", "")
     if own_class:
-        name = key = typed
+        name, script = typed, "own"
     else:
         corpus = find_corpus(typed, recipe)
         check_options(corpus, recipe, options)
-        name, key = corpus.name, corpus.key
+        name, script = corpus.name, corpus.script
 
-    before = prepared_options(data / name) if resumed else {}
-    settled = {option: value or before.get(option, "") for option, value in options.items()}
+    before = prepared_options(data / name)
+    kept = before if resumed else {}
+    settled = {option: value or kept.get(option, "") for option, value in options.items()}
     splits_by_it = UNSEEN in (before if own_class else corpus.options)
     shaping = {
         option: value for option, value in settled.items() if option != UNSEEN or splits_by_it
@@ -55,10 +57,13 @@ def choose(
     if reason and dry_run:
         if not (data / name / "corpus.json").exists():
             _say(f"{name} {reason}, so this lists the runs for the whole of it.")
-    elif reason and stage > 0:
+    elif reason and (resumed or (stage and not before)):
         _say(f"{name} {reason}, so this starts from stage 0.")
         stage = 0
-    return Choice(name, key, stage, settled)
+    elif not (reason or dry_run) and stage == 0 and is_as_prepared(data / name):
+        _say(f"{name} is prepared, and nothing has changed; --stage 1 prepares it again.")
+        stage = 2
+    return ChosenCorpus(name, script, stage, settled)
 
 
 def _reason_to_prepare(
@@ -68,8 +73,7 @@ def _reason_to_prepare(
         return "is not prepared yet"
     if not before:
         return ""
-    by_script = {f"local/{one.key.replace('-', '_')}.sh": one.recipes[0] for one in CORPORA}
-    if (before.get("task") or by_script.get(before.get("script", ""), recipe)) != recipe:
+    if migrations.recipe_of_corpus(before) not in (None, recipe):
         return "was prepared by another recipe"
     for option, value in options.items():
         if not _same(value, before.get(option, "")):

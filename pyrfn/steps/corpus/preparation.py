@@ -48,8 +48,8 @@ def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:
         (data / "corpus.json").unlink(missing_ok=True)
         raise
     _remember(corpus, data, request)
-    write_sources(data, stamps)
     info.write(data)
+    write_sources(data, stamps)
 
 
 def _claim(data: Path) -> None:
@@ -108,6 +108,8 @@ def _is_lists_only(faults: Collection[Utterance], decoded: Collection[Utterance]
 def check_options(corpus: Corpus, recipe: str, options: Mapping[str, str]) -> None:
     """Refuse an option that this corpus would pass over."""
     for option, value in options.items():
+        if "\n" in value:
+            raise UserError(f"{flag(option)} needs a value of one line")
         if value and option not in ("corpus_dir", UNSEEN, UNLABELLED, *SOUNDS, *corpus.options):
             takers = dict.fromkeys(one.name for one in corpora_of(recipe) if option in one.options)
             advice = f"it is for {' and '.join(takers)}" if takers else "leave it out"

@@ -1,16 +1,22 @@
 """Noticing that the files a corpus was prepared from have changed since."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from pyrfn import migrations
 from pyrfn.corpora.common import LAST_CORPUS
+from pyrfn.data.datadir import PUBLISHED
+from pyrfn.data.parts import PARENT
 from pyrfn.files import digest, read_record, write_record
 from pyrfn.ingest.left_out import LeftOut
 from pyrfn.ingest.search import walk
 
 FORMAT_VERSION = 1
 SOURCES = "sources.json"  # in data/<corpus>/
+PACKAGE = Path(__file__).parents[2]
+PREPARING = ("corpora", "ingest", "data", "steps/corpus")  # the folders of the code of stage 1
 LOGS = (".log", ".out", ".err")
 
 
@@ -19,7 +25,9 @@ def stamp_sources(sources: Iterable[Path]) -> dict[str, str]:
 
 
 def write_sources(corpus_dir: Path, stamps: dict[str, str]) -> None:
-    write_record(corpus_dir / SOURCES, FORMAT_VERSION, {"sources": stamps})
+    write_record(
+        corpus_dir / SOURCES, FORMAT_VERSION, {"sources": stamps, "made": _made(corpus_dir)}
+    )
 
 
 def changed_source(corpus_dir: Path, given: str) -> str | None:
@@ -28,13 +36,26 @@ def changed_source(corpus_dir: Path, given: str) -> str | None:
         stamps: dict[str, str] = read_record(record, FORMAT_VERSION)["sources"]
         present = (name for name in stamps if Path(name).exists())
         return next((name for name in present if _stamp(Path(name)) != stamps[name]), None)
-    # The first release kept no stamps, but wrote this file when it had prepared the corpus.
-    written = corpus_dir / "options" / "corpus_dir"
-    if given and written.exists() and Path(given).exists():
-        prepared = written.stat().st_mtime_ns
-        if any(changed > prepared for _, _, changed in _files(Path(given))):
-            return given
-    return None
+    prepared = migrations.preparation_time(corpus_dir)
+    if not (given and Path(given).exists() and prepared):
+        return None
+    return given if any(changed > prepared for _, _, changed in _files(Path(given))) else None
+
+
+def is_as_prepared(corpus_dir: Path) -> bool:
+    """Whether its sources are still there, and neither what stage 1 wrote nor pyrfn has changed."""
+    stored = read_record(path, FORMAT_VERSION) if (path := corpus_dir / SOURCES).exists() else {}
+    return stored.get("made") == _made(corpus_dir) and all(map(os.path.exists, stored["sources"]))
+
+
+def _made(corpus_dir: Path) -> str:
+    """Leaves out what later stages write."""
+    files = [file for name in PREPARING for file in (PACKAGE / name).rglob("*.py")]
+    for place, folders, names in os.walk(corpus_dir.absolute()):
+        folders[:] = [name for name in folders if name != "archives" and name[0] != "."]
+        if PARENT not in names:
+            files += [Path(place, name) for name in names if name not in (*PUBLISHED, SOURCES)]
+    return digest(sorted([str(one), one.lstat().st_size, one.lstat().st_mtime_ns] for one in files))
 
 
 def _stamp(source: Path) -> str:

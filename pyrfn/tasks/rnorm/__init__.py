@@ -1,1 +1,1 @@
-"""The steps of `egs/rnorm`: a background model, raw scores, and their normalisation."""
+"""R-Norm's task: a background model, raw scores, and their normalisation."""

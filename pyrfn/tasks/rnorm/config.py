@@ -9,7 +9,6 @@ from pyrfn.scoring.rnorm.config import RNormConfig
 from pyrfn.settings import Settings
 
 FORMAT_VERSION = 1
-TASK = "score_normalisation"
 
 
 class UbmConfig(Settings):

@@ -10,6 +10,7 @@ from pyrfn.data.datadir import domains_of
 from pyrfn.data.trials import Scores, Trials
 from pyrfn.errors import UserError
 from pyrfn.files import read_record, write_file, write_record
+from pyrfn.identity import planned_record
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.scoring import (
@@ -22,13 +23,11 @@ from pyrfn.scoring import (
     normalize,
 )
 from pyrfn.scoring.rnorm.regression import standardise
-from pyrfn.steps.identity import planned_record
 from pyrfn.tasks.rnorm import raw_scores
 from pyrfn.tasks.rnorm.config import RowConfig
 from pyrfn.tasks.rnorm.system import System
 
 NIST_2003 = Costs(0.01, 10, 1, normalised=False)
-FAILURE = "failure.txt"
 
 
 def measure(system: System, run: Run) -> float:
@@ -38,7 +37,7 @@ def measure(system: System, run: Run) -> float:
     try:
         return _measure(system, run)
     except UserError as error:
-        write_file(run.path / FAILURE, f"failed: {error}")
+        write_file(run.failure, f"failed: {error}")
         raise
 
 
@@ -79,6 +78,7 @@ def _measure(system: System, run: Run) -> float:
         results["closed_set_developed"] = assess(wider, closed).overall()
     domains = assessment.by_domain(domains_of(system.data("test")))[0]
     results = {
+        "task": config.task,
         "metric": "eer",
         "overall": figures["eer"],
         "domains": {name: own["eer"] for name, own in domains.items()},
@@ -95,7 +95,7 @@ def _measure(system: System, run: Run) -> float:
     scores.write(run.scores)
     write_record(run.curves, RESULTS_VERSION, curves)
     write_record(run.results, RESULTS_VERSION, results)
-    (run.path / FAILURE).unlink(missing_ok=True)
+    run.failure.unlink(missing_ok=True)
     return figures["eer"]
 
 

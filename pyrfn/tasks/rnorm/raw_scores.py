@@ -65,18 +65,18 @@ def enrol(system: System, device: str, trust_code: bool) -> None:
     save_arrays(system.models, FORMAT_VERSION, arrays, {"parameters": parameters})
 
 
-def score(system: System, folder: Path, job: int, jobs: int) -> None:
+def score(system: System, job: int, jobs: int) -> None:
     models = _load(system.models)[0]["models"].astype("f8")
     rows = {}
     for name, keys in Cast(system).probes.items():
         share = np.array_split(keys, jobs)[job - 1].tolist()
         rows[name] = np.array([*_scores(system, models, name, share)]).reshape(-1, len(models))
-    save_arrays(_part(folder, system, job), FORMAT_VERSION, rows)
+    save_arrays(_part(system, job), FORMAT_VERSION, rows)
 
 
-def merge(system: System, folder: Path, jobs: int) -> None:
+def merge(system: System, jobs: int) -> None:
     """Write Kaldi's score files and trial lists, which `pyrfn normalize` also takes."""
-    cast, parts = Cast(system), [_part(folder, system, job + 1) for job in range(jobs)]
+    cast, parts = Cast(system), [_part(system, job + 1) for job in range(jobs)]
     loaded, clients = [_load(part)[0] for part in parts], list(cast.clients)
     count = len(clients)
     files = {
@@ -135,7 +135,7 @@ def _averaged_models(
     if not system.sv_run:
         raise UserError("the backbone embeddings needs --sv-run, a run of egs/sv")
     model = Model.load(system.sv_run, trust_code=trust_code).to(find_device(device))
-    if model.task.outputs != "embeddings":
+    if model.outputs != "embeddings":
         raise UserError(f"--sv-run {system.sv_run}: is a classifier; name a run of egs/sv")
     tested = {
         s for name in ("enrol", "dev", "test") for s in system.data(name).column("utt2spk").values()
@@ -177,8 +177,8 @@ def _scores(system: System, models: np.ndarray, name: str, keys: list[str]) -> I
     return iter(directions(probes) @ directions(models).T)
 
 
-def _part(folder: Path, system: System, job: int) -> Path:
-    return folder / ".".join([*system.path.parts[-2:], "scores", str(job)])
+def _part(system: System, job: int) -> Path:
+    return system.path / f"part.{job}"
 
 
 def _load(path: Path) -> tuple[dict[str, np.ndarray], dict]:

@@ -5,15 +5,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pyrfn import identity
 from pyrfn.corpora.probes import SESSIONS
 from pyrfn.data.cepstra import CepstraConfig
 from pyrfn.data.datadir import DataDir, domains_of
+from pyrfn.data.features import make_missing
 from pyrfn.data.store import Store
 from pyrfn.files import digest
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import Run
-from pyrfn.steps import identity
-from pyrfn.steps.features import make_missing
 from pyrfn.tasks.rnorm.config import RowConfig
 from pyrfn.tasks.rnorm.separation import check_separation
 

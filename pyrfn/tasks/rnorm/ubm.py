@@ -36,6 +36,14 @@ def is_waiting(system: System) -> bool:
     return not system.ubm.exists() or load_ubm(system)[1] < system.config.ubm.iterations
 
 
+def mark_progress(system: System) -> None:
+    """For the script, which goes on while the file is there."""
+    if is_waiting(system):
+        (system.path / "unfinished").touch()
+    else:
+        (system.path / "unfinished").unlink(missing_ok=True)
+
+
 def initialise(system: System) -> None:
     if system.ubm.exists():
         return
@@ -47,18 +55,18 @@ def initialise(system: System) -> None:
     _save(system, Gmm.from_kmeans(sample, config.mixtures, system.seed), 0)
 
 
-def accumulate(system: System, folder: Path, job: int, jobs: int) -> None:
+def accumulate(system: System, job: int, jobs: int) -> None:
     (ubm, done), store = load_ubm(system), system.stores["background"]
     statistics = ubm.accumulate(frames_of(store, store.data.ids[job - 1 :: jobs]))
-    save_arrays(_part(folder, system, done, job), FORMAT_VERSION, statistics._asdict())
+    save_arrays(_part(system, done, job), FORMAT_VERSION, statistics._asdict())
 
 
-def update(system: System, folder: Path, jobs: int) -> bool:
-    """Finish an iteration of EM. Returns whether more are to come."""
+def update(system: System, jobs: int) -> None:
+    """Finish an iteration of EM."""
     ubm, done = load_ubm(system)
-    parts = [_part(folder, system, done, job) for job in range(1, jobs + 1)]
+    parts = [_part(system, done, job) for job in range(1, jobs + 1)]
     if not all(map(Path.exists, parts)):
-        return is_waiting(system)  # another command has moved this model on
+        return  # another command has moved this model on
     total = reduce(Statistics.plus, map(_load_statistics, parts))
     _save(system, ubm.updated(total), done + 1)
     for part in parts:
@@ -68,7 +76,6 @@ def update(system: System, folder: Path, jobs: int) -> bool:
     with (system.path / "train.log").open("a") as log:
         print(line, file=log)
     print(f"{'/'.join(system.path.parts[-2:])}: {line}", file=sys.stderr)
-    return done + 1 < system.config.ubm.iterations
 
 
 def _save(system: System, ubm: Gmm, iterations: int) -> None:
@@ -76,8 +83,8 @@ def _save(system: System, ubm: Gmm, iterations: int) -> None:
     save_arrays(system.ubm, FORMAT_VERSION, arrays, {"iterations": iterations})
 
 
-def _part(folder: Path, system: System, done: int, job: int) -> Path:
-    return folder / ".".join([*system.path.parts[-2:], f"sums{done}", str(job)])
+def _part(system: System, done: int, job: int) -> Path:
+    return system.path / f"sums{done}.{job}"
 
 
 def _load_statistics(path: Path) -> Statistics:

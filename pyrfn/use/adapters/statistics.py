@@ -43,7 +43,7 @@ def spectra(model: Model, examples: Tensor) -> Tensor:
 def store_training_bands(model: Model, run: Run, training: DataDir) -> None:
     """From a fixed random sample of a classifier's training set, unless the run has them."""
     config, chosen = model.frontend.config, model.config.data
-    if model.task.outputs != "logits" or config.kind == "waveform" or stored_bands(model, run):
+    if model.outputs != "logits" or config.kind == "waveform" or stored_bands(model, run):
         return
     lengths, ids, left = (
         Store(training, config).lengths(),

@@ -16,6 +16,7 @@ from pyrfn.ingest.given import labelled, unlabelled
 from pyrfn.model.model import Model
 from pyrfn.outputs import check_output
 from pyrfn.runs import Run
+from pyrfn.tasks import task_of
 from pyrfn.tasks.calibration import stored_confidence
 from pyrfn.use.onnx.graph import checked_graph, content_of
 from pyrfn.use.sources import find_source, training_audio
@@ -61,12 +62,12 @@ def _sets(
     config = model.config
     train = training_audio(run, model, unlabelled(Path(training)) if training else None)
     if validation:
-        valid: DataDir | None = labelled(Path(validation), model.task.label_table)
+        valid: DataDir | None = labelled(Path(validation), task_of(model.config).label_table)
     else:
         valid = find_source(run, config, "validation") or find_source(run, config, "test")
     if not valid:
         raise UserError(f"{run.path}: has no validation set to measure on; name one with --valid")
-    model.task.check_test_set(config, valid)
+    task_of(model.config).check_test_set(config, valid)
     return train, valid
 
 
@@ -94,14 +95,16 @@ def _in_int8(
             own[one.id] = np.mean(
                 [session.run(None, {"waveforms": w[None]})[0][0] for w in windows], 0
             )
-    before, after = (model.task.measure_outputs(model, validation, own) for own in outputs)
+    before, after = (
+        task_of(model.config).measure_outputs(model, validation, own) for own in outputs
+    )
     return small.graph, {
         **{key: value for key, value in small._asdict().items() if key != "graph"},
         "calibration_clips": len(clips),
         "leaks": find_leaks(model.ledger, validation, by_speaker=model.config.verifies).record(),
         "measured_on": validation.path.absolute().name,
         "clips": len(validation.ids),
-        "metric": model.task.metric,
+        "metric": task_of(model.config).metric,
         "float32": before,
         "int8": after,
         "float32_bytes": len(content_of(graph, metadata)),

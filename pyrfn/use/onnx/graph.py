@@ -81,13 +81,13 @@ def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, A
     if fixed and backbone.max_frames and config.frames(fixed) > config.frames(longest):
         raise UserError(f"{model.config.backbone} takes {longest / config.sample_rate:g} s at most")
 
-    graph = _trace(model, fixed or min(2 * usual, longest), fixed is None, model.task.outputs)
+    graph = _trace(model, fixed or min(2 * usual, longest), fixed is None, model.outputs)
     metadata = {
         "format_version": FORMAT_VERSION,
         "sample_rate": config.sample_rate,
         "samples": fixed,
         "max_samples": fixed or longest,
-        "labels": model.labels if model.task.outputs == "logits" else None,
+        "labels": model.labels if model.outputs == "logits" else None,
     }
 
     session = onnxruntime.InferenceSession(content_of(graph, metadata))

@@ -50,7 +50,7 @@ def test_rfn_goes_at_a_tdnns_input_alone(work):
 @pytest.mark.parametrize("method", ["vanilla", "mixstyle", "bin", "relaxed_in", "dir"])
 def test_a_backbone_takes_the_waveform(work, method):
     plan, [run] = run_stages(work, backbone="flat:Raw", method=method)
-    assert plan.rows[0].config.features.frames(6400) == 6400
+    assert plan.cells[0].config.features.frames(6400) == 6400
     assert json.loads(run.results.read_text())["utterances"] == 18
 
 

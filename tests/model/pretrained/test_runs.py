@@ -16,7 +16,16 @@ from pyrfn.model import pretrained
 from pyrfn.model.pretrained.cache import OutputCache
 from pyrfn.model.pretrained.whisper import Convolutions
 from pyrfn.runs import Run
-from tests.helpers import ROOT, plan_for, pyrfn, run_stages, shell, tiny_encoder, trainer_for
+from tests.helpers import (
+    ROOT,
+    plan_for,
+    pyrfn,
+    run_stages,
+    shell,
+    tiny_encoder,
+    trainer_for,
+    write_files,
+)
 
 STILL = "augment.shift_seconds=0 train.optimiser=adamw train.precision=float32"
 
@@ -128,7 +137,7 @@ def test_the_backbones_file_beats_the_corpus_and_yields_to_its_section_and_to_se
     plan = plan_for(
         work, backbone=f"bcresnet1 {encoder}", method="vanilla", set="train.momentum=0.7"
     )
-    found = [(c.epochs, c.batch_size, c.momentum) for c in (row.config.train for row in plan.rows)]
+    found = [(c.epochs, c.batch_size, c.momentum) for c in (row.config.train for row in plan.cells)]
     assert found == [(2, 6, 0.7), (7, 4, 0.7)]
 
 
@@ -148,11 +157,18 @@ def test_what_has_no_meaning_is_refused_while_planning(work, encoder, options, r
         plan_for(work, backbone=encoder, **options)
 
 
-def test_without_the_extra_a_recipe_is_told_to_install_it(work, encoder, monkeypatch):
-    monkeypatch.setattr(pretrained, "find_spec", lambda _: None)
-    words = ["table", "plan", work / "conf", work, "tiny", "--backbone", encoder]
+def test_a_recipe_installs_the_extra_that_it_lacks(work, encoder, monkeypatch):
+    setup = write_files(work / "utils", **{"setup_env.sh": '#!/bin/sh\necho "$1" >"$0.asked"'})
+    (setup / "setup_env.sh").chmod(0o755)
+    monkeypatch.setattr(
+        pretrained, "find_spec", lambda _: (setup / "setup_env.sh.asked").exists() or None
+    )
+    words = ["plan", "make", work / "conf", work, "tiny", "--backbone", encoder]
+    monkeypatch.delenv("PYRFN_ROOT", raising=False)
     assert "[pretrained]" in pyrfn(*words, status=1).stderr
-    assert "pretrained" not in pyrfn(*words, "--may-install", "true", status=3).stderr
+    monkeypatch.setenv("PYRFN_ROOT", str(work))
+    pyrfn(*words)
+    assert "pretrained" in (setup / "setup_env.sh.asked").read_text()
 
 
 @pytest.mark.slow

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,14 +14,11 @@ from pyrfn.data.audio import Audio
 from pyrfn.data.datadir import DataDir, write_data_dir
 from pyrfn.data.tables import read_table, write_table
 from pyrfn.errors import UserError
-from pyrfn.experiment import lists
-from pyrfn.experiment.options import Options
-from pyrfn.experiment.planner import make_plan
+from pyrfn.experiment.graph import Graph
 from pyrfn.model.model import Model
 from pyrfn.runs import Run
 from pyrfn.scoring import Scores
-from pyrfn.tasks.rnorm import ubm
-from tests.helpers import ROOT, call, extract_features, listed, write_wav
+from tests.helpers import ROOT, call, extract_features, listed, plan_of, write_wav
 
 SMALL = "ubm.mixtures=4 ubm.iterations=2 cohort.top=3"
 
@@ -54,34 +52,31 @@ def data(original, tmp_path):
 
 
 def stages(work, nj=1, sv_run=None, **options):
-    options = {"set": SMALL, "recipe": "rnorm", "sv_run": str(sv_run or "")} | options
-    plan = make_plan(Options(ROOT / "egs/rnorm/conf", work, "kaldi", **options))
-    folder = plan.write(work / "plan")
+    options = {"set": SMALL, "sv_run": sv_run} | options
+    plan = plan_of(ROOT / "egs/rnorm/conf", work, "kaldi", **options)
+    folder, forced = extract_features(plan, nj), ["--force"] * plan.options.force
+    (work / "plan").unlink(missing_ok=True)
+    (work / "plan").symlink_to(folder)
 
-    def step(line, name, *more):
-        own = ["--seed", line["SEED"], "--sv-run", sv_run or "", "--jobs", nj, *more]
-        call("step", "system", *own, line["CONFIG"], plan.corpus_dir, line["SYSTEM_DIR"], name)
+    def step(name, line, *more):
+        system = line["CONFIG"], plan.data.path, line["SYSTEM_DIR"]
+        call("step", name, "--seed", line["SEED"], *system, *more)
 
-    def spread(line, name):
-        for job in range(1, nj + 1):
-            step(line, name, "--job", job)
-
-    extract_features(plan, nj)
-    lists.check_sets(plan)
-    for line, one in zip(
-        listed(folder, "untrained"), lists.waiting(plan, "untrained"), strict=True
-    ):
-        step(line, "kmeans")
-        while ubm.is_waiting(one.system):
-            spread(line, "accumulate")
-            step(line, "update")
+    for line in listed(folder, "untrained"):
+        step("ubm", line, "open", *forced)
+        step("ubm", line, "kmeans")
+        while Path(line["SYSTEM_DIR"], "unfinished").exists():
+            for job in range(1, nj + 1):
+                step("ubm", line, "accumulate", "--job", job, "--jobs", nj)
+            step("ubm", line, "update", "--jobs", nj)
     for line in listed(folder, "unscored"):
-        step(line, "enrol")
-        spread(line, "score")
-        step(line, "merge")
+        step("probes", line, "enrol", *["--sv-run", sv_run] * bool(sv_run))
+        for job in range(1, nj + 1):
+            step("probes", line, "score", "--job", job, "--jobs", nj)
+        step("probes", line, "merge", "--jobs", nj)
     for line in listed(folder, "untested"):
-        step(line, "normalise", "--out-dir", line["RUN_DIR"])
-    return lists.waiting(plan, "runs")
+        step("normalise", line, line["RUN_DIR"])
+    return Graph(plan).runs
 
 
 def test_probes_are_split_by_session_and_the_others_by_speaker(data):
@@ -94,9 +89,9 @@ def test_probes_are_split_by_session_and_the_others_by_speaker(data):
 @pytest.mark.slow
 def test_table_1_and_its_report(data, tmp_path, capsys):
     runs = stages(tmp_path, table="1")
-    call("table", "report", tmp_path / "plan")
+    call("step", "report", tmp_path / "plan")
     printed = " ".join(capsys.readouterr().out.split())
-    assert len({one.run.path for one in runs}) == 13 and len({one.system.path for one in runs}) == 1
+    assert len({one.run.path for one in runs}) == 13 and len({one.jobs[0] for one in runs}) == 1
     assert "4 clients against 16 of their own probes" in printed and "against 8 probes" in printed
     results = json.loads(runs[3].run.results.read_text())
     assert (results["closed_set"]["nontargets"], results["open_set"]["nontargets"]) == (48, 32)
@@ -107,13 +102,12 @@ def test_table_1_and_its_report(data, tmp_path, capsys):
 def test_jobs_do_not_change_the_scores_and_settings_get_their_own_folder(data, tmp_path):
     [first] = stages(tmp_path, method="none")
     scores = Scores.read(first.run.scores).values
-    listed(tmp_path / "plan", "untrained", force=True)
-    assert not first.run.results.exists()
-    [again] = stages(tmp_path, nj=3, method="none", set=f"{SMALL} rnorm.folds=2")
-    assert again.run == first.run
+    written = first.run.results.stat().st_mtime_ns
+    [again] = stages(tmp_path, nj=3, force=True, method="none", set=f"{SMALL} rnorm.folds=2")
+    assert again.run == first.run and again.run.results.stat().st_mtime_ns > written
     np.testing.assert_allclose(Scores.read(again.run.scores).values, scores, atol=1e-5)
     [other] = stages(tmp_path, method="none", set=f"{SMALL} ubm.relevance=4")
-    assert (other.system.path.parent.name, other.run.path.parent.name) == (
+    assert (other.backbone, other.run.path.parent.name) == (
         "gmm_ubm_2",
         "gmm_ubm_none_2",
     )

@@ -1,7 +1,7 @@
 """The settings that `--tune` tries: a random search that every method gets the same share of."""
 
 import random
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import count, islice
 from math import prod
 from typing import Any
@@ -9,7 +9,8 @@ from typing import Any
 from pyrfn.config import RunConfig
 from pyrfn.errors import UserError
 from pyrfn.settings import Layer
-from pyrfn.steps.settings import option, resolve
+from pyrfn.steps.resolving import resolve
+from pyrfn.steps.settings import option
 
 RATE_FACTORS = (0.25, 0.4, 0.63, 1, 1.6, 2.5, 4)
 WEIGHT_DECAYS = (0, 1e-4, 1e-3, 1e-2)
@@ -18,7 +19,7 @@ ATTEMPTS = 50  # draws for each trial, before a space counts as used up
 Draw = dict[str, Any]  # by dotted key
 
 
-def search_space(config: RunConfig, typed: Layer) -> dict[str, Sequence[object]]:
+def search_space(config: RunConfig, fixed: Collection[str]) -> dict[str, Sequence[object]]:
     """The optimiser's two settings and the methods' own, less those that the user has set."""
     from pyrfn.model.model import methods_of  # imports torch
 
@@ -29,12 +30,14 @@ def search_space(config: RunConfig, typed: Layer) -> dict[str, Sequence[object]]
     }
     for name, method in methods_of(config).items():
         space |= {f"methods.{name}.{key}": values for key, values in method.search_space.items()}
-    return {key: values for key, values in space.items() if values and not _sets(typed, key)}
+    return {key: values for key, values in space.items() if values and key not in fixed}
 
 
-def candidates(config: RunConfig, typed: Layer, trials: int) -> list[tuple[Draw, RunConfig]]:
+def candidates(
+    config: RunConfig, fixed: Collection[str], trials: int
+) -> list[tuple[Draw, RunConfig]]:
     """The settings as they are, then distinct draws. Asking for more keeps the first ones."""
-    space, found = search_space(config, typed), [(Draw(), config)]
+    space, found = search_space(config, fixed), [(Draw(), config)]
     for draw in islice(_draws(space), ATTEMPTS * min(trials, prod(map(len, space.values())))):
         if len(found) == trials:
             break
@@ -61,10 +64,3 @@ def _draws(space: Mapping[str, Sequence[object]]) -> Iterator[Draw]:
             cycle, place = divmod(turn, len(values))
             draw[key] = random.Random(f"{key} {cycle}").sample(list(values), len(values))[place]
         yield draw
-
-
-def _sets(layer: Layer, key: str) -> bool:
-    *sections, name = key.split(".")
-    for section in sections:
-        layer = layer.section(section)
-    return name in layer.values

@@ -1,0 +1,1 @@
+from tests.corpora.conftest import mine  # noqa: F401 (a fixture)
