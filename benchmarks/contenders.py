@@ -14,7 +14,7 @@ from torch.utils.data import DataLoader
 
 from pyrfn import build_backbone
 from pyrfn.config import RunConfig
-from pyrfn.data.batches import Request
+from pyrfn.data.batches import BatchOrder
 from pyrfn.training.loop import Trainer, open_training_set
 
 CLASSES = 10
@@ -71,7 +71,7 @@ class PlainLoop:
 class Recipe:
     def __init__(self, config: RunConfig, folder: Path) -> None:
         self.trainer = Trainer(config, open_training_set(config, folder))
-        self.batch = self.trainer.data[Request(list(range(config.train.batch_size)), 0)]
+        self.batch = self.trainer.data[BatchOrder(list(range(config.train.batch_size)), 0)]
 
     def step(self) -> None:
         self.trainer.step(self.batch, 1e-3)

@@ -12,7 +12,9 @@ import numpy as np
 import soundfile
 
 from pyrfn.cli.main import app, main
+from pyrfn.corpora.base import Request
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips, write_unlabelled
+from pyrfn.corpora.registry import find_corpus
 from pyrfn.data import features
 from pyrfn.experiment import lists
 from pyrfn.experiment.cost import Cost
@@ -237,3 +239,10 @@ def pyrfn(*arguments, cwd=None, env=None, status=0):
         code = 1
     assert code == status, out.getvalue() + errors.getvalue()
     return subprocess.CompletedProcess(words, code, out.getvalue(), errors.getvalue())
+
+
+def prepare(name, source, data, recipe="", **options):
+    """A corpus's own part of stage 1."""
+    corpus = find_corpus(name, recipe)
+    given = {option: str(value) for option, value in options.items()}
+    corpus.prepare(source, data, Request(recipe or corpus.recipes[0], given))

@@ -1,6 +1,7 @@
 """Training from Python, and looking over what was trained."""
 
 import json
+import shutil
 
 import pytest
 from filelock import FileLock
@@ -47,6 +48,28 @@ def test_runs_are_listed_with_what_tells_them_apart(work, capsys):
     }
     assert "methods.rfn.relaxation=0.5" in pyrfn("runs", work).stdout
     assert "holds no run" in pyrfn("runs", work / "data", status=1).stderr
+
+
+def test_cleaning_removes_only_what_no_run_needs_and_can_be_made_again(work):
+    def archives():
+        return {one.parent.name for one in work.glob("data/tiny/train/archives/*/store.json")}
+
+    _, [kept] = run_stages(work, method="pcen")
+    needed = archives()
+    for bins in (20, 24):
+        _, [gone] = run_stages(work, method="rfn", set=f"features.num_bins={bins}")
+        shutil.rmtree(gone.path.parent)
+    [listed] = {n for n in archives() if n in (work / "data/tiny/train/feats.scp").read_text()}
+    kept.checkpoint.write_text("left by a crash")
+
+    (audio := work / "data/tiny/audio").rename(work / "away")
+    pyrfn("runs", "--clean", work)
+    assert len(archives()) == 3 and not kept.checkpoint.exists()
+    (work / "away").rename(audio)
+    assert "Removed 0.0 MB" in pyrfn("runs", "--clean", kept.path).stdout
+    assert len(archives()) == 3
+    pyrfn("runs", "--clean", work / "exp")
+    assert archives() == {*needed, listed} and kept.model.exists()
 
 
 def test_a_table_adds_rows_to_one_that_it_extends(tmp_path):

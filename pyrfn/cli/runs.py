@@ -12,12 +12,21 @@ from pyrfn.cli.evaluate import AsJson
 def runs(
     folders: Annotated[list[Path], typer.Argument(help="Such as exp, or exp/demo.")],
     as_json: AsJson = False,
+    clean: Annotated[
+        bool, typer.Option("--clean", help="Remove the features and checkpoints that no run needs.")
+    ] = False,
 ) -> None:
     """List runs, with their state, result and size, and the settings in which they differ."""
     from pyrfn.data.ledger import HEARD_MARK
     from pyrfn.experiment.inventory import list_runs
     from pyrfn.report.text import plain_table
 
+    if clean:
+        from pyrfn.experiment import cleaning
+
+        removed = dict(one for folder in folders for one in cleaning.clean(folder))
+        print(*removed, f"Removed {sum(removed.values()) / 1e6:,.1f} MB", sep="\n")
+        return
     found = list_runs(folders)
     if as_json:
         print(json.dumps([one._asdict() for one in found], indent=2, ensure_ascii=False))

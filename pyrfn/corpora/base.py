@@ -19,15 +19,13 @@ class SetSize(NamedTuple):
 
 @dataclass(frozen=True)
 class Size:
-    """The whole corpus with its default options, known without its audio."""
+    """The whole corpus with its default options, roughly, for estimates before it is downloaded."""
 
-    download_bytes: int  # rounded, as is the next
+    download_bytes: int
     unpacked_bytes: int
     sets: Mapping[str, SetSize]  # by data directory
-    classes: int | None = None
     training_speakers: int | None = None
     trials: int | None = None
-    approximate: bool = False  # of the sets
 
 
 @dataclass(frozen=True)

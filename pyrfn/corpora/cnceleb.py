@@ -28,7 +28,6 @@ from pyrfn.ingest.left_out import LeftOut
 
 URL = "https://www.openslr.org/resources/82"
 ARCHIVE, MD5 = "cn-celeb_v2.tar.gz", "7ab1b214028a7439e26608b2d5a0336c"
-NOTICE = "CN-Celeb 1: 22 GB, and as much again unpacked; for its licence, see openslr.org/82."
 OFFICIAL_SIZE = (797, 3_484_292)  # training speakers and trials
 SMALL_BELOW = 400  # training speakers
 
@@ -39,7 +38,8 @@ UNPACK = "unpack the whole archive"
 class CnCeleb(Corpus):
     recipes = ("sv",)
     published = True
-    notice = NOTICE
+    imitation = ""  # the description of a subclass that only has this layout
+    notice = "CN-Celeb 1: 22 GB, and as much again unpacked; for its licence, see openslr.org/82."
     # The seconds follow from the corpus's mean length, which is near 7.8 s.
     size = Size(
         22 * GB,
@@ -47,59 +47,48 @@ class CnCeleb(Corpus):
         {"train": SetSize(107_953, 840_000), "test": SetSize(18_772, 150_000)},
         training_speakers=OFFICIAL_SIZE[0],
         trials=OFFICIAL_SIZE[1],
-        approximate=True,
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        download(folder, mirror or URL)
+        fetch_archives({ARCHIVE: f"{mirror or URL}/{ARCHIVE}"}, {ARCHIVE: f"md5:{MD5}"}, folder)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(source, data, request.path("ir_dir"))
+        root = _find_root(source.resolve())
+        trials = Trials.read(root / "eval/lists/trials.lst")
+        targets = int(trials.is_target.sum())
+        enrol, test = (Words([*map(bare, c.names)], c.codes) for c in (trials.enrol, trials.test))
+        pieces = _enrolment_pieces(root)
+        listed = {key: root / f"eval/enroll/{key}.wav" for key in enrol.names}
+        listed |= {key: root / f"eval/test/{key}.wav" for key in test.names}
+        listed |= {key: path for members in pieces.values() for key, path in members.items()}
+        files = find_audio(listed.values(), UNPACK)
+        tested = [_clip(key, files[path]) for key, path in listed.items()]
+        left_out = LeftOut()
+        training = _training_clips(root, {clip.label for clip in tested}, left_out)
+        used = set(files.values())
+        untried = (file for file in audio_files(root / "eval", LeftOut()) if file not in used)
+        left_out.add("evaluation files in no trial", (file.relative_to(root) for file in untried))
+        responses = response_files(request.path("ir_dir"), data / "generated")
 
+        write_clips(data / "train", training, labels="speakers")
+        write_clips(data / "test", tested, labels="speakers")
+        Trials(enrol, test, trials.labels).write(data / "test" / TRIALS)
+        print(f"{data / 'test' / TRIALS}: {len(trials):,} trials, {targets:,} of them targets")
+        if pieces:
+            lines = {model: " ".join(members) for model, members in pieces.items()}
+            write_table(data / "test" / ENROLMENT_MAP, lines)
+        else:
+            (data / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
+        write_spare_responses(data, responses, used=[])
+        left_out.write(data)
 
-def download(folder: Path, url: str = URL) -> None:
-    fetch_archives({ARCHIVE: f"{url}/{ARCHIVE}"}, {ARCHIVE: f"md5:{MD5}"}, folder)
-
-
-def prepare(
-    source: Path, corpus_dir: Path, ir_dir: Path | None = None, *, description: str | None = None
-) -> None:
-    """Write the data directories. A `description` marks another corpus in this layout."""
-    root = _find_root(source.resolve())
-    trials = Trials.read(root / "eval/lists/trials.lst")
-    targets = int(trials.is_target.sum())
-    enrol, test = (Words([*map(bare, c.names)], c.codes) for c in (trials.enrol, trials.test))
-    pieces = _enrolment_pieces(root)
-    listed = {key: root / f"eval/enroll/{key}.wav" for key in enrol.names}
-    listed |= {key: root / f"eval/test/{key}.wav" for key in test.names}
-    listed |= {key: path for members in pieces.values() for key, path in members.items()}
-    files = find_audio(listed.values(), UNPACK)
-    tested = [_clip(key, files[path]) for key, path in listed.items()]
-    left_out = LeftOut()
-    training = _training_clips(root, {clip.label for clip in tested}, left_out)
-    used = set(files.values())
-    untried = (file for file in audio_files(root / "eval", LeftOut()) if file not in used)
-    left_out.add("evaluation files in no trial", (file.relative_to(root) for file in untried))
-    responses = response_files(ir_dir, corpus_dir / "generated")
-
-    write_clips(corpus_dir / "train", training, labels="speakers")
-    write_clips(corpus_dir / "test", tested, labels="speakers")
-    Trials(enrol, test, trials.labels).write(corpus_dir / "test" / TRIALS)
-    print(f"{corpus_dir / 'test' / TRIALS}: {len(trials):,} trials, {targets:,} of them targets")
-    if pieces:
-        lines = {model: " ".join(members) for model, members in pieces.items()}
-        write_table(corpus_dir / "test" / ENROLMENT_MAP, lines)
-    else:
-        (corpus_dir / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
-    write_spare_responses(corpus_dir, responses, used=[])
-    left_out.write(corpus_dir)
-
-    speakers = len({clip.label for clip in training})
-    CorpusInfo(
-        description or f"CN-Celeb 1, {speakers:,} training speakers and {len(trials):,} trials",
-        official=description is None and (speakers, len(trials)) == OFFICIAL_SIZE,
-        small_copy=description is None and speakers < SMALL_BELOW,
-    ).write(corpus_dir)
+        speakers = len({clip.label for clip in training})
+        CorpusInfo(
+            self.imitation
+            or f"CN-Celeb 1, {speakers:,} training speakers and {len(trials):,} trials",
+            official=not self.imitation and (speakers, len(trials)) == OFFICIAL_SIZE,
+            small_copy=not self.imitation and speakers < SMALL_BELOW,
+        ).write(data)
 
 
 def _find_root(source: Path) -> Path:

@@ -14,7 +14,6 @@ from pyrfn.corpora.enrolment import write_test
 from pyrfn.corpora.speech_commands import (
     BYTES,
     NOTICES,
-    URL,
     assign_splits,
     download,
     find_clips,
@@ -44,42 +43,35 @@ class CommandSpeakers(Corpus):
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        download(folder, "0.01", mirror or URL)
+        download(folder, mirror)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(source, data, request.path("background_dir"), request.path("ir_dir"))
+        source, background, left_out = source.resolve(), request.path("background_dir"), LeftOut()
+        candidates, others = candidates_and_others(source, background, left_out)
+        verified = _verified_speakers([*map(by_speaker, candidates)], source)
+        training = [by_speaker(clip) for clip in others if clip.speaker not in verified]
+        if not training:
+            raise UserError(
+                f"{background or source}: has no speakers to train on besides the verified ones; "
+                "give --background-dir a folder of other speakers"
+            )
+        tested = [clip for own in verified.values() for clip in own]
+        add_unused(left_out, [*candidates, *others], [*tested, *training])
+        responses = response_files(request.path("ir_dir"), data / "generated")
 
-
-def prepare(
-    source: Path, corpus_dir: Path, background: Path | None = None, ir_dir: Path | None = None
-) -> None:
-    source = source.resolve()
-    left_out = LeftOut()
-    candidates, others = candidates_and_others(source, background, left_out)
-    verified = _verified_speakers([*map(by_speaker, candidates)], source)
-    training = [by_speaker(clip) for clip in others if clip.speaker not in verified]
-    if not training:
-        raise UserError(
-            f"{background or source}: has no speakers to train on besides the verified ones; "
-            "give --background-dir a folder of other speakers"
-        )
-    tested = [clip for own in verified.values() for clip in own]
-    add_unused(left_out, [*candidates, *others], [*tested, *training])
-    responses = response_files(ir_dir, corpus_dir / "generated")
-
-    try:
-        enrolled = {name: own[:ENROLMENT_CLIPS] for name, own in verified.items()}
-        probes = [clip for own in verified.values() for clip in own[ENROLMENT_CLIPS:]]
-        trials = write_test(corpus_dir, enrolled, probes)
-    except UserError:  # joining the enrolments stops at the first damaged file
-        check_files(clip.path for clip in [*tested, *training])
-        raise
-    write_clips(corpus_dir / "train", training, labels="speakers")
-    write_spare_responses(corpus_dir, responses, used=[])
-    left_out.write(corpus_dir)
-    speakers = len({clip.label for clip in training})
-    sizes = f"{speakers:,} training and {len(verified)} verified speakers, {trials:,} trials"
-    CorpusInfo(f"Speech Commands, {sizes}").write(corpus_dir)
+        try:
+            enrolled = {name: own[:ENROLMENT_CLIPS] for name, own in verified.items()}
+            probes = [clip for own in verified.values() for clip in own[ENROLMENT_CLIPS:]]
+            trials = write_test(data, enrolled, probes)
+        except UserError:  # joining the enrolments stops at the first damaged file
+            check_files(clip.path for clip in [*tested, *training])
+            raise
+        write_clips(data / "train", training, labels="speakers")
+        write_spare_responses(data, responses, used=[])
+        left_out.write(data)
+        speakers = len({clip.label for clip in training})
+        sizes = f"{speakers:,} training and {len(verified)} verified speakers, {trials:,} trials"
+        CorpusInfo(f"Speech Commands, {sizes}").write(data)
 
 
 def candidates_and_others(

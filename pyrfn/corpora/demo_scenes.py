@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from pyrfn.corpora import devices, tau2020
+from pyrfn.corpora import devices
 from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
 from pyrfn.corpora.common import CorpusInfo, audio_files, write_clips
+from pyrfn.corpora.tau2020 import Tau2020
 from pyrfn.data.audio import Audio, Samples, write_audio
 from pyrfn.files import write_file
 
@@ -25,43 +26,41 @@ class DemoScenes(Corpus):
     key = "demo-scenes"
     recipes = ("asc",)
     published = True
-    size = Size(0, 30 * MB, {"train": SetSize(200, 200), "test": SetSize(270, 270)}, classes=10)
+    size = Size(0, 30 * MB, {"train": SetSize(200, 200), "test": SetSize(270, 270)})
 
     def get(self, folder: Path, mirror: str) -> None:
-        make(folder)
+        simulated = devices.simulate_devices(devices.response_files(None, folder / "responses"))
+        chance = np.random.default_rng(0)
+        lists = {"fold1_train.csv": "", "fold1_evaluate.csv": ""}
+        for index, scene in enumerate(SCENES):
+            for segment in range(TRAINING_RECORDINGS + TEST_RECORDINGS):
+                samples = _scene(index, chance)
+                is_test = segment >= TRAINING_RECORDINGS
+                names = (
+                    [devices.ORIGINAL, *simulated] if is_test else [devices.training_device(chance)]
+                )
+                for name in names:
+                    filename = f"audio/{scene}-demo-{index}-{segment}-{name.lower()}.wav"
+                    heard = simulated[name].record(samples) if name in simulated else samples
+                    write_audio(folder / filename, Audio(heard, devices.RATE))
+                    lists[f"fold1_{'evaluate' if is_test else 'train'}.csv"] += (
+                        f"{filename}\t{scene}\n"
+                    )
+        for name, rows in lists.items():
+            write_file(folder / "evaluation_setup" / name, "filename\tscene_label\n" + rows)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(source, data, request.path("ir_dir"))
-
-
-def make(folder: Path) -> None:
-    simulated = devices.simulate_devices(devices.response_files(None, folder / "responses"))
-    chance = np.random.default_rng(0)
-    lists = {"fold1_train.csv": "", "fold1_evaluate.csv": ""}
-    for index, scene in enumerate(SCENES):
-        for segment in range(TRAINING_RECORDINGS + TEST_RECORDINGS):
-            samples = _scene(index, chance)
-            is_test = segment >= TRAINING_RECORDINGS
-            names = [devices.ORIGINAL, *simulated] if is_test else [devices.training_device(chance)]
-            for name in names:
-                filename = f"audio/{scene}-demo-{index}-{segment}-{name.lower()}.wav"
-                heard = simulated[name].record(samples) if name in simulated else samples
-                write_audio(folder / filename, Audio(heard, devices.RATE))
-                lists[f"fold1_{'evaluate' if is_test else 'train'}.csv"] += f"{filename}\t{scene}\n"
-    for name, rows in lists.items():
-        write_file(folder / "evaluation_setup" / name, "filename\tscene_label\n" + rows)
-
-
-def prepare(source: Path, corpus_dir: Path, ir_dir: Path | None = None) -> None:
-    # Every recording is drawn apart, so the locations in the names mean nothing.
-    train, test = ([c._replace(source=None) for c in own] for own in tau2020.read_split(source))
-    generated = audio_files(source / "responses")
-    spare = generated if ir_dir is None else devices.response_files(ir_dir, corpus_dir)
-    write_clips(corpus_dir / "train", train)
-    write_clips(corpus_dir / "test", test)
-    used = devices.simulate_devices(generated)
-    devices.write_spare_responses(corpus_dir, spare, list(used.values()))
-    CorpusInfo("synthetic scenes through generated filters").write(corpus_dir)
+        # Every recording is drawn apart, so the locations in the names mean nothing.
+        train, test = (
+            [c._replace(source=None) for c in own] for own in Tau2020().read_split(source)
+        )
+        generated, ir_dir = audio_files(source / "responses"), request.path("ir_dir")
+        spare = generated if ir_dir is None else devices.response_files(ir_dir, data)
+        write_clips(data / "train", train)
+        write_clips(data / "test", test)
+        used = devices.simulate_devices(generated)
+        devices.write_spare_responses(data, spare, list(used.values()))
+        CorpusInfo("synthetic scenes through generated filters").write(data)
 
 
 def _scene(index: int, chance: np.random.Generator) -> Samples:

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyrfn.corpora import cnceleb
-from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
+from pyrfn.corpora.base import MB, SetSize, Size
+from pyrfn.corpora.cnceleb import CnCeleb
 from pyrfn.corpora.demo_words import RATE, VOWELS, Speaker, say
 from pyrfn.data.audio import Audio, Samples, write_audio
 from pyrfn.files import write_file
@@ -38,67 +38,54 @@ GENRES = {
 }
 
 
-class DemoSpeakers(Corpus):
+class DemoSpeakers(CnCeleb):
     name = "demo"
     key = "demo-speakers"
-    recipes = ("sv",)
-    published = True
+    imitation = "synthetic speakers in synthetic genres"
+    notice = ""
     size = Size(
         0,
         32 * MB,
         {"train": SetSize(160, 200), "test": SetSize(133, 181)},
         training_speakers=20,
         trials=1164,
-        approximate=True,
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        make(folder)
-
-    def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(source, data, request.path("ir_dir"))
-
-
-def make(folder: Path) -> None:
-    chance = np.random.default_rng(0)
-    training = [f"id{n:05d}" for n in range(TRAINING_SPEAKERS)]
-    evaluation = [f"id{800 + n:05d}" for n in range(EVALUATION_SPEAKERS)]
-    tests, pieces = [], {}
-    for name in [*training, *evaluation]:
-        voice = draw_voice(chance)
-        for genre in (genre for genre in GENRES if genre != RARE or name == evaluation[0]):
-            audio = Audio(utterance(voice, GENRES[genre], chance), RATE)
-            write_audio(folder / f"data/{name}/{genre}-01-001.wav", audio)
+        chance = np.random.default_rng(0)
+        training = [f"id{n:05d}" for n in range(TRAINING_SPEAKERS)]
+        evaluation = [f"id{800 + n:05d}" for n in range(EVALUATION_SPEAKERS)]
+        tests, pieces = [], {}
+        for name in [*training, *evaluation]:
+            voice = draw_voice(chance)
+            for genre in (genre for genre in GENRES if genre != RARE or name == evaluation[0]):
+                audio = Audio(utterance(voice, GENRES[genre], chance), RATE)
+                write_audio(folder / f"data/{name}/{genre}-01-001.wav", audio)
+                if name in evaluation:
+                    tests.append(f"test/{name}-{genre}-01-001.wav")
+                    write_audio(folder / "eval" / tests[-1], audio)
             if name in evaluation:
-                tests.append(f"test/{name}-{genre}-01-001.wav")
-                write_audio(folder / "eval" / tests[-1], audio)
-        if name in evaluation:
-            own = {
-                f"{name}/{g}-02-001.wav": utterance(voice, GENRES[g], chance)
-                for g in ENROLMENT_GENRES
-            }
-            for piece, samples in own.items():
-                write_audio(folder / "data" / piece, Audio(samples, RATE))
-            joined = Audio(np.concatenate(list(own.values())), RATE)
-            write_audio(folder / f"eval/enroll/{name}-enroll.wav", joined)
-            pieces[name] = " ".join(own)
+                own = {
+                    f"{name}/{g}-02-001.wav": utterance(voice, GENRES[g], chance)
+                    for g in ENROLMENT_GENRES
+                }
+                for piece, samples in own.items():
+                    write_audio(folder / "data" / piece, Audio(samples, RATE))
+                joined = Audio(np.concatenate(list(own.values())), RATE)
+                write_audio(folder / f"eval/enroll/{name}-enroll.wav", joined)
+                pieces[name] = " ".join(own)
 
-    lists = {
-        "dev/dev.lst": training,
-        "eval/lists/enroll.lst": [f"{n}-enroll enroll/{n}-enroll.wav" for n in evaluation],
-        "eval/lists/enroll.map": [f"{n}-enroll {pieces[n]}" for n in evaluation],
-        "eval/lists/test.lst": tests,
-        "eval/lists/trials.lst": [
-            f"{n}-enroll {t} {int(n in t)}" for n in evaluation for t in tests
-        ],
-    }
-    for path, lines in lists.items():
-        write_file(folder / path, "".join(f"{line}\n" for line in lines))
-
-
-def prepare(source: Path, corpus_dir: Path, ir_dir: Path | None = None) -> None:
-    description = "synthetic speakers in synthetic genres"
-    cnceleb.prepare(source, corpus_dir, ir_dir, description=description)
+        lists = {
+            "dev/dev.lst": training,
+            "eval/lists/enroll.lst": [f"{n}-enroll enroll/{n}-enroll.wav" for n in evaluation],
+            "eval/lists/enroll.map": [f"{n}-enroll {pieces[n]}" for n in evaluation],
+            "eval/lists/test.lst": tests,
+            "eval/lists/trials.lst": [
+                f"{n}-enroll {t} {int(n in t)}" for n in evaluation for t in tests
+            ],
+        }
+        for path, lines in lists.items():
+            write_file(folder / path, "".join(f"{line}\n" for line in lines))
 
 
 def draw_voice(chance: np.random.Generator) -> Speaker:

@@ -10,9 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pyrfn.corpora import speech_commands
-from pyrfn.corpora.base import MB, Corpus, Request, SetSize, Size
-from pyrfn.corpora.speech_commands import KEYWORDS, LISTS, NOISE_FOLDER, RATE
+from pyrfn.corpora.base import MB, SetSize, Size
+from pyrfn.corpora.speech_commands import KEYWORDS, LISTS, NOISE_FOLDER, RATE, SpeechCommands
 from pyrfn.data.audio import Audio, Samples, write_audio
 from pyrfn.files import write_file
 
@@ -29,49 +28,35 @@ class Speaker(NamedTuple):
     gain: float
 
 
-class DemoWords(Corpus):
+class DemoWords(SpeechCommands):
     name = "demo"
     key = "demo-words"
-    recipes = ("kws",)
-    published = True
-    options = ("keywords", "ir_dir")
+    imitation = "synthetic vowel glides by synthetic speakers"
+    notice = ""
     size = Size(
         0,
         17 * MB,
         {"train": SetSize(144, 144), "validation": SetSize(24, 24), "test": SetSize(96, 96)},
-        classes=12,
         training_speakers=12,
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        make(folder)
-
-    def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(source, data, speech_commands.keywords_of(request), request.path("ir_dir"))
-
-
-def make(folder: Path) -> None:
-    chance = np.random.default_rng(0)
-    for split, count in SPEAKERS.items():
-        names = []
-        for _ in range(count):
-            speaker = Speaker(*chance.uniform([90, 0.7, 0, 0.02], [260, 1.4, 1.5, 0.3]))
-            code = f"{chance.integers(2**32):08x}"
-            for word, vowels in zip(WORDS, permutations(VOWELS, 2), strict=True):
-                names.append(f"{word}/{code}_nohash_0.wav")
-                write_audio(folder / names[-1], Audio(say(vowels, speaker, chance), RATE))
-        if split in LISTS:
-            write_file(folder / LISTS[split], "".join(f"{name}\n" for name in sorted(names)))
-    hiss = chance.normal(0, 0.05, 5 * RATE)
-    for name, noise in [("hiss", hiss), ("rumble", np.convolve(hiss, np.ones(16) / 4, "same"))]:
-        write_audio(folder / NOISE_FOLDER / f"{name}.wav", Audio(noise.astype(np.float32), RATE))
-
-
-def prepare(
-    source: Path, corpus_dir: Path, keywords: Sequence[str] = KEYWORDS, ir_dir: Path | None = None
-) -> None:
-    description = "synthetic vowel glides by synthetic speakers"
-    speech_commands.prepare(source, corpus_dir, keywords, ir_dir, description=description)
+        chance = np.random.default_rng(0)
+        for split, count in SPEAKERS.items():
+            names = []
+            for _ in range(count):
+                speaker = Speaker(*chance.uniform([90, 0.7, 0, 0.02], [260, 1.4, 1.5, 0.3]))
+                code = f"{chance.integers(2**32):08x}"
+                for word, vowels in zip(WORDS, permutations(VOWELS, 2), strict=True):
+                    names.append(f"{word}/{code}_nohash_0.wav")
+                    write_audio(folder / names[-1], Audio(say(vowels, speaker, chance), RATE))
+            if split in LISTS:
+                write_file(folder / LISTS[split], "".join(f"{name}\n" for name in sorted(names)))
+        hiss = chance.normal(0, 0.05, 5 * RATE)
+        for name, noise in [("hiss", hiss), ("rumble", np.convolve(hiss, np.ones(16) / 4, "same"))]:
+            write_audio(
+                folder / NOISE_FOLDER / f"{name}.wav", Audio(noise.astype(np.float32), RATE)
+            )
 
 
 def say(

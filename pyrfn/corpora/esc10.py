@@ -21,7 +21,6 @@ from pyrfn.ingest.left_out import LeftOut
 from pyrfn.ingest.sheets import read_rows
 from pyrfn.ingest.spelling import check_is_value, check_spellings
 
-NOTICE = "ESC-50: about 600 MB; CC BY-NC 3.0, and CC BY 3.0 for its ESC-10 clips."
 URL = "https://github.com/karolpiczak/ESC-50/archive"
 UNPACKED = "ESC-50-master"
 TEST_FOLD = "5"
@@ -31,68 +30,57 @@ CLIP_NAME = re.compile(r"\d-\d+-[A-Z]+-\d+")
 class Esc10(Corpus):
     recipes = ("asc",)
     published = True
-    notice = NOTICE
-    size = Size(
-        600 * MB, 880 * MB, {"train": SetSize(320, 1_600), "test": SetSize(720, 3_600)}, classes=10
-    )
+    is_mild = False
+    notice = "ESC-50: about 600 MB; CC BY-NC 3.0, and CC BY 3.0 for its ESC-10 clips."
+    size = Size(600 * MB, 880 * MB, {"train": SetSize(320, 1_600), "test": SetSize(720, 3_600)})
 
     def get(self, folder: Path, mirror: str) -> None:
-        download(folder, mirror or URL)
+        # GitHub builds this archive on demand, so no checksum of it stays valid.
+        fetch_archives({"master.zip": f"{mirror or URL}/master.zip"}, {}, folder)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(source, data, request.path("ir_dir"))
+        root = source / UNPACKED if (source / UNPACKED).is_dir() else source
+        listed, left_out = _read_list(root), LeftOut()
+        found = find_audio(listed, "get ESC-50's whole audio/ folder")
+        used = set(found.values())
+        others = (file.name for file in audio_files(root / "audio", left_out) if file not in used)
+        left_out.add("clips that are not of ESC-10", others)
+        check_files(used)
+        files = devices.response_files(request.path("ir_dir"), data / "generated")
+        simulated = devices.simulate_devices(files, mild=self.is_mild)
+
+        chance = np.random.default_rng(0)
+        sets: dict[str, list[Clip]] = {"train": [], "test": []}
+        for path, (fold, label) in tqdm(
+            sorted(listed.items()), "simulating devices", mininterval=2
+        ):
+            samples = read_audio(found[path]).resampled(devices.RATE)
+            is_test = fold == TEST_FOLD
+            for name in (
+                [devices.ORIGINAL, *simulated] if is_test else [devices.training_device(chance)]
+            ):
+                key = f"{path.stem}-{name.lower()}"
+                file, freesound_id = data / "audio" / f"{key}.wav", path.stem.split("-")[1]
+                clip = Clip(key, file, label, name, path.stem, source=freesound_id)
+                heard = simulated[name].record(samples) if name in simulated else samples
+                write_audio(clip.path, Audio(heard, devices.RATE))
+                sets["test" if is_test else "train"].append(clip)
+
+        for name, clips in sets.items():
+            write_clips(data / name, clips)
+        devices.write_spare_responses(data, files, list(simulated.values()))
+        lines = [f"{n} {d.gain_db:+.1f} dB {d.response_file.name}\n" for n, d in simulated.items()]
+        write_file(data / "devices.txt", "".join(lines))
+        left_out.write(data)
+        kind = "randomly drawn" if self.is_mild else "strongly coloured"
+        origin = "microphone responses" if request.path("ir_dir") else "generated filters"
+        CorpusInfo(f"ESC-10 through {kind} {origin}").write(data)
 
 
 class Esc10Mild(Esc10):
     name = "esc10_mild"
     key, script = "esc10", "esc10_mild"
-
-    def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(source, data, request.path("ir_dir"), mild=True)
-
-
-def download(folder: Path, url: str = URL) -> None:
-    # GitHub builds this archive on demand, so no checksum of it stays valid.
-    fetch_archives({"master.zip": f"{url}/master.zip"}, {}, folder)
-
-
-def prepare(
-    source: Path, corpus_dir: Path, ir_dir: Path | None = None, *, mild: bool = False
-) -> None:
-    root = source / UNPACKED if (source / UNPACKED).is_dir() else source
-    listed, left_out = _read_list(root), LeftOut()
-    found = find_audio(listed, "get ESC-50's whole audio/ folder")
-    used = set(found.values())
-    others = (file.name for file in audio_files(root / "audio", left_out) if file not in used)
-    left_out.add("clips that are not of ESC-10", others)
-    check_files(used)
-    files = devices.response_files(ir_dir, corpus_dir / "generated")
-    simulated = devices.simulate_devices(files, mild=mild)
-
-    chance = np.random.default_rng(0)
-    sets: dict[str, list[Clip]] = {"train": [], "test": []}
-    for path, (fold, label) in tqdm(sorted(listed.items()), "simulating devices", mininterval=2):
-        samples = read_audio(found[path]).resampled(devices.RATE)
-        is_test = fold == TEST_FOLD
-        for name in (
-            [devices.ORIGINAL, *simulated] if is_test else [devices.training_device(chance)]
-        ):
-            key = f"{path.stem}-{name.lower()}"
-            file, freesound_id = corpus_dir / "audio" / f"{key}.wav", path.stem.split("-")[1]
-            clip = Clip(key, file, label, name, path.stem, source=freesound_id)
-            heard = simulated[name].record(samples) if name in simulated else samples
-            write_audio(clip.path, Audio(heard, devices.RATE))
-            sets["test" if is_test else "train"].append(clip)
-
-    for name, clips in sets.items():
-        write_clips(corpus_dir / name, clips)
-    devices.write_spare_responses(corpus_dir, files, list(simulated.values()))
-    lines = [f"{n} {d.gain_db:+.1f} dB {d.response_file.name}\n" for n, d in simulated.items()]
-    write_file(corpus_dir / "devices.txt", "".join(lines))
-    left_out.write(corpus_dir)
-    kind = "randomly drawn" if mild else "strongly coloured"
-    origin = "generated filters" if ir_dir is None else "microphone responses"
-    CorpusInfo(f"ESC-10 through {kind} {origin}").write(corpus_dir)
+    is_mild = True
 
 
 def _read_list(root: Path) -> dict[Path, tuple[str, str]]:

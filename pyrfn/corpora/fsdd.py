@@ -41,7 +41,6 @@ class Fsdd(Corpus):
             "validation": SetSize(300, 130),
             "test": SetSize(1_200, 520),
         },
-        classes=10,
     )
 
     def get(self, folder: Path, mirror: str) -> None:
@@ -77,12 +76,10 @@ class Digits(Corpus):
             "validation": SetSize(2_500, 2_500),
             "test": SetSize(3_000, 1_310),
         },
-        classes=10,
-        approximate=True,
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        speech_commands.download(folder / "speech_commands", "0.01", mirror or speech_commands.URL)
+        speech_commands.download(folder / "speech_commands", mirror)
         download(folder / "fsdd", mirror)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:

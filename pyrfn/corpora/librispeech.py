@@ -37,7 +37,6 @@ class LibriSpeech(Corpus):
         {"train": SetSize(2_703, 19_400), "test": SetSize(1_200, 9_000)},
         training_speakers=40,
         trials=32_000,
-        approximate=True,
     )
 
     def get(self, folder: Path, mirror: str) -> None:
@@ -73,7 +72,6 @@ class LibriSpeechProbes(LibriSpeech):
             "test": SetSize(1_000, 7_400),
         },
         training_speakers=40,
-        approximate=True,
     )
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:

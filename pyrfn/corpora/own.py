@@ -38,89 +38,62 @@ class Folder(Corpus):
     options: ClassVar[tuple[str, ...]] = ("unseen_domains", "columns", "path_pattern", "ir_dir")
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(
-            source,
-            data,
-            request.recipe,
-            request.text("unseen_domains"),
-            request.path("ir_dir"),
-            kaldi=isinstance(self, Kaldi),
-            columns=request.text("columns"),
-            path_pattern=request.text("path_pattern"),
-            join_copies=True,
+        source, unseen = source.resolve(), request.text("unseen_domains")
+        reading = Reading(
+            request.recipe, request.text("columns"), request.text("path_pattern"), unseen
         )
+        left_out, verifies = reading.left_out, reading.verifies
+        entries = _listed(source, data, reading, isinstance(self, Kaldi))
+        own_trials = OwnTrials(reading.trials, entries) if reading.trials else None
+        if own_trials and not any(one.split for one in entries):
+            tried = {one.label for one in own_trials.used}
+            entries = [replace(e, split="test" if e.label in tried else "train") for e in entries]
+        names = [] if unseen == EACH else domain_names(unseen, {one.domain for one in entries})
+        given_splits(entries, names, verifies)  # refuses a wrong one before the audio is decoded
+
+        decoder = Decoder(data)
+        entries, sounds = _decoded(entries, decoder)
+        entries = [replace(one, sound=sounds[one.utterance].fingerprint) for one in entries]
+        kept = split_entries(entries, names, verifies, _earlier_splits(data, entries))
+        dropped = {one.utterance.id for one in entries} - {one.utterance.id for one in kept}
+        left_out.add("clips in unseen domains whose groups are not in the test set", dropped)
+        sets = {name: own for name in SETS if (own := [one for one in kept if one.split == name])}
+        trials = None
+        if own_trials:
+            own_trials.check_tested(sets["test"], left_out)
+            trials = own_trials.trials
+        elif verifies:
+            trials = generated_trials(sets["train"], sets["test"], left_out)
+        responses = response_files(request.path("ir_dir"), data / "generated")
+
+        (data / "corpus.json").unlink(missing_ok=True)
+        if "validation" not in sets:
+            shutil.rmtree(data / "validation", ignore_errors=True)
+        for name, members in sets.items():
+            write_data_dir(data / name, _tables(members, verifies))
+            print(_counts(data / name, members, "speaker" if verifies else "class"))
+        if not verifies and (uneven := imbalance(Counter(one.label for one in sets["train"]))):
+            warn(f"{uneven} {BALANCE}")
+        if trials:
+            trials.write(data / "test" / TRIALS)
+            origin = f", from {own_trials.path}" if own_trials else ""
+            print(f"{len(trials):,} trials, {trials.is_target.sum():,} of them targets{origin}")
+        if own_trials and own_trials.models:
+            write_table(data / "test" / ENROLMENT_MAP, own_trials.models)
+        else:
+            (data / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
+        left_out.write(data)
+        decoder.save()
+        write_spare_responses(data, responses, used=[])
+        write_derived(
+            data, request.recipe, [sounds[one.utterance].seconds for one in sets["train"]]
+        )
+        CorpusInfo(f"the recordings of {source.name}").write(data)
 
 
 class Kaldi(Folder):
     script = "own"
     options = ("unseen_domains", "ir_dir")
-
-
-def prepare(
-    source: Path,
-    corpus_dir: Path,
-    task: str,
-    unseen: str = "",
-    ir_dir: Path | None = None,
-    *,
-    kaldi: bool = False,
-    columns: str = "",
-    path_pattern: str = "",
-    join_copies: bool = False,
-) -> None:
-    """Write the data directories.
-
-    Args:
-        unseen: names domains, with blanks or else with commas between.
-        join_copies: clips with the same samples are kept on one side of a drawn split.
-    """
-    source, reading = source.resolve(), Reading(task, columns, path_pattern, unseen)
-    left_out, verifies = reading.left_out, reading.verifies
-    entries = _listed(source, corpus_dir, reading, kaldi)
-    own_trials = OwnTrials(reading.trials, entries) if reading.trials else None
-    if own_trials and not any(one.split for one in entries):
-        tried = {one.label for one in own_trials.used}
-        entries = [replace(e, split="test" if e.label in tried else "train") for e in entries]
-    names = [] if unseen == EACH else domain_names(unseen, {one.domain for one in entries})
-    given_splits(entries, names, verifies)  # refuses a wrong one before the audio is decoded
-
-    decoder = Decoder(corpus_dir)
-    entries, sounds = _decoded(entries, decoder)
-    if join_copies:
-        entries = [replace(one, sound=sounds[one.utterance].fingerprint) for one in entries]
-    kept = split_entries(entries, names, verifies, _earlier_splits(corpus_dir, entries))
-    dropped = {one.utterance.id for one in entries} - {one.utterance.id for one in kept}
-    left_out.add("clips in unseen domains whose groups are not in the test set", dropped)
-    sets = {name: own for name in SETS if (own := [one for one in kept if one.split == name])}
-    trials = None
-    if own_trials:
-        own_trials.check_tested(sets["test"], left_out)
-        trials = own_trials.trials
-    elif verifies:
-        trials = generated_trials(sets["train"], sets["test"], left_out)
-    responses = response_files(ir_dir, corpus_dir / "generated")
-
-    (corpus_dir / "corpus.json").unlink(missing_ok=True)
-    if "validation" not in sets:
-        shutil.rmtree(corpus_dir / "validation", ignore_errors=True)
-    for name, members in sets.items():
-        write_data_dir(corpus_dir / name, _tables(members, verifies))
-        print(_counts(corpus_dir / name, members, "speaker" if verifies else "class"))
-    if not verifies and (uneven := imbalance(Counter(one.label for one in sets["train"]))):
-        warn(f"{uneven} {BALANCE}")
-    if trials:
-        trials.write(corpus_dir / "test" / TRIALS)
-        origin = f", from {own_trials.path}" if own_trials else ""
-        print(f"{len(trials):,} trials, {trials.is_target.sum():,} of them targets{origin}")
-    if own_trials and own_trials.models:
-        write_table(corpus_dir / "test" / ENROLMENT_MAP, own_trials.models)
-    else:
-        (corpus_dir / "test" / ENROLMENT_MAP).unlink(missing_ok=True)
-    left_out.write(corpus_dir)
-    decoder.save()
-    write_spare_responses(corpus_dir, responses, used=[])
-    write_derived(corpus_dir, task, [sounds[one.utterance].seconds for one in sets["train"]])
-    CorpusInfo(f"the recordings of {source.name}").write(corpus_dir)
 
 
 def _listed(source: Path, corpus_dir: Path, reading: Reading, kaldi: bool) -> list[Entry]:

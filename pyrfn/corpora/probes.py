@@ -14,7 +14,7 @@ from pyrfn.corpora.command_speakers import add_unused, by_speaker, candidates_an
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips
 from pyrfn.corpora.demo_speakers import GENRES, draw_voice, utterance
 from pyrfn.corpora.demo_words import RATE
-from pyrfn.corpora.speech_commands import BYTES, NOTICES, URL, download, sha1
+from pyrfn.corpora.speech_commands import BYTES, NOTICES, download, sha1
 from pyrfn.data.audio import Audio, write_audio
 from pyrfn.data.datadir import DataDir, Tables, restrict, utterances_by_speaker, write_data_dir
 from pyrfn.errors import UserError
@@ -29,6 +29,8 @@ DEMO_WORDS = ("interview", "speech", "drama", "vlog", "entertainment", "singing"
 
 
 class DemoProbes(Corpus):
+    """Synthetic speakers in Speech Commands' layout, where each word has a channel of its own."""
+
     name = "demo"
     key = "demo-probes"
     recipes = ("rnorm",)
@@ -44,14 +46,22 @@ class DemoProbes(Corpus):
             "test": SetSize(96, 120),
         },
         training_speakers=30,
-        approximate=True,
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        make_demo(folder)
+        chance = np.random.default_rng(0)
+        groups = [("background", 30, 6), ("speakers", 16, 12), ("speakers", 8, 4)]
+        for group, (part, speakers, clips) in enumerate(groups):
+            for speaker in range(speakers):
+                voice = draw_voice(chance)
+                for clip in range(clips):
+                    take, word = divmod(clip, len(DEMO_WORDS))
+                    audio = Audio(utterance(voice, GENRES[DEMO_WORDS[word]], chance), RATE)
+                    name = f"{DEMO_WORDS[word]}/{group}{speaker:07x}_nohash_{take}.wav"
+                    write_audio(folder / part / name, audio)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare_demo(source, data)
+        _prepare_commands(source / "speakers", data, source / "background", "synthetic speakers")
 
 
 class CommandProbes(Corpus):
@@ -73,23 +83,78 @@ class CommandProbes(Corpus):
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        download(folder, "0.01", mirror or URL)
+        download(folder, mirror)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare_commands(source, data, request.path("background_dir"))
+        _prepare_commands(source, data, request.path("background_dir"))
 
 
 class KaldiProbes(Corpus):
+    """From the user's `background`, `enrol`, and either `dev` and `test` or else `probes`."""
+
     name = "kaldi"
     key = "kaldi-probes"
     recipes = ("rnorm",)
     options = ("background_dir",)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare_kaldi(source, data, request.path("background_dir"))
+        folders = {
+            "background": request.path("background_dir") or source / "background",
+            "enrol": source / "enrol",
+        }
+        probes = ["probes"] if (source / "probes").is_dir() else ["dev", "test"]
+        if probes == ["probes"] and ((source / "dev").exists() or (source / "test").exists()):
+            raise UserError(f"{source}: holds probes/ beside dev/ or test/; keep one or the other")
+        folders |= {name: source / name for name in probes}
+        sets, left_out, names = {}, LeftOut(), defaultdict(list)
+        inner = (file.parent for file in source.glob("*/wav.scp"))
+        left_out.add(
+            "data directories with no role", (f for f in inner if f not in folders.values())
+        )
+        for name, folder in folders.items():
+            if folder.resolve().is_relative_to(data.resolve()):
+                raise UserError(f"{folder}: lies where the recipe writes; give another --work-dir")
+            if not (folder / "wav.scp").exists() or not (folder / "utt2spk").exists():
+                raise UserError(
+                    f"{folder}: needs wav.scp and utt2spk; --corpus-dir must hold the data "
+                    "directories background, enrol, and either dev and test or else probes"
+                )
+            given = DataDir(folder)
+            _ = (
+                given.utterances
+            )  # refuses lists that do not match, while their lines are the user's
+            if SESSIONS in given.names:
+                given.column(SESSIONS)
+            kept = ("wav.scp", "segments", "utt2spk", "utt2domain", SESSIONS)
+            sets[name] = {key: dict(given.table(key)) for key in kept if key in given.names}
+            unread = (file for file in folder.glob("[!.]*") if file.name not in (*kept, "spk2utt"))
+            left_out.add("files that are not read", (file for file in unread if file.is_file()))
+            for noun, table in [
+                ("speaker", "utt2spk"),
+                ("domain", "utt2domain"),
+                ("session", SESSIONS),
+            ]:
+                for key, value in sets[name].get(table, {}).items():
+                    check_is_value(noun, value, place := given.table(table).place(key))
+                    names[noun].append((value, place))
+        for noun, named in names.items():
+            check_spellings(noun, named)
+        if whole := sets.pop("probes", None):
+            development = _development_half(whole, set(sets["enrol"]["utt2spk"].values()))
+            sets["dev"] = restrict(whole, development)
+            sets["test"] = restrict(whole, whole["utt2spk"].keys() - development)
+        for tables in sets.values():
+            if not tables["utt2spk"]:
+                raise UserError(f"{source / 'probes'}: too few sessions to split; give more probes")
+        for name, tables in sets.items():
+            write_data_dir(data / name, tables)
+            speakers = len(set(tables["utt2spk"].values()))
+            print(f"{data / name}: {len(tables['utt2spk']):,} utterances of {speakers:,} speakers")
+        left_out.write(data)
+        CorpusInfo(f"the data directories of {source.resolve().name}").write(data)
 
 
-def prepare_commands(
+def _prepare_commands(
     source: Path, corpus_dir: Path, background: Path | None = None, name: str = "Speech Commands"
 ) -> None:
     """Speakers with too few clips to be clients are the open set, half in `dev`, half in `test`."""
@@ -123,77 +188,6 @@ def prepare_commands(
     add_unused(left_out, [*candidates, *others], (c for own in sets.values() for c in own))
     left_out.write(corpus_dir)
     CorpusInfo(name).write(corpus_dir)
-
-
-def make_demo(folder: Path) -> None:
-    """Synthetic speakers in Speech Commands' layout, where each word has a channel of its own."""
-    chance = np.random.default_rng(0)
-    groups = [("background", 30, 6), ("speakers", 16, 12), ("speakers", 8, 4)]
-    for group, (part, speakers, clips) in enumerate(groups):
-        for speaker in range(speakers):
-            voice = draw_voice(chance)
-            for clip in range(clips):
-                take, word = divmod(clip, len(DEMO_WORDS))
-                audio = Audio(utterance(voice, GENRES[DEMO_WORDS[word]], chance), RATE)
-                name = f"{DEMO_WORDS[word]}/{group}{speaker:07x}_nohash_{take}.wav"
-                write_audio(folder / part / name, audio)
-
-
-def prepare_demo(source: Path, corpus_dir: Path) -> None:
-    prepare_commands(source / "speakers", corpus_dir, source / "background", "synthetic speakers")
-
-
-def prepare_kaldi(source: Path, corpus_dir: Path, background: Path | None = None) -> None:
-    """From the user's `background`, `enrol`, and either `dev` and `test` or else `probes`."""
-    folders = {"background": background or source / "background", "enrol": source / "enrol"}
-    probes = ["probes"] if (source / "probes").is_dir() else ["dev", "test"]
-    if probes == ["probes"] and ((source / "dev").exists() or (source / "test").exists()):
-        raise UserError(f"{source}: holds probes/ beside dev/ or test/; keep one or the other")
-    folders |= {name: source / name for name in probes}
-    sets, left_out, names = {}, LeftOut(), defaultdict(list)
-    inner = (file.parent for file in source.glob("*/wav.scp"))
-    left_out.add("data directories with no role", (f for f in inner if f not in folders.values()))
-    for name, folder in folders.items():
-        if folder.resolve().is_relative_to(corpus_dir.resolve()):
-            raise UserError(f"{folder}: lies where the recipe writes; give another --work-dir")
-        if not (folder / "wav.scp").exists() or not (folder / "utt2spk").exists():
-            raise UserError(
-                f"{folder}: needs wav.scp and utt2spk; --corpus-dir must hold the data directories "
-                "background, enrol, and either dev and test or else probes"
-            )
-        data = DataDir(folder)
-        _ = data.utterances  # refuses lists that do not match, while their lines are the user's
-        if SESSIONS in data.names:
-            data.column(SESSIONS)
-        kept = ("wav.scp", "segments", "utt2spk", "utt2domain", SESSIONS)
-        sets[name] = {key: dict(data.table(key)) for key in kept if key in data.names}
-        unread = (file for file in folder.glob("[!.]*") if file.name not in (*kept, "spk2utt"))
-        left_out.add("files that are not read", (file for file in unread if file.is_file()))
-        for noun, table in [
-            ("speaker", "utt2spk"),
-            ("domain", "utt2domain"),
-            ("session", SESSIONS),
-        ]:
-            for key, value in sets[name].get(table, {}).items():
-                check_is_value(noun, value, place := data.table(table).place(key))
-                names[noun].append((value, place))
-    for noun, named in names.items():
-        check_spellings(noun, named)
-    if whole := sets.pop("probes", None):
-        development = _development_half(whole, set(sets["enrol"]["utt2spk"].values()))
-        sets["dev"] = restrict(whole, development)
-        sets["test"] = restrict(whole, whole["utt2spk"].keys() - development)
-    for tables in sets.values():
-        if not tables["utt2spk"]:
-            raise UserError(f"{source / 'probes'}: too few sessions to split; give more probes")
-    for name, tables in sets.items():
-        write_data_dir(corpus_dir / name, tables)
-        speakers = len(set(tables["utt2spk"].values()))
-        print(
-            f"{corpus_dir / name}: {len(tables['utt2spk']):,} utterances of {speakers:,} speakers"
-        )
-    left_out.write(corpus_dir)
-    CorpusInfo(f"the data directories of {source.resolve().name}").write(corpus_dir)
 
 
 def _development_half(probes: Tables, clients: set[str]) -> set[str]:

@@ -44,7 +44,6 @@ class Ravdess(Corpus):
         {"train": SetSize(2_703, 19_400), "test": SetSize(1_298, 5_400)},
         training_speakers=40,
         trials=29_424,
-        approximate=True,
     )
 
     def get(self, folder: Path, mirror: str) -> None:

@@ -61,6 +61,7 @@ class SpeechCommands(Corpus):
     recipes = ("kws",)
     published = True
     options = ("keywords", "ir_dir")
+    imitation = ""  # the description of a subclass that only has this layout
     notice = NOTICES["0.01"]
     size = Size(
         *BYTES["0.01"],
@@ -73,15 +74,49 @@ class SpeechCommands(Corpus):
             "validation": SetSize(3_093, 3_093),
             "test": SetSize(3_081, 3_081),
         },
-        classes=12,
         training_speakers=1503,
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        download(folder, "0.01", mirror or URL)
+        download(folder, mirror)
 
     def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(source, data, keywords_of(request), request.path("ir_dir"))
+        source, left_out = source.resolve(), LeftOut()
+        keywords = list(
+            dict.fromkeys(request.text("keywords").replace(",", " ").split() or KEYWORDS)
+        )
+        clips = find_clips(source, keywords, left_out)
+        splits = _split(source, clips)
+        responses = response_files(request.path("ir_dir"), data / "generated")
+
+        write_audio(_silence_file(data), Audio(np.zeros(RATE, np.float32), RATE))
+        write_clips(data / "pool", splits["train"], announce=False)
+        for name, members in splits.items():
+            write_clips(data / name, kept := _balanced(members, name, data))
+            spare = {clip.id for clip in members} - {clip.id for clip in kept}
+            left_out.add(f"other words past the share of {UNKNOWN}", spare)
+        left_out.write(data)
+        _write_noise(source / NOISE_FOLDER, data / "noise")
+        write_spare_responses(data, responses, used=[])
+        speakers = len({clip.domain for clip in splits["train"]})
+        for earlier in sorted(data.glob("train_spk*")):
+            count = earlier.name.removeprefix("train_spk")
+            if count.isdecimal() and int(count) <= speakers:
+                with suppress(UserError):  # it is refused when a run asks for it
+                    speaker_subset(data, int(count)).write()
+
+        release = RELEASE_BY_SIZE.get(len(clips))
+        whole = (
+            f"Speech Commands v{release}" if release else f"{len(clips):,} clips of Speech Commands"
+        )
+        usual_words = set(keywords) == set(KEYWORDS)
+        CorpusInfo(
+            (self.imitation or whole)
+            + ("" if usual_words else f"; keywords {', '.join(keywords)}"),
+            official=release == "0.01" and usual_words,
+            small_copy=not self.imitation and speakers < SMALL_BELOW,
+            training_speakers=speakers,
+        ).write(data)
 
 
 class SpeechCommandsV2(SpeechCommands):
@@ -94,64 +129,16 @@ class SpeechCommandsV2(SpeechCommands):
             "validation": SetSize(4_445, 4_445),
             "test": SetSize(4_890, 4_890),
         },
-        classes=12,
         training_speakers=2112,
-        approximate=True,
     )
 
     def get(self, folder: Path, mirror: str) -> None:
-        download(folder, "0.02", mirror or URL)
+        download(folder, mirror, "0.02")
 
 
-def keywords_of(request: Request) -> list[str]:
-    return list(dict.fromkeys(request.text("keywords").replace(",", " ").split() or KEYWORDS))
-
-
-def download(folder: Path, release: str = "0.01", url: str = URL) -> None:
+def download(folder: Path, mirror: str, release: str = "0.01") -> None:
     name = f"speech_commands_v{release}.tar.gz"
-    fetch_archives({name: f"{url}/{name}"}, {name: f"sha256:{SHA256[release]}"}, folder)
-
-
-def prepare(
-    source: Path,
-    corpus_dir: Path,
-    keywords: Sequence[str] = KEYWORDS,
-    ir_dir: Path | None = None,
-    *,
-    description: str | None = None,
-) -> None:
-    """Write the data directories. A `description` marks another corpus in this layout."""
-    source = source.resolve()
-    left_out = LeftOut()
-    clips = find_clips(source, keywords, left_out)
-    splits = _split(source, clips)
-    responses = response_files(ir_dir, corpus_dir / "generated")
-
-    write_audio(_silence_file(corpus_dir), Audio(np.zeros(RATE, np.float32), RATE))
-    write_clips(corpus_dir / "pool", splits["train"], announce=False)
-    for name, members in splits.items():
-        write_clips(corpus_dir / name, kept := _balanced(members, name, corpus_dir))
-        spare = {clip.id for clip in members} - {clip.id for clip in kept}
-        left_out.add(f"other words past the share of {UNKNOWN}", spare)
-    left_out.write(corpus_dir)
-    _write_noise(source / NOISE_FOLDER, corpus_dir / "noise")
-    write_spare_responses(corpus_dir, responses, used=[])
-    speakers = len({clip.domain for clip in splits["train"]})
-    for earlier in sorted(corpus_dir.glob("train_spk*")):
-        count = earlier.name.removeprefix("train_spk")
-        if count.isdecimal() and int(count) <= speakers:
-            with suppress(UserError):  # it is refused when a run asks for it
-                speaker_subset(corpus_dir, int(count)).write()
-
-    release = RELEASE_BY_SIZE.get(len(clips))
-    whole = f"Speech Commands v{release}" if release else f"{len(clips):,} clips of Speech Commands"
-    usual_words = set(keywords) == set(KEYWORDS)
-    CorpusInfo(
-        (description or whole) + ("" if usual_words else f"; keywords {', '.join(keywords)}"),
-        official=release == "0.01" and usual_words,
-        small_copy=description is None and speakers < SMALL_BELOW,
-        training_speakers=speakers,
-    ).write(corpus_dir)
+    fetch_archives({name: f"{mirror or URL}/{name}"}, {name: f"sha256:{SHA256[release]}"}, folder)
 
 
 def speaker_subset(corpus_dir: Path, count: int) -> Part:

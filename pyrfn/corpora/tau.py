@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import ClassVar
 
+from pyrfn.corpora.base import Corpus, Request
 from pyrfn.corpora.common import Clip, CorpusInfo, audio_files, find_audio, write_clips
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.errors import UserError, some_of
@@ -13,45 +14,43 @@ from pyrfn.ingest.left_out import LeftOut
 from pyrfn.ingest.sheets import read_rows
 
 SMALL_BELOW = 2000  # training clips
+DESCRIPTION = "TAU Urban Acoustic Scenes {} Mobile, development set"
+NOTICE = DESCRIPTION + ": about 30 GB, and as much again unpacked; for non-commercial use only."
 
 
-class Release(NamedTuple):
-    year: int
-    official_sizes: Sequence[tuple[int, int]]  # of the training and test lists
-    in_pieces: bool = False  # each segment is cut into ten clips
+class Tau(Corpus):
+    recipes = ("asc",)
+    published = True
+    year: ClassVar[int]
+    url: ClassVar[str]
+    md5: ClassVar[Mapping[str, str]]  # by the part of an archive's name
+    official_sizes: ClassVar[Sequence[tuple[int, int]]]  # of the training and test lists
+    in_pieces: ClassVar[bool] = False  # each segment is cut into ten clips
 
     @property
-    def name(self) -> str:
+    def stem(self) -> str:
         return f"TAU-urban-acoustic-scenes-{self.year}-mobile-development"
 
-    @property
-    def description(self) -> str:
-        return f"TAU Urban Acoustic Scenes {self.year} Mobile, development set"
+    def get(self, folder: Path, mirror: str) -> None:
+        checksums = {f"{self.stem}.{part}.zip": f"md5:{md5}" for part, md5 in self.md5.items()}
+        urls = {name: f"{mirror or self.url}/{name}?download=1" for name in checksums}
+        fetch_archives(urls, checksums, folder)
 
-    @property
-    def notice(self) -> str:
-        size = "about 30 GB, and as much again unpacked"
-        return f"{self.description}: {size}; for non-commercial use only."
-
-    def download(self, folder: Path, url: str, md5_by_part: Mapping[str, str]) -> None:
-        checksums = {f"{self.name}.{part}.zip": f"md5:{md5}" for part, md5 in md5_by_part.items()}
-        fetch_archives({name: f"{url}/{name}?download=1" for name in checksums}, checksums, folder)
-
-    def prepare(self, source: Path, corpus_dir: Path, ir_dir: Path | None = None) -> None:
-        root = source / self.name if (source / self.name).is_dir() else source
+    def prepare(self, source: Path, data: Path, request: Request) -> None:
+        root = source / self.stem if (source / self.stem).is_dir() else source
         train, test = self.read_split(root)
-        responses = response_files(ir_dir, corpus_dir / "generated")
-        write_clips(corpus_dir / "train", train)
-        write_clips(corpus_dir / "test", test)
-        write_spare_responses(corpus_dir, responses, used=[])
+        responses = response_files(request.path("ir_dir"), data / "generated")
+        write_clips(data / "train", train)
+        write_clips(data / "test", test)
+        write_spare_responses(data, responses, used=[])
         left_out, listed = LeftOut(), {clip.path for clip in train + test}
         if (audio := root / "audio").is_dir():
             unlisted = (file.name for file in audio_files(audio, left_out) if file not in listed)
             left_out.add("clips in neither list", unlisted)
-        left_out.write(corpus_dir)
+        left_out.write(data)
         official = (len(train), len(test)) in self.official_sizes
-        description = self.description if official else f"a part of {self.description}"
-        CorpusInfo(description, official, small_copy=len(train) < SMALL_BELOW).write(corpus_dir)
+        description = "a part of " * (not official) + DESCRIPTION.format(self.year)
+        CorpusInfo(description, official, small_copy=len(train) < SMALL_BELOW).write(data)
 
     def read_split(self, root: Path) -> tuple[list[Clip], list[Clip]]:
         """The training and test clips of a folder in TAU's layout."""
@@ -60,7 +59,7 @@ class Release(NamedTuple):
             raise UserError(
                 f"{root}: both lists have {some_of(shared)}; use the corpus's own lists"
             )
-        remedy = f"unpack all sixteen {self.name}.audio.N.zip into {root.absolute().parent}"
+        remedy = f"unpack all sixteen {self.stem}.audio.N.zip into {root.absolute().parent}"
         found = find_audio([clip.path for clip in train + test], remedy)
         train, test = ([c._replace(path=found[c.path]) for c in clips] for clips in (train, test))
         return train, test
@@ -70,7 +69,7 @@ class Release(NamedTuple):
         if not path.is_file():
             raise UserError(
                 f"{path}: no such file; --corpus-dir must hold audio/ and evaluation_setup/, "
-                f"which comes from {self.name}.meta.zip"
+                f"which comes from {self.stem}.meta.zip"
             )
         # A segment's pieces are one recording, so no split parts them.
         recording, piece = r"(?P<recording>(?P<place>(?P<scene>\w+)-\w+-\d+)-\d+)", r"-\d+"

@@ -1,11 +1,8 @@
 """TAU Urban Acoustic Scenes 2020 Mobile, development set (Heittola, Mesaros and Virtanen)."""
 
-from pathlib import Path
+from pyrfn.corpora.base import GB, SetSize, Size
+from pyrfn.corpora.tau import NOTICE, Tau
 
-from pyrfn.corpora.base import GB, Corpus, Request, SetSize, Size
-from pyrfn.corpora.tau import Release
-
-URL = "https://zenodo.org/record/3819968/files"
 MD5 = {
     "audio.1": "b1e85b8a908d3d6a6ab73268f385d5c8",
     "audio.2": "4310a13cc2943d6ce3f70eba7ba4c784",
@@ -26,31 +23,13 @@ MD5 = {
     "doc": "175f40dc3fec144347abad4d2962b7ae",
     "meta": "6eae9db553ce48e4ea246e34e50a3cf5",
 }
-# Training and test clips in the two releases of the lists.
-OFFICIAL_SIZES = [(13962, 2968), (13965, 2970)]
-RELEASE = Release(2020, OFFICIAL_SIZES)
-NAME, DESCRIPTION, NOTICE = RELEASE.name, RELEASE.description, RELEASE.notice
-read_split, prepare = RELEASE.read_split, RELEASE.prepare
 
 
-class Tau2020(Corpus):
+class Tau2020(Tau):
     aliases = ("dcase2021",)
-    recipes = ("asc",)
-    published = True
-    notice = NOTICE
+    year, url, md5 = 2020, "https://zenodo.org/record/3819968/files", MD5
+    official_sizes = ((13_962, 2_968), (13_965, 2_970))  # in the two releases of the lists
+    notice = NOTICE.format(year)
     size = Size(
-        30 * GB,
-        30 * GB,
-        {"train": SetSize(13_962, 139_620), "test": SetSize(2_968, 29_680)},
-        classes=10,
+        30 * GB, 30 * GB, {"train": SetSize(13_962, 139_620), "test": SetSize(2_968, 29_680)}
     )
-
-    def get(self, folder: Path, mirror: str) -> None:
-        download(folder, mirror or URL)
-
-    def prepare(self, source: Path, data: Path, request: Request) -> None:
-        prepare(source, data, request.path("ir_dir"))
-
-
-def download(folder: Path, url: str = URL) -> None:
-    RELEASE.download(folder, url, MD5)

@@ -1,11 +1,8 @@
 """TAU Urban Acoustic Scenes 2022 Mobile, development set (Heittola, Mesaros and Virtanen)."""
 
-from pathlib import Path
+from pyrfn.corpora.base import GB, SetSize, Size
+from pyrfn.corpora.tau import NOTICE, Tau
 
-from pyrfn.corpora.base import GB, Corpus, Request, SetSize, Size
-from pyrfn.corpora.tau import Release
-
-URL = "https://zenodo.org/record/6337421/files"
 MD5 = {
     "audio.1": "8be14bdbd844481dce059ab31fbd2239",
     "audio.2": "e821abda49b069248bb75eab39df7575",
@@ -26,23 +23,13 @@ MD5 = {
     "doc": "9c4f610bdb5d3e3e72a17d393a26452a",
     "meta": "419b6ff6570f1030730352dc80cd8d15",
 }
-OFFICIAL_SIZES = [(139_620, 29_680)]
-RELEASE = Release(2022, OFFICIAL_SIZES, in_pieces=True)
 
 
-class Tau2022(Corpus):
-    recipes = ("asc",)
-    published = True
-    notice = RELEASE.notice
+class Tau2022(Tau):
+    in_pieces = True
+    year, url, md5 = 2022, "https://zenodo.org/record/6337421/files", MD5
+    official_sizes = ((139_620, 29_680),)
+    notice = NOTICE.format(year)
     size = Size(
-        30 * GB,
-        30 * GB,
-        {"train": SetSize(139_620, 139_620), "test": SetSize(29_680, 29_680)},
-        classes=10,
+        30 * GB, 30 * GB, {"train": SetSize(139_620, 139_620), "test": SetSize(29_680, 29_680)}
     )
-
-    def get(self, folder: Path, mirror: str) -> None:
-        RELEASE.download(folder, mirror or URL, MD5)
-
-    def prepare(self, source: Path, data: Path, request: Request) -> None:
-        RELEASE.prepare(source, data, request.path("ir_dir"))

@@ -39,7 +39,7 @@ class Batch(NamedTuple):
         return self.map(lambda tensor: tensor.to(device, non_blocking=True))
 
 
-class Request(NamedTuple):
+class BatchOrder(NamedTuple):
     """Decides a batch completely, so that it is the same whichever process reads it."""
 
     indices: list[int]
@@ -113,7 +113,7 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
     def __len__(self) -> int:
         return len(self.ids)
 
-    def __getitem__(self, request: Request) -> Batch:
+    def __getitem__(self, request: BatchOrder) -> Batch:
         chance = np.random.default_rng(request.seed)
         if self.speeds:
             return self._for_speeds(request, chance)
@@ -134,7 +134,7 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         chance: np.random.Generator,
         max_per_label: int | None = None,
         fewest: int = 2,
-    ) -> list[Request]:
+    ) -> list[BatchOrder]:
         """One epoch: every utterance once, or a random `max_per_label` of each label's.
 
         A last batch of under `fewest` joins the one before.
@@ -142,11 +142,11 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         order = self._order(chance, max_per_label)
         starts = range(batch_size, len(order) - fewest + 1, batch_size)
         batches = np.split(order, list(starts))
-        return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
+        return [BatchOrder(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
 
     def distinct(
         self, batch_size: int, chance: np.random.Generator, max_per_label: int | None = None
-    ) -> list[Request]:
+    ) -> list[BatchOrder]:
         """One epoch with no label twice in a batch, as in Chung et al.'s `voxceleb_trainer`.
 
         An utterance whose label the open batch already has sits this epoch out, as does an
@@ -158,21 +158,23 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         for index in self._order(chance, max_per_label).tolist():
             batch.setdefault(labels[index], index)
             if len(batch) == size:
-                requests.append(Request(list(batch.values()), int(chance.integers(2**63))))
+                requests.append(BatchOrder(list(batch.values()), int(chance.integers(2**63))))
                 batch = {}
         return requests
 
-    def sampled(self, batch_size: int, steps: int, chance: np.random.Generator) -> list[Request]:
+    def sampled(self, batch_size: int, steps: int, chance: np.random.Generator) -> list[BatchOrder]:
         """Batches drawn with replacement."""
         batches = chance.integers(len(self), size=(steps, batch_size))
-        return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
+        return [BatchOrder(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
 
-    def balanced(self, batch_size: int, steps: int, chance: np.random.Generator) -> list[Request]:
+    def balanced(
+        self, batch_size: int, steps: int, chance: np.random.Generator
+    ) -> list[BatchOrder]:
         """As `sampled`, with every label equally likely."""
         labels = self._label_indices.numpy()
         weights = 1 / np.bincount(labels)[labels]
         batches = chance.choice(len(self), (steps, batch_size), p=weights / weights.sum())
-        return [Request(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
+        return [BatchOrder(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
 
     def label_counts(self) -> dict[str, int]:
         counts = self._label_indices.bincount().tolist()
@@ -211,7 +213,7 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         position = {name: index for index, name in enumerate(ordered)}
         return ordered, torch.tensor([position[names[key]] for key in self.ids])
 
-    def _for_speeds(self, request: Request, chance: np.random.Generator) -> Batch:
+    def _for_speeds(self, request: BatchOrder, chance: np.random.Generator) -> Batch:
         """Each waveform has the samples that fill an example at its speed, and then zeros."""
         lengths = [math.ceil(self.samples * speed) for speed in self.speeds]
         inputs, drawn = torch.zeros(len(request.indices), max(lengths)), []

@@ -7,10 +7,9 @@ from itertools import combinations
 from pathlib import Path
 
 from pyrfn.data.datadir import DataDir, Utterance, is_dummy
-from pyrfn.data.decoding import Decoder, Sound, fault_list
+from pyrfn.data.decoding import Sound
 from pyrfn.data.marks import Span, Spans
 from pyrfn.data.parts import lineage
-from pyrfn.errors import UserError
 from pyrfn.files import read_record, write_record
 
 FORMAT_VERSION = 1
@@ -93,16 +92,6 @@ def stated_leaks(data_dir: Path) -> set[str]:
         return set()
     leaks = read_record(corpus_dir / LEAKS, FORMAT_VERSION)["leaks"]
     return {key for leak in leaks if leak["kind"] != "speaker" for key, _ in leak["pairs"]}
-
-
-def check_pair(train: Path, test: Path, *, speakers: bool = False) -> LeakCheck:
-    """Compare any two data directories. `speakers` says that none may be in both."""
-    names = [train.name, test.name] if train.name != test.name else [f"{train}/", str(test)]
-    folders = dict(zip(names, (DataDir(train), DataDir(test)), strict=True))
-    sounds, faults = Decoder().decode(one for data in folders.values() for one in data.utterances)
-    if faults:
-        raise UserError(fault_list(faults.values()))
-    return compare(folders, sounds, speakers=speakers)
 
 
 def compare(

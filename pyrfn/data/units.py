@@ -3,7 +3,7 @@
 Such a unit stays on one side of a validation split, and counts as one draw in an interval.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from pyrfn.data.datadir import DataDir
@@ -22,26 +22,24 @@ def units_of(data: DataDir) -> Units:
     columns = {name: data.column(name) for name in NOUNS if name in data.names}
     telling = [name for name, own in columns.items() if 1 < len(set(own.values())) < len(own)]
     while telling:
-        found = _joined(data.ids, [columns[name] for name in telling])
+        found = joined(data.ids, (two for n in telling for two in _sharing_a_value(columns[n])))
         if len(set(found.values())) > 1:
             return Units(NOUNS[telling[0]], found)
         del telling[0]
     return Units("recordings", {key: key for key in data.ids})
 
 
-def _joined(ids: Sequence[str], columns: Sequence[Mapping[str, str]]) -> dict[str, str]:
-    """Utterances are joined if they share a value in any column, directly or through others."""
-    first = {key: key for key in ids}
+def joined(names: Collection[str], links: Iterable[tuple[str, str]]) -> dict[str, str]:
+    """For each name, the least of those that the links join it to, directly or through others."""
+    from scipy.cluster.hierarchy import DisjointSet  # slow to import
 
-    def root(key: str) -> str:
-        while first[key] != key:
-            first[key] = first[first[key]]
-            key = first[key]
-        return key
+    sets = DisjointSet(names)
+    for one, other in links:
+        sets.merge(one, other)
+    least = {sets[name]: name for name in sorted(names, reverse=True)}
+    return {name: least[sets[name]] for name in names}
 
-    for column in columns:
-        holders: dict[str, str] = {}
-        for key in ids:
-            low, high = sorted(map(root, (key, holders.setdefault(column[key], key))))
-            first[high] = low
-    return {key: root(key) for key in ids}
+
+def _sharing_a_value(column: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    holders = {value: key for key, value in column.items()}
+    return ((key, holders[value]) for key, value in column.items())

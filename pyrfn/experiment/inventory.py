@@ -27,7 +27,7 @@ class ListedRun(NamedTuple):
 
 
 def list_runs(folders: Sequence[Path]) -> list[ListedRun]:
-    runs = list(dict.fromkeys(run for folder in folders for run in _runs_in(folder)))
+    runs = list(dict.fromkeys(run for folder in folders for run in runs_in(folder)))
     if not runs:
         raise UserError(f"{folders[0]}: holds no run; name a recipe's exp/, or a folder in it")
     settings = [_settings(run) for run in runs]
@@ -40,16 +40,23 @@ def list_runs(folders: Sequence[Path]) -> list[ListedRun]:
     ]
 
 
-def _runs_in(folder: Path) -> Iterator[Run]:
+def folders_in(folder: Path) -> Iterator[Path]:
     if not folder.is_dir():
         raise UserError(f"{folder}: no such folder")
     for place, inner, _ in os.walk(folder):
         inner[:] = sorted(name for name in inner if name not in UNSEARCHED and name[0] != ".")
-        run = Run(Path(place))
-        if run.model.exists() or (
-            run.config.exists() and (run.log.exists() or run.results.exists())
-        ):
+        yield Path(place)
+
+
+def runs_in(folder: Path) -> Iterator[Run]:
+    for run in map(Run, folders_in(folder)):
+        has_started = run.config.exists() and (run.log.exists() or run.results.exists())
+        if has_started or run.model.exists():
             yield run
+
+
+def size_of(folder: Path) -> int:
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
 
 
 def _settings(run: Run) -> dict[str, str]:
@@ -71,7 +78,7 @@ def _flat(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]
             yield prefix + key, "null" if value is None else str(value)
 
 
-def _is_locked(run: Run) -> bool:
+def is_locked(run: Run) -> bool:
     with suppress(FileNotFoundError, PermissionError), run.lock.open() as lock:
         try:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -82,8 +89,7 @@ def _is_locked(run: Run) -> bool:
 
 def _listed(run: Run, settings: dict[str, str]) -> ListedRun:
     results = read_record(run.results, RESULTS_VERSION) if run.results.exists() else {}
-    size = sum(path.stat().st_size for path in run.path.rglob("*") if path.is_file())
     state = "finished" if results and not run.is_being_replaced else run.state()
-    state = "training" if _is_locked(run) else state
+    state = "training" if is_locked(run) else state
     figure = results.get("metric"), results.get("overall")
-    return ListedRun(str(run.path), state, *figure, has_heard(results), size, settings)
+    return ListedRun(str(run.path), state, *figure, has_heard(results), size_of(run.path), settings)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from pyrfn.data.marks import Span
+from pyrfn.data.units import joined
 from pyrfn.errors import UserError, some_of, suggest
 from pyrfn.files import digest
 from pyrfn.ingest.listing import Entry
@@ -118,27 +119,17 @@ def _given(groups: Groups, by_label: bool) -> dict[str, str]:
 
 def _joined(groups: Groups, by_label: bool) -> Groups:
     """With the groups that share audio, or the speakers who share a recording, made one."""
-    leaders = {key: key for key in groups}
-
-    def leader(key: str) -> str:
-        while leaders[key] != key:
-            leaders[key] = leaders[leaders[key]]
-            key = leaders[key]
-        return key
-
-    copies = []
     entries = [one for own in groups.values() for one in own]
-    for one, other in (_of_one_recording if by_label else _copies)(entries):
-        first, second = sorted(leader(e.label if by_label else e.group) for e in (one, other))
-        if first != second:
-            leaders[second] = first
-            copies.append(f"{one.utterance.id} and {other.utterance.id}")
-    if copies:
-        print(f"Kept in one split, as they share audio ({len(copies):,}): {some_of(copies, 2)}")
-    joined: Groups = defaultdict(list)
-    for key, own in groups.items():
-        joined[leader(key)] += own
-    return joined
+    keys = {one.utterance.id: key for key, own in groups.items() for one in own}
+    pairs = (_of_one_recording if by_label else _copies)(entries)
+    ids = ((one.utterance.id, other.utterance.id) for one, other in pairs)
+    if not (links := {(keys[a], keys[b]): f"{a} and {b}" for a, b in ids if keys[a] != keys[b]}):
+        return groups
+    print(f"Kept in one split, as they share audio ({len(links):,}): {some_of(links.values(), 2)}")
+    found: Groups = defaultdict(list)
+    for key, leader in joined(groups, links).items():
+        found[leader] += groups[key]
+    return found
 
 
 def _of_one_recording(entries: Sequence[Entry]) -> Iterator[tuple[Entry, Entry]]:

@@ -11,7 +11,7 @@ from pyrfn.cores import SHARE, usable_cores
 from pyrfn.errors import UserError
 from pyrfn.launcher.logs import last_output, tail
 from pyrfn.launcher.progress import Progress
-from pyrfn.launcher.request import Job, Request
+from pyrfn.launcher.request import Launch, ShellJob
 
 USAGE = """\
 usage: run.pl [options] [JOB=1:N] LOG command...
@@ -25,7 +25,7 @@ Other options with a value, such as --mem 4G, are accepted and ignored."""
 MOST_ON_A_CARD = 4
 
 
-def run(request: Request) -> list[str]:
+def run(request: Launch) -> list[str]:
     """Returns a line for each job that failed."""
     waiting, free, progress = deque(request.jobs), _slots(request), Progress(len(request.jobs))
     running: list[_Running] = []
@@ -48,7 +48,7 @@ def run(request: Request) -> list[str]:
 
 
 class _Running:
-    def __init__(self, job: Job, environment: dict[str, str]) -> None:
+    def __init__(self, job: ShellJob, environment: dict[str, str]) -> None:
         self.job = job
         self.environment = environment
         self.started = time.monotonic()
@@ -84,7 +84,7 @@ class _Running:
         self.finish()
 
 
-def _slots(request: Request) -> deque[dict[str, str]]:
+def _slots(request: Launch) -> deque[dict[str, str]]:
     """The environment of each place where a job can run."""
     threads, gpus = request.number("--num-threads", 1), request.number("--gpu", 0, least=0)
     cores = usable_cores()
@@ -107,7 +107,7 @@ def _slots(request: Request) -> deque[dict[str, str]]:
     return deque(places[n % len(places)] | limits for n in range(at_once))
 
 
-def _fitting_on_a_card(request: Request) -> int:
+def _fitting_on_a_card(request: Launch) -> int:
     """Going by the card with the least free memory."""
     if not (needed := request.number("--gpu-mem", 0, least=0)):
         return 1

@@ -14,14 +14,14 @@ JOB_RANGE = re.compile(r"([A-Za-z_]\w*)=(\d+)(?::(\d+))?")
 MAX_JOBS = 100_000
 
 
-class Job(NamedTuple):
+class ShellJob(NamedTuple):
     command: str
     log: Path
 
 
 @dataclass
-class Request:
-    jobs: list[Job] = field(default_factory=list)
+class Launch:
+    jobs: list[ShellJob] = field(default_factory=list)
     log_pattern: str = ""
     options: dict[str, str] = field(default_factory=dict)
 
@@ -40,8 +40,8 @@ class Request:
         return int(value)
 
 
-def parse(arguments: list[str], usage: str) -> Request:
-    words, request = deque(arguments), Request()
+def parse(arguments: list[str], usage: str) -> Launch:
+    words, request = deque(arguments), Launch()
     name, numbers = "", range(1, 2)
     while len(words) > 1:
         if words[0] == "-V":  # GridEngine's one flag without a value
@@ -69,7 +69,7 @@ def parse(arguments: list[str], usage: str) -> Request:
     def filled(text: str, value: object) -> str:
         return text.replace(name, str(value)) if name else text
 
-    jobs = [Job(filled(command, n), Path(filled(log, n))) for n in numbers]
+    jobs = [ShellJob(filled(command, n), Path(filled(log, n))) for n in numbers]
     request.jobs = _picked(jobs, request.options.pop("--pick", "all"))
     request.log_pattern = filled(log, "*")
     return request
@@ -82,7 +82,7 @@ def _requoted(word: str) -> str:
     return shlex.quote(word) if '"' in word else f'"{word}"'
 
 
-def _picked(jobs: list[Job], pick: str) -> list[Job]:
+def _picked(jobs: list[ShellJob], pick: str) -> list[ShellJob]:
     if pick == "all":
         return jobs
     if pick == "failed":

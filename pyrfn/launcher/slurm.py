@@ -13,7 +13,7 @@ from pyrfn.cores import SHARE
 from pyrfn.errors import UserError
 from pyrfn.launcher.logs import exit_code, last_output, tail
 from pyrfn.launcher.progress import Progress
-from pyrfn.launcher.request import Job, Request
+from pyrfn.launcher.request import Launch, ShellJob
 from pyrfn.launcher.slurm_config import sbatch_command
 
 USAGE = """\
@@ -43,7 +43,7 @@ exit "$code"
 """
 
 
-def run(request: Request) -> list[str]:
+def run(request: Launch) -> list[str]:
     """Returns a line for each job that failed."""
     jobs, options = request.jobs, dict(request.options)
     cap = f"%{request.number('--max-jobs-run', 1)}" if options.pop("--max-jobs-run", None) else ""
@@ -69,7 +69,7 @@ def run(request: Request) -> list[str]:
     return _failures(jobs, script.parent)
 
 
-def _write_script(jobs: list[Job], threads: int) -> Path:
+def _write_script(jobs: list[ShellJob], threads: int) -> Path:
     cases = []
     for task, job in enumerate(jobs, start=1):
         job.log.parent.mkdir(parents=True, exist_ok=True)
@@ -85,7 +85,7 @@ def _write_script(jobs: list[Job], threads: int) -> Path:
     return folder / "task.sh"
 
 
-def _wait(array: str, jobs: list[Job]) -> None:
+def _wait(array: str, jobs: list[ShellJob]) -> None:
     """Until the queue holds none of the tasks. The logs cannot tell: a task may be run again."""
     progress, pause = Progress(len(jobs)), FIRST_POLL_SECONDS
     while True:
@@ -101,7 +101,7 @@ def _wait(array: str, jobs: list[Job]) -> None:
         progress.show(len(queue.stdout.splitlines()), [jobs[int(n) - 1].log for n in running])
 
 
-def _failures(jobs: list[Job], folder: Path) -> list[str]:
+def _failures(jobs: list[ShellJob], folder: Path) -> list[str]:
     deadline, failures = time.monotonic() + LOG_DELAY_SECONDS, []
     for task, job in enumerate(jobs, start=1):
         own = folder / f"{task}.log"

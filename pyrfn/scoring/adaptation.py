@@ -21,7 +21,7 @@ SMALLEST_SHIFT = 0.7  # the squared distance that the mean moves, against the tr
 Covariances = tuple[Floats, Floats]  # within speakers, and between them
 
 
-class Outcome(NamedTuple):
+class Change(NamedTuple):
     """What adapting did, to a back end or to a classifier."""
 
     methods: list[str]  # none if the original was kept
@@ -111,7 +111,7 @@ def parse_methods(text: str, config: ScoringConfig) -> list[str]:
     return names
 
 
-def decide(names: Sequence[str], new: Embeddings, training: Embeddings | None) -> Outcome:
+def decide(names: Sequence[str], new: Embeddings, training: Embeddings | None) -> Change:
     """The methods asked for. With none, `centre`, unless there is reason to doubt it."""
     count, doubts = len(new.keys), []
     if count < 2 and names:
@@ -125,7 +125,7 @@ def decide(names: Sequence[str], new: Embeddings, training: Embeddings | None) -
             doubts.append("the mean moves no further than a few speakers' voices could move it")
     methods = list(names or ([] if doubts else ["centre"]))
     changes = [CHANGES[name] for name in methods]
-    return Outcome(methods, changes, doubts, count, predictions="nearest neighbours")
+    return Change(methods, changes, doubts, count, predictions="nearest neighbours")
 
 
 def too_few(count: int) -> str:

@@ -1,6 +1,7 @@
 """Calibration and fusion by logistic regression: scores in, log-likelihood ratios out."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
@@ -35,28 +36,15 @@ class Calibration:
 
     @classmethod
     def fit_arrays(cls, raw: Floats, is_target: np.ndarray, prior: float = 0.5) -> Self:
-        from scipy.optimize import minimize  # slow to import
-        from scipy.special import expit
+        from sklearn.linear_model import LogisticRegression  # slow to import
 
         mean, std = raw.mean(1), raw.std(1)
-        inputs = np.vstack([(raw - mean[:, None]) / std[:, None], np.ones(len(is_target))])
-        inputs *= np.where(is_target, 1, -1)  # so that a positive margin is a right answer
         shares = np.where(is_target, prior / is_target.sum(), (1 - prior) / (~is_target).sum())
-        shares /= min(prior, 1 - prior)
-
-        def loss(w: Floats) -> tuple[float, Floats]:
-            margins = w @ inputs
-            gradient = RIDGE * w - inputs @ (shares * expit(-margins))
-            return shares @ np.logaddexp(0, -margins) + RIDGE * (w @ w) / 2, gradient
-
-        def hessian(w: Floats) -> Floats:
-            right = expit(w @ inputs)
-            return (inputs * (shares * right * (1 - right))) @ inputs.T + RIDGE * np.eye(len(w))
-
-        start, options = np.zeros(len(inputs)), {"gtol": 1e-8}
-        best = minimize(loss, start, method="trust-exact", jac=True, hess=hessian, options=options)
-        weights = best.x[:-1] / std
-        offset = best.x[-1] - weights @ mean - math.log(prior / (1 - prior))
+        fitted = LogisticRegression(C=1 / RIDGE, solver="newton-cholesky", tol=1e-8)
+        with warnings.catch_warnings(action="ignore"):  # about scores that never err
+            fitted.fit((raw.T - mean) / std, is_target, shares / min(prior, 1 - prior))
+        weights = fitted.coef_[0] / std
+        offset = fitted.intercept_[0] - weights @ mean - math.log(prior / (1 - prior))
         return cls(tuple(weights.tolist()), float(offset))
 
     def apply(self, systems: Sequence[Scores]) -> Scores:

@@ -43,7 +43,7 @@ class Background(NamedTuple):
         return self.embeddings if self.utt2spk is None else self.embeddings.by_speaker(self.utt2spk)
 
 
-class Chain(NamedTuple):
+class Scored(NamedTuple):
     backend: Backend
     raw: Scores
     scores: Scores  # normalised
@@ -113,14 +113,14 @@ def run_chain(
     embeddings: Embeddings,
     background: Background | None,
     enrolments: Embeddings | None,
-) -> Chain:
+) -> Scored:
     backend = _backend(config, background)
     raw = score(trials, embeddings, backend, enrolments)
     if config.norm == "none":
-        return Chain(backend, raw, raw)
+        return Scored(backend, raw, raw)
     assert background
     cohort = EmbeddingCohort(background.cohort(), embeddings, backend, enrolments)
-    return Chain(backend, raw, normalize(config.norm, raw, cohort, config.top))
+    return Scored(backend, raw, normalize(config.norm, raw, cohort, config.top))
 
 
 def neighbours_moved(embeddings: Embeddings, *systems: tuple[ScoringConfig, Background]) -> int:

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch.utils.data import DataLoader, Dataset
 
-from pyrfn.data.batches import Batch, Request
+from pyrfn.data.batches import Batch, BatchOrder
 
 
 class Loader:
     """Starting workers takes seconds where they are not forked, so epochs share them."""
 
     def __init__(self, data: Dataset[Batch], workers: int, *, pin_memory: bool) -> None:
-        self._requests: list[Request] = []
+        self._requests: list[BatchOrder] = []
         self._loader = DataLoader(
             data,
             batch_size=None,
@@ -24,7 +24,7 @@ class Loader:
             generator=torch.Generator(),
         )
 
-    def read(self, requests: Sequence[Request]) -> Iterator[Batch]:
+    def read(self, requests: Sequence[BatchOrder]) -> Iterator[Batch]:
         # A DataLoader made for each epoch takes this draw, and a seed's results include it.
         torch.empty((), dtype=torch.int64).random_()
         self._requests[:] = requests

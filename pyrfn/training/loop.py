@@ -14,7 +14,7 @@ from torch import Tensor
 from pyrfn.config import RunConfig
 from pyrfn.cores import usable_cores
 from pyrfn.data.balance import BALANCE, imbalance
-from pyrfn.data.batches import Batch, Request, TrainingSet
+from pyrfn.data.batches import Batch, BatchOrder, TrainingSet
 from pyrfn.data.datadir import DataDir
 from pyrfn.durations import rough_duration
 from pyrfn.errors import DIVERGED, UserError
@@ -312,7 +312,9 @@ class Trainer:
         seconds = [one["compute_seconds"] + one["data_seconds"] for one in latest]
         return self._time_left(len(history) - 1, 1, float(np.median(seconds)))
 
-    def _steps(self, epoch: int, chance: np.random.Generator) -> tuple[list[Request], list[float]]:
+    def _steps(
+        self, epoch: int, chance: np.random.Generator
+    ) -> tuple[list[BatchOrder], list[float]]:
         """An epoch's batches, and the learning rate for each."""
         settings, data, epoch = self.phase.train, self.data, self._in_phase(epoch)
         draw = data.balanced if settings.sampling == "balanced" else data.sampled

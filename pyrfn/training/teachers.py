@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn.functional import pad
 from torchaudio.functional import resample
 
-from pyrfn.data.batches import Batch, Request, TrainingSet
+from pyrfn.data.batches import Batch, BatchOrder, TrainingSet
 from pyrfn.errors import UserError, some_of
 from pyrfn.model.inference import features_with_progress, outputs
 from pyrfn.model.layers.distillation import NO_LABEL, with_teacher
@@ -68,7 +68,7 @@ class Lessons(torch.utils.data.Dataset[Batch]):
     def __init__(self, sets: Sequence[TrainingSet], ratio: float, stored: Sequence[Tensor]) -> None:
         self.sets, self.ratio, self.stored = sets, ratio, stored
 
-    def __getitem__(self, request: Request) -> Batch:
+    def __getitem__(self, request: BatchOrder) -> Batch:
         chance = np.random.default_rng([request.seed, 1])
         count = max(round(self.ratio * len(request.indices)), 1)
         requests = [request, *(data.sampled(count, 1, chance)[0] for data in self.sets[1:])]

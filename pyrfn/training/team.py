@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from pyrfn.data.batches import Request
+from pyrfn.data.batches import BatchOrder
 from pyrfn.model.layers.shared_norm import share_batch_norms
 
 
@@ -22,9 +22,9 @@ class Team(NamedTuple):
         """Only the leader writes files."""
         return self.rank == 0
 
-    def share(self, request: Request) -> Request:
+    def share(self, request: BatchOrder) -> BatchOrder:
         own = request.indices[self.rank :: self.size]
-        return Request(own, request.seed + self.rank, len(own) / len(request.indices))
+        return BatchOrder(own, request.seed + self.rank, len(own) / len(request.indices))
 
     def mean(self, value: Tensor) -> Tensor:
         if self.size > 1:

@@ -21,7 +21,7 @@ from pyrfn.model.device import find_device
 from pyrfn.model.model import Model
 from pyrfn.outputs import check_folder, is_record
 from pyrfn.runs import ADAPTATION_VERSION, Run
-from pyrfn.scoring.adaptation import AUTO, Outcome, parse_methods
+from pyrfn.scoring.adaptation import AUTO, Change, parse_methods
 from pyrfn.scoring.folders import EmbeddingFolder
 from pyrfn.use.adapters.automatic import adapt_classifier
 from pyrfn.use.adapters.registry import parse_adapters
@@ -209,5 +209,5 @@ def _new_folder(parent: Path, domain: str) -> Path:
     return parent / name
 
 
-def _part(domain: str, outcome: Outcome, seconds: float) -> Record:
+def _part(domain: str, outcome: Change, seconds: float) -> Record:
     return {"domain": domain, "seconds": round(seconds, 1), **outcome._asdict(), "folder": None}

@@ -6,11 +6,10 @@ import pytest
 from pyrfn.analysis import sampling
 from pyrfn.analysis.diagnosis import diagnose
 from pyrfn.analysis.shift import confounding, measure_shift
-from pyrfn.corpora import esc10
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.tables import read_table, write_table
 from pyrfn.errors import UserError
-from tests.helpers import make_tiny_corpus, pyrfn
+from tests.helpers import make_tiny_corpus, prepare, pyrfn
 
 
 @pytest.fixture
@@ -69,6 +68,11 @@ def test_a_large_directory_is_sampled_evenly_and_by_recording(data, monkeypatch)
 @pytest.mark.parametrize(("mild", "verdict"), [(False, "likely"), (True, "unlikely")])
 @pytest.mark.slow
 def test_the_verdict_on_real_microphones(real_data, tmp_path, mild, verdict):
-    esc10.prepare(real_data / "corpora/esc10", tmp_path, real_data / "corpora/micirp", mild=mild)
+    prepare(
+        "esc10" + "_mild" * mild,
+        real_data / "corpora/esc10",
+        tmp_path,
+        ir_dir=real_data / "corpora/micirp",
+    )
     found = diagnose(DataDir(tmp_path / "train"))
     assert (found["verdict"], found["confounded"]) == (verdict, False)

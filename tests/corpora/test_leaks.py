@@ -3,11 +3,12 @@ import shutil
 import pytest
 import soundfile
 
-from pyrfn.corpora import demo_speakers
 from pyrfn.corpora.common import CorpusInfo
+from pyrfn.corpora.demo_speakers import DemoSpeakers
 from pyrfn.data import decoding
-from pyrfn.data.datadir import Utterance
-from pyrfn.data.leaks import check_pair, leak_sentence
+from pyrfn.data.datadir import DataDir, Utterance
+from pyrfn.data.decoding import Decoder
+from pyrfn.data.leaks import compare, leak_sentence
 from pyrfn.data.trials import Trials
 from pyrfn.errors import UserError
 from pyrfn.ingest.listing import Entry
@@ -61,7 +62,9 @@ def test_any_pair_is_checked_for_stretches_that_overlap(mine, start, kinds):
     for split, span in [("train", "0 0.5"), ("test", f"{start} 1")]:
         mine.write(f"{split}/wav.scp", f"{split}-r {mine.root}/../mine/{name}")
         mine.write(f"{split}/segments", f"{split}-u {split}-r {span}")
-    check = check_pair(mine.root / "train", mine.root / "test")
+    folders = {name: DataDir(mine.root / name) for name in ("train", "test")}
+    sounds, _ = Decoder().decode(one for data in folders.values() for one in data.utterances)
+    check = compare(folders, sounds, speakers=False)
     assert [leak.kind for leak in check.leaks] == kinds
 
 
@@ -74,7 +77,7 @@ def test_copies_stay_on_one_side_of_a_drawn_split(mine):
 
 
 def test_a_published_corpus_has_its_leaks_stated_and_all_damage_named(mine, monkeypatch):
-    demo_speakers.make(mine.root)
+    DemoSpeakers().get(mine.root, "")
     tested = mine.root / "eval/test/id00800-drama-01-001.wav"
     shutil.copy(tested, mine.root / "data/id00000/drama-01-001.wav")
     monkeypatch.setattr(decoding, "FILES_A_PROCESS", 100)

@@ -15,7 +15,7 @@ from pyrfn.ingest.listing import Entry
 from pyrfn.ingest.sheets import read_rows
 from pyrfn.ingest.splitting import split_entries
 from pyrfn.scoring import Trials
-from tests.helpers import tone, write_files, write_wav
+from tests.helpers import prepare, tone, write_files, write_wav
 
 KINDS = [("wav", 44100), ("FLAC", 8000), ("ogg", 22050), ("mp3", 48000), ("sph", 16000)]
 
@@ -47,7 +47,7 @@ def sheet(folder, delimiter=","):
 
 
 def test_folders_of_any_format_with_an_unseen_domain(folder, tmp_path, capsys):
-    own.prepare(folder, out := tmp_path / "out", "asc", "far mic")
+    prepare("folder", folder, out := tmp_path / "out", "asc", unseen_domains="far mic")
     assert (validate(out / "train"), validate(out / "test")) == (8, 12)
     assert set(column(out, "train", "utt2domain")) == {"phone"}
     assert "by class: café 4, dog bark 4" in capsys.readouterr().out
@@ -59,7 +59,7 @@ def test_folders_of_any_format_with_an_unseen_domain(folder, tmp_path, capsys):
 def test_folders_named_train_and_test_are_a_split(folder, tmp_path):
     (folder / "phone").rename(folder / "Train")
     (folder / "far mic").rename(folder / "test")
-    own.prepare(folder, out := tmp_path / "out", "asc")
+    prepare("folder", folder, out := tmp_path / "out", "asc")
     assert (
         all("/Train/" in path for path in column(out, "train", "wav.scp"))
         and validate(out / "test") == 10
@@ -76,7 +76,7 @@ def test_folders_named_train_and_test_are_a_split(folder, tmp_path):
 )
 def test_a_sheet_as_it_is_saved_keeps_groups_together(folder, tmp_path, delimiter, saved):
     (folder / "list.csv").write_bytes(saved(sheet(folder, delimiter)).encode())
-    own.prepare(folder, out := tmp_path / "out", "asc")
+    prepare("folder", folder, out := tmp_path / "out", "asc")
     train, test = (column(out, name, "utt2uniq") for name in ("train", "test"))
     assert (len(train), len(test)) == (16, 4) and not set(train) & set(test)
 
@@ -99,20 +99,20 @@ def test_a_sheet_as_it_is_saved_keeps_groups_together(folder, tmp_path, delimite
 def test_an_ambiguous_sheet_is_refused(tmp_path, text, message):
     (tmp_path / "list.csv").write_text(text)
     with pytest.raises(UserError, match=message):
-        own.prepare(tmp_path / "list.csv", tmp_path / "out", "asc")
+        prepare("folder", tmp_path / "list.csv", tmp_path / "out", "asc")
 
 
 def test_every_unreadable_file_is_named_at_once(folder, tmp_path):
     write_files(folder / "phone/café", **{"empty.wav": "", "text.flac": "no audio"})
     with pytest.raises(UserError, match=r"(?s)2 of the files.*empty\.wav.*text\.flac"):
-        own.prepare(folder, tmp_path / "out", "asc")
+        prepare("folder", folder, tmp_path / "out", "asc")
     assert not (tmp_path / "out").exists()
 
 
 def test_a_file_past_the_limit_is_cut_up_within_one_split(folder, tmp_path, monkeypatch):
     monkeypatch.setattr(own, "MAX_SECONDS", 2)
     write_wav(folder / "phone/café/long.wav", tone(seconds=3))
-    own.prepare(folder, out := tmp_path / "out", "asc")
+    prepare("folder", folder, out := tmp_path / "out", "asc")
     spans = [
         [(u.start, u.end) for u in DataDir(out / n).utterances if "long" in u.id]
         for n in ("train", "test")
@@ -131,7 +131,7 @@ def test_a_kaldi_directory_with_pipes_segments_and_text_for_labels(tmp_path):
         text="".join(f"{key} {['yes', 'no'][n % 2]}\n" for key, n, _ in keys),
         utt2spk="".join(f"{key} someone\n" for key, *_ in keys),
     )
-    own.prepare(tmp_path / "lhotse", out := tmp_path / "out", "kws", kaldi=True)
+    prepare("kaldi", tmp_path / "lhotse", out := tmp_path / "out", "kws")
     assert sorted(column(out, "test", "utt2label")) == ["no", "no", "yes", "yes"]
     assert not set(column(out, "test", "wav.scp")) & set(column(out, "train", "wav.scp"))
 
@@ -139,7 +139,7 @@ def test_a_kaldi_directory_with_pipes_segments_and_text_for_labels(tmp_path):
 def test_verification_splits_the_speakers_and_makes_trials(tmp_path):
     for n in range(18):
         write_wav(tmp_path / f"mine/speaker {n % 6}/{n}.wav", tone(seconds=0.1))
-    own.prepare(tmp_path / "mine", out := tmp_path / "out", "sv")
+    prepare("folder", tmp_path / "mine", out := tmp_path / "out", "sv")
     assert not set(column(out, "train", "utt2spk")) & set(column(out, "test", "utt2spk"))
     trials = Trials.read(out / "test/trials")
     assert (len(trials), trials.is_target.sum()) == (8, 4)

@@ -10,11 +10,12 @@ import pytest
 
 from pyrfn.corpora import devices, esc10, tau2020
 from pyrfn.corpora.common import CorpusInfo, read_clip_list
+from pyrfn.corpora.tau2020 import Tau2020
 from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
 from pyrfn.ingest.download import unpack
-from tests.helpers import ROOT, dry_run, plan_of, tone, touch_all, write_files, write_wav
+from tests.helpers import ROOT, dry_run, plan_of, prepare, tone, touch_all, write_files, write_wav
 
 TRAIN = "filename\tscene_label\naudio/bus-lyon-1-1-a.wav\tbus\naudio/park-lyon-2-1-s1.wav\tpark\n"
 TEST = "filename\tscene_label\naudio/bus-lyon-3-1-s4.wav\tbus\n"
@@ -23,7 +24,7 @@ TEST = "filename\tscene_label\naudio/bus-lyon-3-1-s4.wav\tbus\n"
 @pytest.fixture
 def tau(tmp_path):
     """FLAC on disk, while the lists say .wav."""
-    root = tmp_path / tau2020.NAME
+    root = tmp_path / Tau2020().stem
     write_files(root / "evaluation_setup", **{"fold1_train.csv": TRAIN, "fold1_evaluate.csv": TEST})
     names = [word for word in (TRAIN + TEST).split() if word.endswith(".wav")]
     return touch_all(root, [name.replace(".wav", ".flac") for name in names])
@@ -38,10 +39,10 @@ def tau(tmp_path):
     ],
 )
 def test_lists_as_spreadsheets_save_them(tau, saved):
-    clean = tau2020.read_split(tau)
+    clean = Tau2020().read_split(tau)
     assert [(clip.label, clip.domain) for clip in clean[0]] == [("bus", "A"), ("park", "S1")]
     write_files(tau / "evaluation_setup", **{"fold1_train.csv": saved(TRAIN)})
-    assert tau2020.read_split(tau) == clean
+    assert Tau2020().read_split(tau) == clean
 
 
 @pytest.mark.parametrize(
@@ -55,26 +56,26 @@ def test_lists_as_spreadsheets_save_them(tau, saved):
 def test_a_half_unpacked_corpus_says_what_to_get(tau, tmp_path, damage, message):
     damage(tau)
     with pytest.raises(UserError, match=message):
-        tau2020.prepare(tau, tmp_path / "data")
+        prepare("tau2020", tau, tmp_path / "data")
     assert not (tmp_path / "data").exists()
 
 
 def test_the_download_checks_resumes_and_prepares(tau, server, tmp_path, monkeypatch):
     sums = {}
     for part, folder in [("audio.1", "audio"), ("meta", "evaluation_setup")]:
-        stem = server.folder / f"{tau2020.NAME}.{part}"
+        stem = server.folder / f"{Tau2020().stem}.{part}"
         shutil.make_archive(stem, "zip", tau.parent, f"{tau.name}/{folder}")
         sums[part] = hashlib.md5(stem.with_name(f"{stem.name}.zip").read_bytes()).hexdigest()
     monkeypatch.setattr("time.sleep", lambda _: None)
-    monkeypatch.setattr(tau2020, "MD5", sums | {"meta": "0" * 32})
+    monkeypatch.setattr(Tau2020, "md5", sums | {"meta": "0" * 32})
     with pytest.raises(UserError, match=r"meta\.zip.*wrong checksum"):
-        tau2020.download(tmp_path / "got", server.url)
+        Tau2020().get(tmp_path / "got", server.url)
 
     server.requests.clear()
-    monkeypatch.setattr(tau2020, "MD5", sums)
-    tau2020.download(tmp_path / "got", server.url)
-    assert server.requests == [f"/{tau2020.NAME}.meta.zip?download=1"]
-    tau2020.prepare(tmp_path / "got", tmp_path / "data")
+    monkeypatch.setattr(Tau2020, "md5", sums)
+    Tau2020().get(tmp_path / "got", server.url)
+    assert server.requests == [f"/{Tau2020().stem}.meta.zip?download=1"]
+    prepare("tau2020", tmp_path / "got", tmp_path / "data")
     assert validate(tmp_path / "data/train") == 2
     assert CorpusInfo.read(tmp_path / "data").small_copy
 
@@ -82,7 +83,7 @@ def test_the_download_checks_resumes_and_prepares(tau, server, tmp_path, monkeyp
 def test_a_failed_download_suggests_a_copy(server, tmp_path, monkeypatch):
     monkeypatch.setattr("time.sleep", lambda _: None)
     with pytest.raises(UserError, match="pass --corpus-dir"):
-        esc10.download(tmp_path, server.url)
+        esc10.Esc10().get(tmp_path, server.url)
 
 
 def test_archives_cannot_write_outside_their_folder(tmp_path):
@@ -98,7 +99,7 @@ def test_archives_cannot_write_outside_their_folder(tmp_path):
 
 def test_the_checksums_are_the_published_ones(real_data):
     lines = (real_data / "reference/tau2020_lists/MD5SUMS").read_text().splitlines()
-    ours = {(md5, f"{tau2020.NAME}.{part}.zip") for part, md5 in tau2020.MD5.items()}
+    ours = {(md5, f"{Tau2020().stem}.{part}.zip") for part, md5 in tau2020.MD5.items()}
     assert ours == {tuple(line.split()) for line in lines}
 
 
@@ -117,7 +118,7 @@ def test_both_releases_of_the_real_lists(real_data, tmp_path, release, seen_trai
     text = (lists / "fold1_train.csv").read_text() + (lists / "fold1_evaluate.csv").read_text()
     touch_all(lists.parent, [word for word in text.split() if word.endswith(".wav")])
     corpus = tmp_path / "data/tau2020"
-    tau2020.prepare(lists.parent, corpus)
+    prepare("tau2020", lists.parent, corpus)
     for name, counts in [("train", seen_train + [750] * 3), ("test", seen_test + [330] * 6)]:
         domains = Counter(clip.domain for clip in read_clip_list(corpus / name))
         assert [domains[device] for device in sorted(domains)] == counts
@@ -139,7 +140,7 @@ def test_esc10_keeps_test_devices_out_of_training_and_augmentation(tmp_path):
         write_wav(tmp_path / "audio" / rows[-1].split(",")[0], tone(seconds=0.1, rate=44100), 44100)
     write_files(tmp_path / "meta", **{"esc50.csv": "\n".join(rows)})
     corpus = tmp_path / "data"
-    esc10.prepare(tmp_path, corpus)
+    prepare("esc10", tmp_path, corpus)
 
     train, test = read_clip_list(corpus / "train"), read_clip_list(corpus / "test")
     assert (len(train), len(test)) == (20, 5 * 9)

@@ -3,18 +3,19 @@ import shutil
 import pytest
 import soundfile
 
-from pyrfn.corpora import cnceleb, command_speakers, demo_speakers
+from pyrfn.corpora.demo_speakers import DemoSpeakers
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.datadir_tools import validate
 from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
 from pyrfn.scoring import Trials
+from tests.helpers import prepare
 
 
 @pytest.fixture(scope="module")
 def first_release(tmp_path_factory):
     folder = tmp_path_factory.mktemp("CN-Celeb")
-    demo_speakers.make(folder)
+    DemoSpeakers().get(folder, "")
     return folder
 
 
@@ -29,8 +30,8 @@ def test_both_releases_give_the_same_directories(first_release, source, tmp_path
         wav.unlink()
     for path in [*source.glob("eval/lists/*"), source / "dev/dev.lst"]:
         path.write_text("\ufeff" + path.read_text().replace(" ", "\t").strip(), newline="\r\n")
-    cnceleb.prepare(first_release, tmp_path / "wav")
-    cnceleb.prepare(source.parent, tmp_path / "flac")
+    prepare("cnceleb", first_release, tmp_path / "wav")
+    prepare("cnceleb", source.parent, tmp_path / "flac")
     for name in ("train/utt2spk", "test/utt2domain", "test/trials", "test/enroll.map"):
         assert (tmp_path / "wav" / name).read_text() == (tmp_path / "flac" / name).read_text()
 
@@ -53,21 +54,24 @@ def test_both_releases_give_the_same_directories(first_release, source, tmp_path
 def test_a_half_unpacked_copy_says_what_to_get(source, tmp_path, gone, message):
     shutil.rmtree(source / gone)
     with pytest.raises(UserError, match=message):
-        cnceleb.prepare(source, tmp_path / "out")
+        prepare("cnceleb", source, tmp_path / "out")
     assert not (tmp_path / "out/train").exists()
 
 
 def test_an_evaluation_speaker_is_never_trained_on(source, tmp_path):
     (source / "dev/dev.lst").write_text("id00000\nid00800\n")
     with pytest.raises(UserError, match=r"dev\.lst:2: id00800 is an evaluation speaker"):
-        cnceleb.prepare(source, tmp_path / "out")
+        prepare("cnceleb", source, tmp_path / "out")
 
 
 @pytest.mark.parametrize("background", [None, "speech_commands_background"])
 def test_real_words_keep_training_enrolment_and_test_apart(real_data, tmp_path, background):
     corpora = real_data / "corpora"
-    command_speakers.prepare(
-        corpora / "speech_commands", tmp_path, background and corpora / background
+    prepare(
+        "command-speakers",
+        corpora / "speech_commands",
+        tmp_path,
+        background_dir=corpora / background if background else "",
     )
     trained, tested = (read_table(tmp_path / name / "utt2spk") for name in ("train", "test"))
     assert not set(trained.values()) & set(tested.values())

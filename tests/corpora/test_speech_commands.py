@@ -12,7 +12,7 @@ from pyrfn.corpora.common import CorpusInfo, read_clip_list
 from pyrfn.data.audio import read_audio
 from pyrfn.data.datadir_tools import validate
 from pyrfn.errors import UserError
-from tests.helpers import ROOT, dry_run, plan_of, touch_all, write_files
+from tests.helpers import ROOT, dry_run, plan_of, prepare, touch_all, write_files
 
 SPLITS = ("train", "validation", "test")
 SPEAKERS = [f"{n:08x}" for n in range(40)]
@@ -32,7 +32,7 @@ def source(tmp_path):
 
 def prepared(source, name="data"):
     corpus = source.absolute().parent / name
-    gsc.prepare(source, corpus, ["yes", "no"])
+    prepare("speech_commands", source, corpus, keywords="yes no")
     return corpus
 
 
@@ -90,7 +90,7 @@ def test_subsets_have_exactly_n_speakers_in_order_of_first_sight(source):
 def test_other_keywords_reach_the_subsets_that_exist(source):
     corpus = prepared(source)
     gsc.speaker_subset(corpus, 5).write()
-    gsc.prepare(source, corpus, ["cat"])
+    prepare("speech_commands", source, corpus, keywords="cat")
     labels = {clip.label for clip in read_clip_list(corpus / "train_spk5")}
     assert labels == {"cat", "_silence_", "_unknown_"}
     assert "keywords cat" in CorpusInfo.read(corpus).description
@@ -123,9 +123,9 @@ def test_download(source, server, tmp_path, monkeypatch, release):
         tar.add(source, arcname=".")
     monkeypatch.setattr("time.sleep", lambda _: None)
     with pytest.raises(UserError, match="wrong checksum"):
-        gsc.download(tmp_path / "got", release, server.url)
+        gsc.download(tmp_path / "got", server.url, release)
     monkeypatch.setitem(gsc.SHA256, release, hashlib.sha256(archive.read_bytes()).hexdigest())
-    gsc.download(tmp_path / "got", release, server.url)
+    gsc.download(tmp_path / "got", server.url, release)
     labels = [
         (prepared(s, s.name + "_data") / "train/utt2label") for s in (source, tmp_path / "got")
     ]
@@ -152,7 +152,7 @@ def test_table_3_on_the_official_lists(v1_lists, tmp_path):
     source = touch_all(tmp_path / "gsc", [name for names in v1_lists.values() for name in names])
     write_files(source, **{file: "\n".join(v1_lists[split]) for split, file in gsc.LISTS.items()})
     corpus = tmp_path / "data/speech_commands"
-    gsc.prepare(source, corpus)
+    prepare("speech_commands", source, corpus)
     assert [len(speakers_in(corpus / split)) for split in SPLITS] == [1503, 189, 189]
 
     subsets = []

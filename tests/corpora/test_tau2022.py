@@ -4,11 +4,10 @@ from collections import Counter
 
 import pytest
 
-from pyrfn.corpora import tau2022
 from pyrfn.corpora.common import read_clip_list
 from pyrfn.report.grids import dcase_verdict
 from pyrfn.training.transfer import stand_in
-from tests.helpers import ROOT, plan_of, shell, tone, touch_all, write_files, write_wav
+from tests.helpers import ROOT, plan_of, prepare, shell, tone, touch_all, write_files, write_wav
 
 
 def test_cpmobile_has_the_baselines_input_and_cost(tmp_path):
@@ -44,7 +43,7 @@ def test_lists_of_the_real_size(real_data, tmp_path):
         (lists / name).write_text("\n".join([header, *cut]))
         (lists.parent / "audio").mkdir(exist_ok=True)
         touch_all(lists.parent, [line.split()[0] for line in cut])
-    tau2022.RELEASE.prepare(lists.parent, corpus := tmp_path / "data/tau2022")
+    prepare("tau2022", lists.parent, corpus := tmp_path / "data/tau2022")
     train, test = (read_clip_list(corpus / name) for name in ("train", "test"))
     assert Counter(clip.domain for clip in train)["A"] == 102_150
     assert sorted(Counter(clip.domain for clip in test).values()) == [3290] * 2 + [3300] * 7

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from sklearn.linear_model import LogisticRegression
+from scipy.optimize import minimize
 from sklearn.metrics.pairwise import cosine_similarity
 
 from pyrfn.errors import UserError
@@ -61,7 +61,7 @@ def test_a_cohort_that_does_not_vary_is_refused():
 
 
 @pytest.mark.parametrize("prior", [0.5, 0.05])
-def test_fusion_equals_scikit_learns_weighted_logistic_regression(prior):
+def test_fusion_minimises_the_weighted_cross_entropy(prior):
     chance = np.random.default_rng(0)
     labels = chance.random(600) < 0.2
     raw = chance.normal(labels[:, None] * [2, 1]) * [0.01, 300] + [5, -1000]
@@ -69,7 +69,12 @@ def test_fusion_equals_scikit_learns_weighted_logistic_regression(prior):
     systems = [Scores.of(("e", f"t{n}", one[n]) for n in chance.permutation(600)) for one in raw.T]
     weights = np.where(labels, prior / labels.sum(), (1 - prior) / (~labels).sum())
     inputs = (raw - raw.mean(0)) / raw.std(0)
-    theirs = LogisticRegression(C=1e12, tol=1e-10).fit(inputs, labels, weights)
-    expected = theirs.decision_function(inputs) - np.log(prior / (1 - prior))
+    inputs = np.column_stack([inputs, np.ones(600)])
+
+    def cost(w):
+        odds = inputs @ w + np.log(prior / (1 - prior))
+        return weights @ np.log1p(np.exp(np.where(labels, -odds, odds)))
+
+    expected = inputs @ minimize(cost, np.zeros(3), tol=1e-10).x
     fused = Calibration.fit(systems, trials, prior).apply(systems)
     np.testing.assert_allclose(fused.for_pairs(trials), expected, atol=1e-4)

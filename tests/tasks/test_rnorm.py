@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from pyrfn.config import RunConfig
-from pyrfn.corpora import probes
 from pyrfn.corpora.demo_speakers import GENRES, draw_voice, utterance
 from pyrfn.data.audio import Audio
 from pyrfn.data.datadir import DataDir, write_data_dir
@@ -18,7 +17,7 @@ from pyrfn.experiment.graph import Graph
 from pyrfn.model.model import Model
 from pyrfn.runs import Run
 from pyrfn.scoring import Scores
-from tests.helpers import ROOT, call, extract_features, listed, plan_of, write_wav
+from tests.helpers import ROOT, call, extract_features, listed, plan_of, prepare, write_wav
 
 SMALL = "ubm.mixtures=4 ubm.iterations=2 cohort.top=3"
 
@@ -47,7 +46,7 @@ def original(tmp_path_factory):
 
 @pytest.fixture
 def data(original, tmp_path):
-    probes.prepare_kaldi(original, tmp_path / "data/kaldi")
+    prepare("kaldi-probes", original, tmp_path / "data/kaldi")
     return tmp_path / "data/kaldi"
 
 

@@ -6,7 +6,7 @@ import pytest
 import soundfile
 import torch
 
-from pyrfn.corpora import demo_speakers
+from pyrfn.corpora.demo_speakers import DemoSpeakers
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.tables import read_table
 from pyrfn.errors import UserError
@@ -16,7 +16,17 @@ from pyrfn.model.model import Model
 from pyrfn.scoring import Embeddings, Scores, Trials
 from pyrfn.tasks.verification import verify
 from pyrfn.training import start
-from tests.helpers import PYRFN, ROOT, pyrfn, run_stages, shell, tone, write_files, write_wav
+from tests.helpers import (
+    PYRFN,
+    ROOT,
+    prepare,
+    pyrfn,
+    run_stages,
+    shell,
+    tone,
+    write_files,
+    write_wav,
+)
 
 CONFIG = f"""\
 extends: {json.dumps(str(ROOT / "egs/sv/conf/demo.yaml"))}
@@ -30,8 +40,8 @@ scoring: {{crop_seconds: 0.5, crops: 3}}
 @pytest.fixture(scope="module")
 def work(tmp_path_factory):
     folder = tmp_path_factory.mktemp("speakers")
-    demo_speakers.make(folder / "source")
-    demo_speakers.prepare(folder / "source", folder / "data/tiny")
+    DemoSpeakers().get(folder / "source", "")
+    prepare("demo-speakers", folder / "source", folder / "data/tiny")
     (folder / "conf").mkdir()
     (folder / "conf/tiny.yaml").write_text(CONFIG)
     return folder

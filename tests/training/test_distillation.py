@@ -8,7 +8,7 @@ from torch.testing import assert_close
 
 from pyrfn import Predictor
 from pyrfn.data.audio import read_audio
-from pyrfn.data.batches import Request
+from pyrfn.data.batches import BatchOrder
 from pyrfn.errors import UserError
 from pyrfn.experiment import collect
 from pyrfn.model.layers.distillation import NO_LABEL, DistillationLoss, with_teacher
@@ -58,7 +58,7 @@ def test_a_batch_carries_the_teachers_mean_answer_for_each_of_its_clips(work, te
     add_unlabelled(work)
     settings = f"distillation.targets={targets} distillation.unlabelled=unlabelled"
     trainer = student_of(work, [teacher, second], f"{settings} augment.shift_seconds=0")
-    [batch] = map(trainer.preprocess, trainer.loader.read([Request([11, 0, 5], 1)]))
+    [batch] = map(trainer.preprocess, trainer.loader.read([BatchOrder([11, 0, 5], 1)]))
     assert batch.labels[3:, 0].tolist() == [NO_LABEL] * 3
 
     predictors = Predictor(teacher), Predictor(second)

@@ -11,7 +11,7 @@ from scipy.signal import resample_poly
 from torch.testing import assert_close
 
 from pyrfn.data.augment import Speeds
-from pyrfn.data.batches import Request
+from pyrfn.data.batches import BatchOrder
 from pyrfn.data.features import make_missing
 from pyrfn.errors import UserError
 from pyrfn.runs import Run
@@ -108,7 +108,7 @@ def test_a_run_resumes_to_identical_weights_in_either_phase(work, monkeypatch, s
 
 def test_a_new_speed_moves_the_pitch_and_makes_a_new_speaker(work):
     trainer = speaker_trainer(work, SPEAKERS)
-    batch = (data := trainer.data)[Request([0] * 30, 0)]  # a tone of 400 Hz
+    batch = (data := trainer.data)[BatchOrder([0] * 30, 0)]  # a tone of 400 Hz
     played = trainer.preprocess.speeds(batch.inputs, batch.speeds)
     pitches = 2.5 * torch.fft.rfft(played).abs().argmax(1)
     speeds = torch.tensor([1, 0.8, 1.25])[batch.labels // len(data.labels)]

@@ -11,7 +11,7 @@ import torch
 from safetensors.torch import load_file
 from torch.testing import assert_close
 
-from pyrfn.data.batches import Request
+from pyrfn.data.batches import BatchOrder
 from pyrfn.errors import UserError
 from pyrfn.training.team import Team
 from tests.cluster import wait_until
@@ -126,7 +126,7 @@ def test_a_workers_failure_is_one_clear_error(work, capfd):
 
 @pytest.mark.parametrize("size", [1, 3, 8])
 def test_shares_make_up_the_batch(size):
-    request, teams = Request(list(range(11)), 0), [Team(rank, size) for rank in range(size)]
+    request, teams = BatchOrder(list(range(11)), 0), [Team(rank, size) for rank in range(size)]
     assert sorted(n for team in teams for n in team.share(request).indices) == request.indices
     assert sum(team.share(request).share for team in teams) == pytest.approx(1)
 

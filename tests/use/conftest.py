@@ -3,9 +3,9 @@ import json
 import numpy as np
 import pytest
 
-from pyrfn.corpora import demo_speakers
 from pyrfn.corpora.common import Clip, CorpusInfo, write_clips, write_unlabelled
-from tests.helpers import ROOT, run_stages, write_wav
+from pyrfn.corpora.demo_speakers import DemoSpeakers
+from tests.helpers import ROOT, prepare, run_stages, write_wav
 from tests.use.beeps import PITCHES, beep, hiss
 
 BEEPS = """\
@@ -49,6 +49,6 @@ def beeps(tmp_path_factory):
 def voices(tmp_path_factory):
     """The run of a speaker network."""
     work = tmp_path_factory.mktemp("voices")
-    demo_speakers.make(work / "source")
-    demo_speakers.prepare(work / "source", work / "data/tiny")
+    DemoSpeakers().get(work / "source", "")
+    prepare("demo-speakers", work / "source", work / "data/tiny")
     return trained_in(work, VOICES)

@@ -6,6 +6,7 @@ verification: {margin: 0.2}
 
 train:
   epochs: 20
+  max_per_label: 25 # in one epoch, so that a corpus with many clips of few speakers does not fill it
   learning_rate: 2e-3
   precision: float32
 

@@ -16,7 +16,7 @@ from pyrfn.errors import UserError, some_of
 from pyrfn.ingest.left_out import LeftOut
 from pyrfn.ingest.listing.entries import Entry, Reading, speakers_as_groups, with_ids
 from pyrfn.ingest.listing.folders import split_level
-from pyrfn.ingest.listing.rows import Row, read_sheet
+from pyrfn.ingest.listing.rows import SheetRow, read_sheet
 from pyrfn.ingest.search import SUFFIXES, Finder, check_names, fold_path, sort_files
 from pyrfn.ingest.spelling import check_spellings, folded
 
@@ -57,7 +57,7 @@ class _Locator:
     def __init__(self, root: Path, audio: Sequence[Path] | None) -> None:
         self._root, self._audio, self._finder = root, audio, Finder()
 
-    def find(self, folder: Path, row: Row) -> Path:
+    def find(self, folder: Path, row: SheetRow) -> Path:
         """One that is not found is named later, along with those that cannot be decoded."""
         name = Path(row.cells["path"].replace("\\", "/"))
         if "\0" in str(name) or name.name in ("", ".."):
@@ -82,7 +82,7 @@ class _Locator:
             )
         return alike[0].resolve() if alike else folder / name
 
-    def _find_served(self, folder: Path, row: Row, served: re.Match[str]) -> Path:
+    def _find_served(self, folder: Path, row: SheetRow, served: re.Match[str]) -> Path:
         """Label Studio names a file by its address, and an upload with a prefix."""
         name = unquote(served["local"] or served["upload"])
         for one in (name, name.partition("-")[2] if served["upload"] else Path(name).name):
@@ -99,7 +99,7 @@ class _Locator:
         return files
 
 
-def _entry(row: Row, file: Path, root: Path, split: str | None, reading: Reading) -> Entry:
+def _entry(row: SheetRow, file: Path, root: Path, split: str | None, reading: Reading) -> Entry:
     cells, name = row.cells, Path(os.path.relpath(file, root)).with_suffix("").as_posix()
     key = f"{cells['label']}-{file.stem}"
     if row.start or row.end:

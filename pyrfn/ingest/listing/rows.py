@@ -16,7 +16,7 @@ TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0":
 MOST_SPLIT_NAMES = 8
 
 
-class Row(NamedTuple):
+class SheetRow(NamedTuple):
     place: str
     cells: dict[str, str]  # a split is train, validation or test
     start: float
@@ -36,7 +36,7 @@ def open_sheet(path: Path, reading: Reading) -> Sheet:
     return Sheet(path, is_header, f"{path_name} and {label_name}; {advice}")
 
 
-def read_sheet(path: Path, reading: Reading) -> list[Row]:
+def read_sheet(path: Path, reading: Reading) -> list[SheetRow]:
     sheet = open_sheet(path, reading)
     table = annotations.one_view(sheet.header, list(sheet.rows()))
     if not table:
@@ -59,7 +59,7 @@ def read_sheet(path: Path, reading: Reading) -> list[Row]:
             written_times.setdefault(cells[role], place)
         if split := cells.get("split"):
             cells["split"] = _split(place, headers["split"], split)
-        rows.append(Row(place, cells, *times.span(place, cells, scales)))
+        rows.append(SheetRow(place, cells, *times.span(place, cells, scales)))
     times.refuse_thousands(written_times)
     return rows
 

@@ -35,12 +35,12 @@ class CPMobile(Backbone):
             stages.append(stage := nn.Sequential())
             for stride in strides:
                 wider = _in_eights(width * GROWTH**index)
-                stage.append(Block(channels, wider, stride))
+                stage.append(InvertedBlock(channels, wider, stride))
                 channels = wider
         super().__init__(stem, stages, GlobalMean(), Chain(*_conv_norm(channels, num_outputs)))
 
 
-class Block(nn.Module):
+class InvertedBlock(nn.Module):
     """An expansion, a depthwise convolution and a projection."""
 
     def __init__(self, in_channels: int, channels: int, stride: tuple[int, int]) -> None:

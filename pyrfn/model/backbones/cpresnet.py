@@ -30,12 +30,12 @@ class CPResNet(Backbone):
         )
         nn.init.kaiming_normal_(stem.get_parameter("1.weight"))
         first_stage = nn.Sequential(
-            Block(width, width, 3, 1),
+            CpBlock(width, width, 3, 1),
             nn.MaxPool2d(2),
-            Block(width, width, 3, 3),
+            CpBlock(width, width, 3, 3),
             nn.MaxPool2d(2),
-            Block(width, width, 3, 3),
-            Block(width, width, 3, 1),
+            CpBlock(width, width, 3, 3),
+            CpBlock(width, width, 3, 1),
             nn.MaxPool2d(2),
         )
         stages = [first_stage, _pointwise_stage(width), _pointwise_stage(2 * width)]
@@ -43,7 +43,7 @@ class CPResNet(Backbone):
         super().__init__(stem, stages, GlobalMean(), head)
 
 
-class Block(nn.Module):
+class CpBlock(nn.Module):
     def __init__(self, in_channels: int, channels: int, kernel: int, second_kernel: int) -> None:
         super().__init__()
         # Fixup's initialisation: every block starts as its shortcut.
@@ -63,7 +63,7 @@ class Block(nn.Module):
 
 def _pointwise_stage(in_channels: int) -> nn.Sequential:
     channels = 2 * in_channels
-    return nn.Sequential(*(Block(c, channels, 1, 1) for c in [in_channels, *[channels] * 3]))
+    return nn.Sequential(*(CpBlock(c, channels, 1, 1) for c in [in_channels, *[channels] * 3]))
 
 
 def _conv_norm(in_channels: int, channels: int, kernel: int, std: float) -> nn.Sequential:

@@ -34,14 +34,14 @@ class EcapaTdnn(Backbone):
             AttentiveStatistics(POOLED_CHANNELS),
             nn.BatchNorm1d(2 * POOLED_CHANNELS),
         )
-        stages = [Block(width, dilation) for dilation in DILATIONS]
+        stages = [Res2Block(width, dilation) for dilation in DILATIONS]
         super().__init__(stem, stages, pool, nn.Linear(2 * POOLED_CHANNELS, num_outputs))
 
     def gather_sites(self, outputs: Iterable[Tensor]) -> Tensor:
         return torch.cat(list(islice(outputs, 1, None)), 1)
 
 
-class Block(nn.Module):
+class Res2Block(nn.Module):
     def __init__(self, channels: int, dilation: int) -> None:
         super().__init__()
         size = channels // GROUPS

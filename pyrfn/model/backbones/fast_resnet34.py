@@ -23,13 +23,13 @@ class FastResNet34(Backbone):
         stem = Chain(ChannelsLastOnCpu(), first, nn.BatchNorm2d(width), nn.ReLU())
         stages = []
         for blocks, channels, stride in STAGES:
-            rest = (Block(channels, channels, 1) for _ in range(blocks - 1))
-            stages.append(nn.Sequential(Block(width, channels, stride), *rest))
+            rest = (ExcitedBlock(channels, channels, 1) for _ in range(blocks - 1))
+            stages.append(nn.Sequential(ExcitedBlock(width, channels, stride), *rest))
             width = channels
         super().__init__(stem, stages, SelfAttentivePool(width), nn.Linear(width, num_outputs))
 
 
-class Block(nn.Module):
+class ExcitedBlock(nn.Module):
     def __init__(self, in_channels: int, channels: int, stride: int) -> None:
         super().__init__()
         self.residual = nn.Sequential(

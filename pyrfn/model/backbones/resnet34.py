@@ -29,14 +29,14 @@ class ResNet34(Backbone):
         stem = Chain(ChannelsLastOnCpu(), *_conv_norm(1, width, 3), nn.ReLU())
         stages, channels = [], width
         for blocks, growth, stride in STAGES:
-            first, channels = Block(channels, growth * width, stride), growth * width
-            rest = (Block(channels, channels, 1) for _ in range(blocks - 1))
+            first, channels = BasicBlock(channels, growth * width, stride), growth * width
+            rest = (BasicBlock(channels, channels, 1) for _ in range(blocks - 1))
             stages.append(nn.Sequential(first, *rest))
         pooled = 2 * channels * math.ceil(input_shape.bins / TOTAL_STRIDE)
         super().__init__(stem, stages, StatisticsPool(), nn.Linear(pooled, num_outputs))
 
 
-class Block(nn.Module):
+class BasicBlock(nn.Module):
     def __init__(self, in_channels: int, channels: int, stride: int) -> None:
         super().__init__()
         self.residual = nn.Sequential(

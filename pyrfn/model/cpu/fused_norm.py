@@ -47,8 +47,8 @@ def norm_relu(
     own_type = norm.weight.dtype
     x = x.to(torch.promote_types(own_type, torch.float32)).contiguous()
     taps = None if conv is None else conv.weight.to(x.dtype).view(x.shape[1], 3)
-    link = _Link(passes_for(x), norm.bands, shortcut)
-    handed_on, z, sums, squares = _Moments.apply(link, x, taps)
+    link = _BandLink(passes_for(x), norm.bands, shortcut)
+    handed_on, z, sums, squares = _BandMoments.apply(link, x, taps)
 
     count = x.numel() // norm.num_features
     mean = sums.sum(4, keepdim=True).double().sum(0) / count  # (C, S, 1, 1)
@@ -71,9 +71,9 @@ def track(norm: nn.BatchNorm2d, mean: Tensor, variance: Tensor) -> None:
 
 
 @dataclass
-class _Link:
+class _BandLink:
     """The two functions are halves of one. `_Rectify` leaves x's gradient unfinished, and
-    `_Moments` finishes it in the pass that adds its own part."""
+    `_BandMoments` finishes it in the pass that adds its own part."""
 
     passes: ModuleType
     bands: int
@@ -85,9 +85,9 @@ class _Link:
         return Block(x, taps, z, self.scale, self.shift, self.shortcut)
 
 
-class _Moments(torch.autograd.Function):
+class _BandMoments(torch.autograd.Function):
     @staticmethod
-    def forward(ctx: Any, link: _Link, x: Tensor, taps: Tensor | None) -> tuple[Tensor, ...]:
+    def forward(ctx: Any, link: _BandLink, x: Tensor, taps: Tensor | None) -> tuple[Tensor, ...]:
         z, sums, squares = link.passes.moments(x, taps, link.bands)
         ctx.link, z = link, z.detach()
         ctx.mark_non_differentiable(z)
@@ -109,7 +109,7 @@ class _Moments(torch.autograd.Function):
 class _Rectify(torch.autograd.Function):
     @staticmethod
     def forward(
-        ctx: Any, link: _Link, x: Tensor, taps: Tensor | None, z: Tensor, *tables: Tensor
+        ctx: Any, link: _BandLink, x: Tensor, taps: Tensor | None, z: Tensor, *tables: Tensor
     ) -> Tensor:
         link.scale, link.shift = (table.detach().contiguous() for table in tables)
         y = link.passes.rectify(link.block(x, taps, z))

@@ -24,7 +24,7 @@ class DeviceResponse(Method):
     responses: str = "responses"
     domains: list[str] | None = Field(None, min_length=1)
 
-    _replay: Replay
+    _replay: Rerecording
 
     def data_dirs(self) -> list[str]:
         return [self.responses]
@@ -37,7 +37,7 @@ class DeviceResponse(Method):
             raise UserError(f"methods.dir.domains: '{unknown[0]}' is not a training domain")
         eligible = [self.domains is None or name in self.domains for name in data.domains]
         devices = RandomResponse(data.responses(self.responses), data.samples, self.probability)
-        self._replay = Replay(devices, eligible)
+        self._replay = Rerecording(devices, eligible)
 
     def helpers(self) -> list[nn.Module]:
         return [self._replay]
@@ -46,7 +46,7 @@ class DeviceResponse(Method):
         return self._replay(waveforms, domains)
 
 
-class Replay(nn.Module):
+class Rerecording(nn.Module):
     """A module, so that the responses follow the model to its device."""
 
     eligible: Tensor  # (domains,)

@@ -64,7 +64,7 @@ class Wav2Vec2Architecture(Architecture):
         norm, layers = model.encoder.layer_norm, list(model.encoder.layers)
         # The norm comes either before all layers or after them.
         before, after = (None, norm) if self.do_stable_layer_norm else (norm, None)
-        stages: list[nn.Module] = [Convolutions(model, before)]
+        stages: list[nn.Module] = [WaveConvolutions(model, before)]
         for layer in layers:
             last = after if layer is layers[-1] else None
             is_wavlm = self.model_type == "wavlm"
@@ -89,7 +89,7 @@ class Level(nn.Module):
         return centred / (centred.square().mean(2, keepdim=True) + 1e-7).sqrt()
 
 
-class Convolutions(nn.Module):
+class WaveConvolutions(nn.Module):
     """All that comes before the first transformer layer."""
 
     def __init__(self, model: Any, norm: nn.Module | None) -> None:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from pyrfn.errors import DIVERGED, MissingTraining, UserError
 from pyrfn.model.model import Model
-from pyrfn.scoring.adaptation import FEWEST_EXAMPLES, Outcome, too_few
+from pyrfn.scoring.adaptation import FEWEST_EXAMPLES, Change, too_few
 from pyrfn.use.adapters.base import Training, entropy, probabilities
 from pyrfn.use.adapters.mixture import two_devices
 from pyrfn.use.adapters.registry import ADAPTERS
@@ -27,7 +27,7 @@ MIXED = "the audio seems to mix devices; name them in utt2domain, to adapt to ea
 
 def adapt_classifier(
     model: Model, names: Sequence[str], examples: Tensor, training: Training
-) -> tuple[Model, Outcome]:
+) -> tuple[Model, Change]:
     """A copy with the named methods applied, whatever the doubts. With no names, a safe choice."""
     before = probabilities(model, examples)
     if not before.isfinite().all():
@@ -42,18 +42,18 @@ def adapt_classifier(
             adapted, outcome, objections = _attempt(model, [name], examples, training, before)
         except MissingTraining:
             objections = [f"{name} needs the training data, which --train can name"]
-    return (model, Outcome([], [], objections, len(examples))) if objections else (adapted, outcome)
+    return (model, Change([], [], objections, len(examples))) if objections else (adapted, outcome)
 
 
 def _attempt(
     model: Model, names: Sequence[str], examples: Tensor, training: Training, before: Tensor
-) -> tuple[Model, Outcome, list[str]]:
+) -> tuple[Model, Change, list[str]]:
     """Also gives the reasons, if any, for which the default would not keep the result."""
     adapted = copy.deepcopy(model)
     changes = [ADAPTERS[name].apply(adapted, examples, training) for name in names]
     after, count = probabilities(adapted, examples), len(examples)
     moved = int((before.argmax(1) != after.argmax(1)).sum())
-    outcome = Outcome(list(names), changes, [], count, moved)
+    outcome = Change(list(names), changes, [], count, moved)
     if count < FEWEST_EXAMPLES:
         return adapted, outcome._replace(doubts=[too_few(count)]), [too_few(count)]
 

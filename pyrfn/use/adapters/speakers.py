@@ -9,7 +9,7 @@ from pyrfn.files import read_record
 from pyrfn.model.inference import embedding_outputs
 from pyrfn.model.model import Model
 from pyrfn.runs import RESULTS_VERSION, Run
-from pyrfn.scoring.adaptation import Adaptation, Outcome, decide
+from pyrfn.scoring.adaptation import Adaptation, Change, decide
 from pyrfn.scoring.config import ScoringConfig
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.folders import EmbeddingFolder
@@ -21,7 +21,7 @@ from pyrfn.use.sources import find_source, training_set
 
 class BackEnd(NamedTuple):
     background: Background
-    outcome: Outcome
+    outcome: Change
     threshold: float | None  # for `verify`
     clips: Clips
 

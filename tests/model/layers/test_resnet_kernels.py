@@ -50,7 +50,7 @@ def in_c(network, x):
 
 
 def shaken_block():
-    return twins(fast_resnet34.Block(16, 16, 1), plain.ExcitedBlock(16, 16, 1))[0]
+    return twins(fast_resnet34.ExcitedBlock(16, 16, 1), plain.ExcitedBlock(16, 16, 1))[0]
 
 
 class NearestToZero(torch.overrides.TorchFunctionMode):
@@ -91,11 +91,11 @@ def test_the_norm_with_either_relu_and_far_from_zero(before, after, level, chann
 @pytest.mark.parametrize(
     ("own", "stock", "options", "kernels"),
     [
-        (cpresnet.Block, plain.CpBlock, (16, 16, 3, 3), (2, 2)),
-        (cpresnet.Block, plain.CpBlock, (16, 32, 3, 1), (1, 3)),
-        (cpresnet.Block, plain.CpBlock, (16, 24, 3, 3), (0, 0)),  # not a multiple of 16
-        (fast_resnet34.Block, plain.ExcitedBlock, (16, 16, 1), (2, 2)),
-        (fast_resnet34.Block, plain.ExcitedBlock, (16, 32, 2), (1, 3)),
+        (cpresnet.CpBlock, plain.CpBlock, (16, 16, 3, 3), (2, 2)),
+        (cpresnet.CpBlock, plain.CpBlock, (16, 32, 3, 1), (1, 3)),
+        (cpresnet.CpBlock, plain.CpBlock, (16, 24, 3, 3), (0, 0)),  # not a multiple of 16
+        (fast_resnet34.ExcitedBlock, plain.ExcitedBlock, (16, 16, 1), (2, 2)),
+        (fast_resnet34.ExcitedBlock, plain.ExcitedBlock, (16, 32, 2), (1, 3)),
     ],
 )
 @given(bins=st.integers(3, 7), frames=st.integers(3, 12))

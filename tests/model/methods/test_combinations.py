@@ -19,21 +19,31 @@ NARROW = {"resnet34": "backbone_options.width=4", "ecapa_tdnn": "backbone_option
 pytestmark = pytest.mark.usefixtures("always_fused")
 
 
-@pytest.mark.parametrize("backbone", ["bcresnet1", *BACKBONES])
-@pytest.mark.parametrize("method", [*METHODS, "rfn+freq_mixstyle+dir"])
-@pytest.mark.slow
-def test_every_method_with_every_backbone(work, backbone, method):
-    options = {
-        "backbone": backbone,
-        "method": method,
-        "epochs": "1",
-        "set": NARROW.get(backbone, ""),
-    }
+EVERY_BACKBONE, EVERY_METHOD = ["bcresnet1", *BACKBONES], [*METHODS, "rfn+freq_mixstyle+dir"]
+
+
+@pytest.mark.parametrize("backbone", EVERY_BACKBONE)
+@pytest.mark.parametrize("method", EVERY_METHOD)
+def test_every_method_takes_a_step_with_every_backbone(work, backbone, method):
+    options = {"backbone": backbone, "method": method, "set": NARROW.get(backbone, "")}
     if reason := REFUSALS.get((backbone, method)):
         with pytest.raises(UserError, match=reason):
-            run_stages(work, **options)
+            plan_for(work, **options)
         return
-    _, [run] = run_stages(work, **options)
+    trainer = trainer_for(work, **options)
+    assert trainer.step(first_batch(trainer), rate=0.0).isfinite()
+    assert all(p.grad.isfinite().all() for p in trainer.model.parameters())
+    assert trainer.model.eval()(torch.randn(2, trainer.data.samples)).isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("backbone", "method"),
+    [*(("bcresnet1", one) for one in EVERY_METHOD), *((one, "rfn") for one in BACKBONES)],
+)
+@pytest.mark.slow
+def test_a_saved_model_gives_what_the_recipe_got(work, backbone, method):
+    options = {"backbone": backbone, "method": method, "set": NARROW.get(backbone, "")}
+    _, [run] = run_stages(work, epochs="1", **options)
     results = json.loads(run.results.read_text())
     assert list(results["domains"]) == ["A", "B", "C"]
     assert math.isfinite(results["log_loss"]["overall"])
