@@ -151,13 +151,14 @@ def report(
     if not result_dirs:
         from pyrfn.experiment import collect, plan
 
-        return collect.report(plan.read_plan(folder))
+        collect.report(plan.read_plan(folder))
+        return
     files = [folder / f"report.{suffix}" for suffix in ("csv", "md", "tex", "html")]
     files += folder.glob("report_*.png")
     is_ours = has_columns(files[0], "corpus", "format_version")
     check_folder(folder, files, "a report", is_ours=is_ours)
     command = shlex.join(["steps/report.sh", *map(str, [folder, *result_dirs])])
-    return publish(*gather(result_dirs, command), folder / "report")
+    publish(*gather(result_dirs, command), folder / "report")
 
 
 @app.command()

@@ -6,15 +6,36 @@ from pyrfn.data.leaks import leak_sentence
 from pyrfn.data.parts import lineage
 from pyrfn.experiment.axes import trials
 from pyrfn.experiment.graph import Graph
-from pyrfn.experiment.jobs import PlannedRun
-from pyrfn.experiment.plan import Plan
+from pyrfn.experiment.jobs import PlannedRun, made_at
+from pyrfn.experiment.plan import STORED, Plan
+from pyrfn.files import digest, read_record, write_record
 from pyrfn.report.data import Report, Row
+from pyrfn.steps.corpus.sources import PACKAGE
 from pyrfn.steps.report import RowPart, publish, read_result, tabulate
 from pyrfn.tasks import TASKS
 
+FORMAT_VERSION = 1
+
 
 def report(plan: Plan) -> None:
-    publish(TASKS[plan.cells[0].config.task], collect(plan), plan.report)
+    """Drawing takes seconds, so a report of which nothing has changed is only printed again."""
+    record, runs = plan.report.with_name(f".{plan.report.name}.json"), Graph(plan).required_runs()
+    stored = read_record(record, FORMAT_VERSION) if record.exists() else {}
+    if stored.get("state") == _state(plan, runs) and all(one.is_tested for one in runs):
+        print(stored["text"])
+        return
+    text = publish(TASKS[plan.cells[0].config.task], collect(plan), plan.report)
+    write_record(record, FORMAT_VERSION, {"state": _state(plan, runs), "text": text})
+
+
+def _state(plan: Plan, runs: list[PlannedRun]) -> str:
+    """Of all that a report is made from, pyrfn's own code included, and of its files."""
+    folders = [plan.report.parent, plan.data.path, *(one.run.path for one in runs)]
+    files = [file for folder in folders for file in folder.glob("[!.]*") if file.is_file()]
+    files += (file for kind in ("*.py", "*.html") for file in PACKAGE.rglob(kind))
+    settings = STORED.dump_python(plan, mode="json", exclude={"started"})
+    settings["options"]["stage"] = None  # a repeated command skips stages 0 and 1
+    return digest([settings, sorted((str(file), made_at(file)) for file in files)])
 
 
 def collect(plan: Plan) -> Report:

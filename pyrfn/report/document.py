@@ -43,7 +43,7 @@ class Picture(NamedTuple):
     figure: Figure | Path  # or a PNG file that is already drawn
 
 
-class ClipList(NamedTuple):
+class PlotGrid(NamedTuple):
     """Small plots for the page alone."""
 
     heading: str

@@ -4,13 +4,13 @@ from tqdm import tqdm
 
 from pyrfn.report import plots
 from pyrfn.report.data import Plot
-from pyrfn.report.document import ClipList
+from pyrfn.report.document import PlotGrid
 from pyrfn.report.page import data_url
 from pyrfn.report.style import styled
 from pyrfn.report.summary import Summary
 
 
-def galleries(summary: Summary) -> list[ClipList]:
+def galleries(summary: Summary) -> list[PlotGrid]:
     bars = (
         f"{summary.measure.heading} by domain",
         "Blue domains were seen in training and orange ones were not. Whiskers are the standard "
@@ -34,5 +34,5 @@ def galleries(summary: Summary) -> list[ClipList]:
         for heading, explanation, draw in kinds:
             rows = tqdm(finished, heading, delay=3, mininterval=2, leave=False)
             images = [(summary.name_of(one.row), data_url(draw(summary, one))) for one in rows]
-            made.append(ClipList(heading, explanation, images))
+            made.append(PlotGrid(heading, explanation, images))
     return made

@@ -8,12 +8,12 @@ from pathlib import Path
 import jinja2
 from matplotlib.figure import Figure
 
-from pyrfn.report.document import MISSING, ClipList, Document, Picture
+from pyrfn.report.document import MISSING, Document, Picture, PlotGrid
 from pyrfn.report.style import styled
 
 
 def as_html(
-    document: Document, pictures: Sequence[Picture] = (), galleries: Sequence[ClipList] = ()
+    document: Document, pictures: Sequence[Picture] = (), galleries: Sequence[PlotGrid] = ()
 ) -> str:
     drawn = [(picture, data_url(picture.figure)) for picture in pictures]
     templates = jinja2.Environment(loader=jinja2.PackageLoader("pyrfn.report", ""), autoescape=True)

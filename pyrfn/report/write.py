@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pyrfn.files import write_file
 from pyrfn.report.data import Report
-from pyrfn.report.document import ClipList, Document, Picture
+from pyrfn.report.document import Document, Picture, PlotGrid
 from pyrfn.report.figures import HEADINGS
 from pyrfn.report.formats import as_csv, as_latex, as_markdown, as_terminal, trials_csv
 from pyrfn.report.galleries import galleries
@@ -40,7 +40,7 @@ def write_document(
     stem: Path,
     csv: str,
     pictures: Sequence[Picture],
-    small_plots: Sequence[ClipList] = (),
+    small_plots: Sequence[PlotGrid] = (),
 ) -> str:
     page = as_html(document, pictures, small_plots)
     texts = {"md": as_markdown(document), "tex": as_latex(document), "csv": csv, "html": page}

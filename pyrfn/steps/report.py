@@ -113,12 +113,14 @@ def tabulate(parts: Sequence[RowPart], task: Task) -> tuple[list[Row], Measure]:
     return rows, pooled_measure(measure) if heads[0].left_out else measure
 
 
-def publish(task: Task, report: Report, stem: Path) -> None:
-    """Write `<stem>.md` and the rest, print the tables, and fail if a run is missing."""
+def publish(task: Task, report: Report, stem: Path) -> str:
+    """Write `<stem>.md` and the rest, and fail if a run is missing. Returns what it has printed."""
     text = task.write_report(report, stem)
-    print(f"{text}\n\nReport: {stem}.html, with .md, .tex and .csv beside it", flush=True)
+    text += f"\n\nReport: {stem}.html, with .md, .tex and .csv beside it"
+    print(text, flush=True)
     if missing := sum(len(row.failures) for row in report.rows):
         raise UserError(f"no result for {missing} of the runs; the same command goes on with them")
+    return text
 
 
 def gather(folders: Sequence[Path], command: str) -> tuple[Task, Report]:

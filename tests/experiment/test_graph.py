@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from unittest.mock import patch
 
 import pytest
 
@@ -153,3 +154,20 @@ def test_every_option_that_is_handed_to_the_planner_has_a_type():
         if line.startswith("  --") and "plan" in heading:
             names.add(line.split()[0][2:].replace("-", "_"))
     assert len(names) > 20 and names <= Options.model_fields.keys()
+
+
+def test_a_report_is_drawn_again_only_when_something_has_changed(work, capsys):
+    plan, [run] = run_stages(work, method="rfn")
+
+    def report():
+        capsys.readouterr()
+        call("step", "report", work / "plan")
+        return capsys.readouterr().out
+
+    first = report()
+    with patch("pyrfn.experiment.collect.publish", side_effect=AssertionError):
+        assert report() == first
+    plan.report.with_suffix(".md").unlink()
+    assert report() == first and plan.report.with_suffix(".md").exists()
+    run.results.write_text(json.dumps(json.loads(run.results.read_text()) | {"overall": 12.34}))
+    assert "12.3" in report() and "12.3" not in first
