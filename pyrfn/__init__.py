@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from pyrfn.use.calibration import calibrate
     from pyrfn.use.detector import Detector
     from pyrfn.use.gallery import Gallery
+    from pyrfn.use.importing.runs import import_model
     from pyrfn.use.onnx.export import export
     from pyrfn.use.predictor import Predictor
 
@@ -39,6 +40,7 @@ __all__ = [
     "diagnose",
     "evaluate",
     "export",
+    "import_model",
     "train",
 ]
 
@@ -60,6 +62,7 @@ _MODULES = {
     "diagnose": "pyrfn.api",
     "evaluate": "pyrfn.api",
     "export": "pyrfn.use.onnx.export",
+    "import_model": "pyrfn.use.importing.runs",
     "train": "pyrfn.api",
 }
 

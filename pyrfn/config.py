@@ -227,6 +227,11 @@ class RunConfig(Settings):
         return bool(own.teachers and (own.targets == "live" or self.augment.negatives.probability))
 
     @property
+    def is_borrowed(self) -> bool:
+        """Whether it takes another run's network, and trains nothing."""
+        return bool(self.init_from and not (self.train.epochs or self.fine_tune.epochs))
+
+    @property
     def verifies(self) -> bool:
         """Whether the network gives embeddings rather than classes."""
         return self.task == "verification"

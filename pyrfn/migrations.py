@@ -21,11 +21,13 @@ ADDED_SETTINGS: dict[str, Any] = {
         "negatives": {"probability": 0, "cut_share": 0.35, "context": 0.5, "data": "negatives"},
         "speed_change": 0,
         "speeds": [],
+        "telephone": 0,
         "noise_or_reverb": None,
         "noise": {"snr_db_by_name": {}},
         "specaugment": {"fill": "zero"},
     },
     "data": {"validation": None},
+    "features": {"speech_only": False},
     "train": {
         "distinct_labels": False, "keep": "last", "average_fraction": 0.1, "label_smoothing": 0,
         "freeze": "auto", "round_steps": "each_epoch",
@@ -92,6 +94,13 @@ def model_ledger(run: Run, record: Mapping[str, Any]) -> Ledger:
     adapted = tuple(part["domain"] for part in run.read_adaptation().get("parts", []))
     hearings = Hearing("training", tuple(record["domains"]), audio), Hearing("adaptation", adapted)
     return Ledger(hearings, ("a model of an earlier release",))
+
+
+def gallery_thresholds(record: Mapping[str, Any]) -> Record | None:
+    """c762bfa kept one threshold of the run."""
+    if (threshold := record.get("run_threshold")) is None:
+        return record.get("run_thresholds")
+    return {"scores": [threshold], "source": "from its own test"}
 
 
 def task_of_results(results: Mapping[str, Any]) -> str:

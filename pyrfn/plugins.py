@@ -29,14 +29,18 @@ def short_name(name: str) -> str:
     return name.rstrip("/").rpartition("/")[2].rpartition(":")[2]
 
 
-def load_class(path: str, base: type[Base]) -> type[Base]:
-    module_name, _, class_name = path.partition(":")
-    if not all(part.isidentifier() for part in [*module_name.split("."), class_name]):
+def load_object(path: str) -> object:
+    """None if the module has no such name."""
+    module_name, _, name = path.partition(":")
+    if not all(part.isidentifier() for part in [*module_name.split("."), name]):
         raise UserError(f"'{path}' is not of the form package.module:Name")
     try:
-        found = getattr(import_module(module_name), class_name, None)
+        return getattr(import_module(module_name), name, None)
     except ImportError as error:
         raise UserError(f"cannot import '{path}': {error}; is its folder on PYTHONPATH?") from None
-    if not (isinstance(found, type) and issubclass(found, base)):
+
+
+def load_class(path: str, base: type[Base]) -> type[Base]:
+    if not (isinstance(found := load_object(path), type) and issubclass(found, base)):
         raise UserError(f"'{path}' must name a subclass of pyrfn.{base.__name__}")
     return found

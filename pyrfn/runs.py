@@ -84,6 +84,11 @@ class Run:
         return self.path / "confidence.safetensors"
 
     @property
+    def thresholds(self) -> Path:
+        """Of a verification run, from validation speakers or from `pyrfn calibrate`."""
+        return self.path / "thresholds.json"
+
+    @property
     def bands(self) -> Path:
         """The statistics of each band of the training audio."""
         return self.path / "bands.json"
@@ -189,7 +194,7 @@ class Run:
             *self.test_files(), *(self.embeddings / name for name in BACKGROUND_FILES),
             self.analysis(1, 0), *self.analyses.glob("tsne_stage*.json"),
             self.confidence, self.bands, self.sources, self.heard, self.history, self.checkpoint,
-            self.adaptation, self.experiment, self.config, self.model,
+            self.thresholds, self.adaptation, self.experiment, self.config, self.model,
         ]  # fmt: skip
 
     def clear(self) -> None:

@@ -23,6 +23,7 @@ from pyrfn.cli import (
     plan,
     runs,
     score,
+    speakers,
     step,
     train,
     use,
@@ -41,11 +42,12 @@ app = typer.Typer(
 )
 for command in (
     new_recipe.new_recipe, train.train, adapt.adapt, use.predict, use.calibrate, detect.detect,
-    use.verify, gallery.enrol, gallery.unenrol, gallery.identify, use.export, evaluate.evaluate,
-    evaluate.embed, analyse.diagnose, analyse.audit, analyse.probe_images, score.score,
-    score.train_plda, metrics.metrics, score.score_trials, runs.runs,
+    speakers.verify, gallery.enrol, gallery.unenrol, gallery.identify, use.export,
+    evaluate.evaluate, evaluate.embed, analyse.diagnose, analyse.audit, analyse.probe_images,
+    score.score, score.train_plda, metrics.metrics, score.score_trials, runs.runs,
 ):  # fmt: skip
     app.command()(command)
+app.command("import")(use.import_model)
 app.add_typer(normalize.app, name="normalize")
 app.add_typer(data.app, name="data")
 app.add_typer(corpus.app, name="corpus")

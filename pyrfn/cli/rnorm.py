@@ -94,10 +94,10 @@ def rnorm(
 
     choice = model.choice
     print(f"{out}: {len(raw):,} scores; {choice.config.description()}")
-    print(
-        f"Cross-validated EER: {choice.raw_eer:.2f}% before, {choice.eer:.2f}% after "
-        f"(candidates tried: {choice.candidates})"
-    )
+    if utt2session:
+        print(f"Cross-validated EER: {choice.raw_eer:.2f}% before, {choice.eer:.2f}% after")
+    else:  # folds that share sessions flatter it many times over
+        print("For an estimate of the EER, name each development probe's session in --utt2session")
     warn(sign_hint(choice.raw_eer, str(dev_scores or load)))
     if not choice.predicts_gain:
         warn("cross-validation predicts no gain; keep the scores as they were")

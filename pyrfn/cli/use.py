@@ -1,7 +1,6 @@
-"""`pyrfn predict`, `pyrfn calibrate`, `pyrfn verify` and `pyrfn export`."""
+"""`pyrfn predict`, `pyrfn calibrate`, `pyrfn import` and `pyrfn export`."""
 
 import json
-import math
 from pathlib import Path
 from typing import Annotated
 
@@ -9,7 +8,7 @@ import typer
 
 from pyrfn.cli.answers import Recordings, all_recordings, print_cells, refuse_faults
 from pyrfn.cli.evaluate import AsJson, Device, Domain, RunDir, TrustCode
-from pyrfn.errors import UserError, warn
+from pyrfn.errors import warn
 
 FORMAT_VERSION = 1
 
@@ -64,13 +63,19 @@ def calibrate(
     device: Device = "cpu",
     trust_code: TrustCode = False,
 ) -> None:
-    """Fit what predict --calibrated and --reject need. Training does so too, with what it has."""
+    """Fit a speaker model's thresholds, or what predict --calibrated and --reject need."""
     from pyrfn.runs import Run
+    from pyrfn.scoring.thresholds import Thresholds
     from pyrfn.use.calibration import calibrate as fit
+    from pyrfn.use.predictor import FALSE_ACCEPTS
 
     found = fit(
         run_dir, validation, training=training, domain=domain, device=device, trust_code=trust_code
     )
+    if isinstance(found, Thresholds):
+        threshold, source = found.at(FALSE_ACCEPTS)
+        print(f"{Run(run_dir).thresholds}: the threshold is {threshold:.6g}, {source}")
+        return
     if found.temperature:
         outcome = f"temperature {found.temperature:.2f}, from {found.clips:,} validation clips"
     else:
@@ -78,54 +83,31 @@ def calibrate(
     print(f"{Run(run_dir).for_domain(domain).confidence}: {outcome}")
 
 
-def verify(
-    run_dir: RunDir,
-    enrolment: Annotated[
-        Path, typer.Argument(help="A recording of the speaker, or a folder of them.")
+def import_model(
+    source: Annotated[
+        str,
+        typer.Argument(
+            help="WeSpeaker's folder or name, a file.onnx, module:function or resemblyzer."
+        ),
     ],
-    test: Annotated[Path, typer.Argument(help="The recording in question, or a folder of them.")],
-    threshold: Annotated[
-        float | None, typer.Option(help="By default, that of the run's EER.")
+    run_dir: Annotated[Path, typer.Argument(help="A new folder.")],
+    task: Annotated[str, typer.Option(help="verification, or with labels classification.")] = "",
+    sample_rate: Annotated[
+        int | None, typer.Option(min=1000, help="That the model takes.  [default: 16000]")
     ] = None,
-    as_json: AsJson = False,
-    device: Device = "cpu",
+    labels: Annotated[str, typer.Option(help='"A B ...", in the order of its outputs.')] = "",
+    set: Annotated[str, typer.Option(help='"key=value ..." for its front end and scoring.')] = "",
     trust_code: TrustCode = False,
 ) -> None:
-    """Say whether two recordings are of one speaker."""
-    import numpy as np
-    from tqdm import tqdm
+    """Make a run of a model from outside pyrfn."""
+    from pyrfn.use.importing.runs import import_model as write
 
-    from pyrfn.use.predictor import Predictor
-
-    if threshold is not None and not math.isfinite(threshold):
-        raise UserError("--threshold must be a finite number")
-    predictor = Predictor(run_dir, device=device, trust_code=trust_code)
-    voice = np.mean([one for _, one in predictor.embed_all(all_recordings([enrolment]))], axis=0)
-    tests, faults = all_recordings([test]), list[str]()
-    embedded = tqdm(
-        predictor.embed_all(tests, faults), "verifying", len(tests), delay=5, mininterval=2
-    )
-    decisions = {key: predictor.compare(voice, one, threshold) for key, one in embedded}
-    if not (tests := [one for one in tests if one.id in decisions]):
-        refuse_faults(faults)
-    found, is_several = decisions[tests[0].id], test.is_dir() or test.suffix == ".scp"
-    if is_several and as_json:
-        records = [
-            {"format_version": FORMAT_VERSION, "name": one.id, **decisions[one.id]._asdict()}
-            for one in tests
-        ]
-        print(json.dumps(records, indent=2, ensure_ascii=False))
-    elif is_several:
-        for one in tests:
-            answer = "same" if decisions[one.id].same_speaker else "different"
-            print_cells(one.id, answer, f"{decisions[one.id].score:.6g}")
-    elif as_json:
-        print(json.dumps({"format_version": FORMAT_VERSION, **found._asdict()}, indent=2))
-    else:
-        print(f"Score: {found.score:.6g} ({predictor.model.config.scoring.description()})")
-        print(f"Decision: {'the same speaker' if found.same_speaker else 'different speakers'}")
-        print(f"Threshold: {found.threshold:.6g}, {found.threshold_source}")
-    refuse_faults(faults)
+    names = [name.strip() for name in labels.split("," if "," in labels else None)]
+    run = write(
+        source, run_dir, task=task, sample_rate=sample_rate, labels=[*filter(None, names)], set=set,
+        trust_code=trust_code,
+    )  # fmt: skip
+    print(f"{run.path}: imported; {run.config.name} has the settings that it is used with")
 
 
 def export(

@@ -42,6 +42,15 @@ def change_speed(waveforms: Tensor, limit: float) -> Tensor:
     return grid_sample(waveforms[:, None, None], grid, align_corners=True)[:, 0, 0]
 
 
+def through_telephone(waveforms: Tensor, rate: int, share: float) -> Tensor:
+    """A share of (N, samples) keeps only a band, from 0 to 300 Hz up to 3,400 to 4,000 Hz."""
+    toss, low, high = torch.rand(3, len(waveforms), 1, device=waveforms.device)
+    hertz = torch.fft.rfftfreq(waveforms.shape[1], 1 / rate, device=waveforms.device)
+    inside = torch.minimum(hertz - 300 * low, 3400 + 600 * high - hertz)
+    spectra = torch.fft.rfft(waveforms) * (inside / 100 + 1).clamp(0, 1)  # with edges of 100 Hz
+    return torch.where(toss < share, torch.fft.irfft(spectra, waveforms.shape[1]), waveforms)
+
+
 class Speeds(nn.Module):
     """Plays each waveform at one of a few speeds, of which the first is 1, for `length` samples."""
 

@@ -24,13 +24,14 @@ class FeatureConfig(Settings):
     power: float = Field(2, ge=1, le=2)
     log_offset: float = Field(1e-6, ge=1e-30)
     pad_to_seconds: float = Field(0, ge=0, le=60)
+    speech_only: bool = False  # pauses are cut out before all else
 
     @model_validator(mode="before")
     @classmethod
     def _waveform_has_no_spectrum(cls, values: Any) -> Any:
         if not (isinstance(values, dict) and values.get("kind") == "waveform"):
             return values
-        unread = cls.model_fields.keys() - {"kind", "sample_rate", "pad_to_seconds"}
+        unread = cls.model_fields.keys() - {"kind", "sample_rate", "pad_to_seconds", "speech_only"}
         return {key: value for key, value in values.items() if key not in unread} | {"num_bins": 1}
 
     @model_validator(mode="after")
@@ -123,6 +124,7 @@ class AugmentConfig(Settings):
     shift_fill: Literal["wrap", "zeros"] = "wrap"
     speed_change: float = Field(0, ge=0, le=0.5)
     speeds: list[Annotated[float, Field(ge=0.5, le=2)]] = Field([], max_length=10)
+    telephone: float = Field(0, ge=0, le=1)  # the share of examples in the telephone's band
     noise_or_reverb: float | None = Field(None, gt=0, le=1)
     noise: NoiseConfig = NoiseConfig()
     reverb: ReverbConfig = ReverbConfig()
@@ -142,5 +144,7 @@ class AugmentConfig(Settings):
         return [sound.data for sound in sounds if sound.probability]
 
     def changes_examples(self) -> bool:
-        chances = (self.shift_seconds, self.speed_change, self.speeds, self.specaugment.masks)
-        return bool(any(chances) or self.data_dirs())
+        return bool(self.changes_audio() or self.shift_seconds or self.specaugment.masks)
+
+    def changes_audio(self) -> bool:
+        return bool(self.data_dirs() or self.speed_change or self.speeds or self.telephone)

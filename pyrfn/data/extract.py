@@ -15,33 +15,38 @@ from pyrfn.data.cepstra import CepstraConfig, cepstra
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.frontend import Frontend
+from pyrfn.data.speech import as_heard, speech_in
 from pyrfn.data.store import Store
 from pyrfn.data.tables import write_table
-from pyrfn.errors import UserError
+from pyrfn.errors import UserError, some_of, warn
 
 
 def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
-    """Fill part `job` (from 1) of one data directory's stores, decoding each utterance once."""
-    data = stores[0].data
+    """Fill part `job` (from 1) of the stores of one data directory and front end."""
+    data, config = stores[0].data, stores[0].config
     count = len(data.utterances)
     share = data.utterances[count * (job - 1) // jobs : count * job // jobs]
-    frontends = [_computer(store.config) for store in stores]
-    lengths: dict[int, dict[str, int]] = {store.config.sample_rate: {} for store in stores}
-    digests = {}
+    frontend, cuts = _computer(config), isinstance(config, FeatureConfig) and config.speech_only
+    lengths, digests, speechless = {}, {}, []
     with ExitStack() as stack:
         stack.enter_context(stores[0].writing())
         writers = [stack.enter_context(writing_archive(s.part(job, jobs, "ark"))) for s in stores]
         decoded = tqdm(read_utterances(share), data.path.name, len(share), mininterval=5, delay=5)
         for utterance, audio in decoded:
-            digests[utterance.id] = audio.digest()
-            resampled = {rate: audio.resampled(rate) for rate in lengths}
-            for store, frontend, writer in zip(stores, frontends, writers, strict=True):
-                samples = resampled[store.config.sample_rate]
-                lengths[store.config.sample_rate][utterance.id] = len(samples)
+            if not (speech := speech_in(audio) if cuts else audio):
+                speechless.append(utterance.id)
+            samples = (speech or audio).resampled(config.sample_rate)
+            digests[utterance.id], lengths[utterance.id] = audio.digest(), len(samples)
+            for store, writer in zip(stores, writers, strict=True):
                 writer.write(utterance.id, samples if store.waveforms else frontend(samples))
         for store in stores:
-            write_table(store.part(job, jobs, "samples"), lengths[store.config.sample_rate])
+            write_table(store.part(job, jobs, "samples"), lengths)
             write_table(store.part(job, jobs, "digests"), digests)
+    if speechless:
+        warn(
+            f"no speech is found in {some_of(speechless)}, which are used whole; for sounds other "
+            "than speech, set features.speech_only=false"
+        )
 
 
 def features_of(
@@ -60,7 +65,7 @@ def features_of(
     else:
         frontend = Frontend(config)
         for utterance, audio in read_utterances(u for u in data.utterances if u.id in wanted):
-            yield utterance.id, as_features(_matrix(frontend, audio.resampled(config.sample_rate)))
+            yield utterance.id, as_features(_matrix(frontend, as_heard(audio, config)))
         return
     for key, entry in (pair for pair in entries.items() if pair[0] in wanted):
         place = f"{entries.place(key)}: {key}"

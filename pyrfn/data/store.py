@@ -38,9 +38,12 @@ class Store(Generic[Config]):
 
     @property
     def path(self) -> Path:
+        settings = self.config.model_dump()
+        if not settings.get("speech_only"):  # as archives were named before there was that setting
+            settings.pop("speech_only", None)
+        name = f"{self.config.kind}_{digest(settings)[:8]}"
         if self.waveforms:
-            return self.data.path / "archives" / f"audio_{self.config.sample_rate}"
-        name = f"{self.config.kind}_{digest(self.config.model_dump())[:8]}"
+            name = f"{'speech' if 'speech_only' in settings else 'audio'}_{self.config.sample_rate}"
         return self.data.path / "archives" / name
 
     def is_current(self) -> bool:

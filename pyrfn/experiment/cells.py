@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from pyrfn.config import DataConfig, RunConfig
@@ -55,7 +56,12 @@ class Cell:
     def name(self) -> str:
         """Of its experiment's folder, before any suffix."""
         speakers = self.speakers and f"spk{self.speakers}"
-        parts = [short_name(self.config.backbone), method_name(self.config), *self.tags, speakers]
+        parts = [
+            short_name(backbone_name(self.config)),
+            method_name(self.config),
+            *self.tags,
+            speakers,
+        ]
         return re.sub(r"[^\w.+-]", "_", "_".join(map(str, filter(None, parts))))
 
     @property
@@ -87,6 +93,14 @@ class Cell:
     def with_data(self, **settings: Any) -> Self:
         data = Layer(self.network.data.model_dump() | settings, {(): "data"})
         return self.with_settings(data=data.validate(DataConfig))
+
+
+def backbone_name(config: Config) -> str:
+    """A run that is tested as it is goes by its folder, or its experiment's."""
+    if not (isinstance(config, RunConfig) and config.is_borrowed):
+        return config.backbone
+    folder = Path(str(config.init_from))
+    return (folder.parent if re.fullmatch(r"seed\d+", folder.name) else folder).name
 
 
 def method_name(config: Config) -> str:

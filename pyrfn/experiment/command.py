@@ -13,7 +13,7 @@ from pyrfn.experiment.options import Options, words
 from pyrfn.experiment.table import TableFile, TableRow, find_table, read_table
 from pyrfn.experiment.unseen import held_out
 from pyrfn.settings import Layer
-from pyrfn.steps.settings import Layers, located, option
+from pyrfn.steps.settings import Layers, is_model_folder, located, option
 
 PUBLISHED = {"paper.yaml": "the paper's", "tau2022.yaml": "the DCASE baseline's"}
 
@@ -84,5 +84,5 @@ class Command:
 
     def _backbones_in(self, text: str) -> list[str]:
         typed_in = self.options.typed_in
-        is_folder = text and (typed_in / text / "config.json").is_file()  # it may have blanks
+        is_folder = text and is_model_folder(typed_in / text)  # it may have blanks
         return [located(name, typed_in) for name in ([text] if is_folder else words(text))]

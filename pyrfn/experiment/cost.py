@@ -60,7 +60,7 @@ class Cost:
             "Download": _amount(self.download.download_bytes) if self.download else "none",
             "Disk": need,
         }
-        if self.networks:
+        if not all(cell.network.is_borrowed for cell in self.networks.values()):
             lines |= self._timed()
         left = "run that is" if self.left.total() == 1 else f"{self.left.total()} runs that are"
         heading = f"Estimated cost of the {left} left:"
@@ -143,6 +143,8 @@ class Cost:
         cores = max(usable_cores() // at_once, 1)
         for index, cell in self.networks.items():
             config, count = cell.network, self.left[index]
+            if config.is_borrowed:
+                continue
             phases = [config, *([config.fine_tuning()] if config.fine_tune.epochs else [])]
             work = 0.0
             for phase in phases:

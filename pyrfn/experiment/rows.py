@@ -13,7 +13,7 @@ from pyrfn.experiment.command import Command
 from pyrfn.experiment.table import TableRow
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.resolving import check_unused_sections
-from pyrfn.steps.settings import Config, Layers, option
+from pyrfn.steps.settings import Config, Layers, located, option
 
 
 def first_cells(command: Command) -> list[Cell]:
@@ -22,7 +22,8 @@ def first_cells(command: Command) -> list[Cell]:
     backbones = command.backbones or command.default_backbones
     for backbone, (index, row) in product(backbones, _rows(command)):
         named = None if command.backbones else row.backbone or command.table.backbone
-        config = _config(command, command.layers, index, row, named or backbone)
+        name = located(named, command.options.typed_in) if named else backbone
+        config = _config(command, command.layers, index, row, name)
         if all(config != earlier.config for earlier in cells):
             fixed = Layer.from_assignments(row.set, "") | command.layers.overrides
             at: dict[str, int | str] = {"backbone": backbone, "row": len(cells)}

@@ -24,6 +24,7 @@ from pyrfn.data.ledger import Hearing, Ledger
 from pyrfn.data.signatures import probe_sound
 from pyrfn.errors import UserError
 from pyrfn.model.backbones.base import Backbone, InputShape
+from pyrfn.model.closed import Closed
 from pyrfn.model.layers.specaugment import SpecAugment
 from pyrfn.model.methods.base import Method
 from pyrfn.model.methods.network import assemble, refusal_by
@@ -59,6 +60,7 @@ class Model(nn.Module):
 
     Attributes:
         outside_data: what it has learned from besides its training set, in words.
+        bands: those of the audio that it has heard, `wide` or `telephone`. Empty if not known.
         ledger: all that it has heard, but for a calibration, which keeps its own.
     """
 
@@ -73,6 +75,7 @@ class Model(nn.Module):
         name = config.backbone
         self.outside_data = [PRETRAINED.get(name, name)] if is_pretrained(name) else []
         self.ledger = Ledger((Hearing("training", tuple(domains)),))
+        self.bands: list[str] = []
         self.methods = methods_of(config)
         self.frontend = Frontend(front_end_of(config, self.methods))
         self.outputs = "embeddings" if config.verifies else "logits"
@@ -159,6 +162,17 @@ class Model(nn.Module):
     def encoder_cache(self) -> OutputCache | None:
         return self.backbone.cache if isinstance(self.backbone, Encoder) else None
 
+    @property
+    def is_closed(self) -> bool:
+        return isinstance(self.backbone, Closed)
+
+    def require_layers(self, purpose: str) -> None:
+        if self.is_closed:
+            raise UserError(
+                f"{self.config.backbone} is a closed model, whose layers pyrfn cannot reach, so it "
+                f"cannot {purpose}"
+            )
+
     def correct_with(self, correction: Correction) -> None:
         """Before all else at the input, where export and detection find it too."""
         self.backbone.site(0).insert(0, correction)
@@ -173,7 +187,8 @@ class Model(nn.Module):
         """Of the weights, so that what was made with one model is never used with another."""
         found = hashlib.sha256()
         for _, tensor in sorted(self.backbone.state_dict().items()):
-            found.update(tensor.cpu().double().numpy().tobytes())
+            wide = tensor if tensor.dtype == torch.uint8 else tensor.double()
+            found.update(wide.cpu().numpy().tobytes())
         return found.hexdigest()[:16]
 
     def signature(self) -> list[float]:
@@ -210,8 +225,10 @@ class Model(nn.Module):
     def _uncached(self) -> AbstractContextManager[None]:
         return self.backbone.uncached() if isinstance(self.backbone, Encoder) else nullcontext()
 
-    def count_dcase_macs(self) -> int:
+    def count_dcase_macs(self) -> int | None:
         """For one second. DCASE adds two for each channel of a batch norm, whatever its map."""
+        if self.is_closed:
+            return None
         norms = (
             m for m in self.backbone.modules() if isinstance(m, nn.BatchNorm1d | nn.BatchNorm2d)
         )
@@ -221,7 +238,8 @@ class Model(nn.Module):
     def facts(self, frames: int) -> dict[str, Any]:
         """What `results.json` says of the model, for a clip of this length."""
         outside = {"outside_data": self.outside_data} if self.outside_data else {}
-        return {"parameters": self.count_parameters(), "macs": self.count_macs(frames), **outside}
+        macs = None if self.is_closed else self.count_macs(frames)
+        return {"parameters": self.count_parameters() or None, "macs": macs, **outside}
 
     def save(self, path: Path) -> None:
         record = {
@@ -231,6 +249,7 @@ class Model(nn.Module):
             "frames": self.frames,
             "outside_data": self.outside_data,
             "ledger": self.ledger.record(),
+            "bands": self.bands,
         }
         if isinstance(first := next(iter(self.backbone.site(0)), None), Correction):
             record["correction"] = first.name
@@ -257,6 +276,7 @@ class Model(nn.Module):
                 )
             model = cls(config, record["labels"], record["domains"], record["frames"])
             model.outside_data = record.get("outside_data", [])
+            model.bands = record.get("bands", [])
             model.ledger = migrations.model_ledger(Run(Path(run_dir)), record)
             if "correction" in record:
                 model.correct_with(CORRECTIONS[record["correction"]](model.frontend.config))

@@ -76,19 +76,13 @@ def _figures(report: Report, system: str, rows: list[Row]) -> Grid:
 
 
 def _choices(system: str, rows: list[Row]) -> Grid:
-    cells = [["Method", "Settings", "Before", "After"]]
+    """Without the cross-validated EER, which flatters where the folds share sessions."""
+    cells = [["Method", "Settings"]]
     for row in rows:
         choice = _first(row)["choice"]
         verdict = "" if choice["eer"] < choice["raw_eer"] else "; no gain predicted"
-        cells.append(
-            [
-                row.label,
-                choice["description"] + verdict,
-                fixed(choice["raw_eer"]),
-                fixed(choice["eer"]),
-            ]
-        )
-    return Grid(f"Cross-validated EER (%) of {system} on the development probes, first seed", cells)
+        cells.append([row.label, choice["description"] + verdict])
+    return Grid(f"Chosen for {system} on the development probes, first seed", cells)
 
 
 def _notes(report: Report) -> list[str]:

@@ -10,16 +10,18 @@ from typing import Self
 import numpy as np
 from filelock import FileLock
 
+from pyrfn import migrations
 from pyrfn.data.array_files import load_arrays, save_arrays
 from pyrfn.errors import UserError, suggest
-from pyrfn.scoring.identification import Contest, Voices
+from pyrfn.scoring.identification import RNORM_SPEAKERS, STRANGERS_PASSED, Contest, Voices
 from pyrfn.scoring.rnorm.selection import Choice
+from pyrfn.scoring.thresholds import Thresholds, checked_percent
 from pyrfn.settings import Settings
 
 FORMAT_VERSION = 1
 MAX_CLIPS = 1_000_000
 # With fewer, the enrolled speakers say too little about strangers.
-FEWEST_SPEAKERS, FEWEST_CLIPS = 3, 10
+FEWEST_SPEAKERS = 20
 
 
 class Rule(Settings):
@@ -34,7 +36,7 @@ class Rule(Settings):
 @dataclass(frozen=True, eq=False)
 class Enrolled:
     model: str  # a fingerprint of the network that made the embeddings
-    run_threshold: float | None  # of that run's own test, if it scored as a gallery does
+    run_thresholds: Thresholds | None  # if that run scores as a gallery does
     vectors: np.ndarray  # (clips, size), each of unit length
     speakers: list[str] = field(default_factory=list)  # of each clip
     digests: list[str] = field(default_factory=list)  # of each clip's audio
@@ -67,18 +69,31 @@ class Enrolled:
             digests=[self.digests[n] for n in rows], rule=Rule(),
         )  # fmt: skip
 
-    def decided(self) -> Self:
+    def decided(self, earlier: Rule | None = None) -> Self:
+        """`earlier` is that of a gallery with more speakers. Its slow choice of R-Norm is kept."""
         if not self.speakers:
             return self
-        threshold, source = self.run_threshold, "from the run's own test"
-        is_enough = len(self.names) >= FEWEST_SPEAKERS and len(self.speakers) >= FEWEST_CLIPS
-        if is_enough or (threshold is None and len(self.names) > 1):
-            threshold, source = self.voices.threshold(), "from the enrolled clips"
-        contest = self.voices.contest()
-        wins = contest and contest.rnorm_errors < contest.cosine_errors
-        rnorm = self.voices.with_rnorm().rnorm if wins else None
+        threshold, source = self.threshold(STRANGERS_PASSED)
+        contest = rnorm = None
+        if not earlier:
+            contest = self.voices.contest()
+            wins = contest and contest.rnorm_errors < contest.cosine_errors
+            rnorm = self.voices.with_rnorm().rnorm if wins else None
+        elif len(self.names) in RNORM_SPEAKERS:
+            contest, rnorm = earlier.contest, earlier.rnorm
         rule = Rule(threshold=threshold, threshold_source=source, contest=contest, rnorm=rnorm)
         return replace(self, rule=rule)
+
+    def threshold(self, percent: float) -> tuple[float | None, str]:
+        """For so many strangers to pass, with where it comes from."""
+        count, found = len(self.names), []
+        if count > 1:
+            source = f"for {percent:g}% of strangers to pass, going by the enrolled clips"
+            found.append((self.voices.threshold(checked_percent(percent)), source))
+        if self.run_thresholds and count < FEWEST_SPEAKERS:  # a stranger has a try at each speaker
+            threshold, source = self.run_thresholds.at(percent / count)
+            found.append((threshold, f"which is the run's, {source}"))
+        return max(found) if found else (None, "")
 
     def description(self) -> str:
         rule, lines = self.rule, [f"{len(self.names):,} speakers, {len(self.speakers):,} clips."]
@@ -93,7 +108,8 @@ class Enrolled:
         return "\n".join(lines)
 
     def save(self, path: Path) -> None:
-        record = {name: getattr(self, name) for name in ("model", "run_threshold", "signature")}
+        record = {name: getattr(self, name) for name in ("model", "signature")}
+        record["run_thresholds"] = self.run_thresholds and self.run_thresholds.model_dump()
         record["rule"] = self.rule.model_dump()
         # The header of a safetensors file is limited in size, so the lists go in as bytes.
         lists = {
@@ -111,8 +127,9 @@ class Enrolled:
             if vectors.ndim != 2 or not len(vectors) == len(speakers) == len(digests):
                 raise ValueError
             rule = Rule.model_validate(record["rule"])
-            model, threshold = record["model"], record["run_threshold"]
-            return cls(model, threshold, vectors, speakers, digests, rule, record.get("signature"))
+            model, stored = record["model"], migrations.gallery_thresholds(record)
+            thresholds = Thresholds.model_validate(stored) if stored else None
+            return cls(model, thresholds, vectors, speakers, digests, rule, record.get("signature"))
 
 
 @contextmanager
@@ -131,5 +148,5 @@ def remove_speakers(path: Path, names: Collection[str]) -> Enrolled:
         if absent := [name for name in names if name not in enrolled.names]:
             advice = suggest(absent[0], enrolled.names) if len(enrolled.names) < 50 else "check it"
             raise UserError(f"{path}: has no speaker '{absent[0]}'; {advice}")
-        (enrolled := enrolled.without(set(names)).decided()).save(path)
+        (enrolled := enrolled.without(set(names)).decided(enrolled.rule)).save(path)
     return enrolled

@@ -5,13 +5,13 @@ from functools import cached_property
 import numpy as np
 
 from pyrfn.scoring.backends import row_blocks
-from pyrfn.scoring.metrics import Detection
 from pyrfn.scoring.rnorm.config import RNormConfig
 from pyrfn.scoring.rnorm.regression import Development, Regression
 from pyrfn.scoring.rnorm.selection import Choice, choose
 from pyrfn.settings import Settings
 
-STRANGERS_PASSED = 0.05
+STRANGERS_PASSED = 5.0  # in percent
+DRAWS, SURENESS = 200, 0.8  # of the speakers; in this share of them, the threshold must be enough
 MOST_TRIED = 1000  # clips that stand in for strangers
 FEWEST_CLIPS = 5  # of each speaker, for R-Norm: one in three is held out, and three must be left
 RNORM_SPEAKERS = range(3, 501)
@@ -51,30 +51,37 @@ class Voices:
         chosen = ranks.argmax(1)
         return chosen, cosines[np.arange(len(probes)), chosen]
 
-    def threshold(self) -> float:
-        """Each clip stands for a stranger to the other speakers, and for a new clip of its own.
+    def threshold(self, percent: float = STRANGERS_PASSED) -> float:
+        """Each clip stands for a stranger to the other speakers.
 
-        Clips of one session are too alike, so the equal-error point only ever lowers the threshold.
+        A speaker's clips score alike, so the speakers are drawn again to see how far to trust that.
         """
-        rows = np.arange(0, len(self.clips), len(self.clips) // MOST_TRIED + 1)
-        own, strangers = [], []
+        chance = np.random.default_rng(0)
+        rows = chance.permutation(len(self.clips))[:MOST_TRIED]
+        strangers = np.empty(len(rows))
         for block in row_blocks(len(rows), len(self.models)):
-            scores = self._held_out(rows[block])
-            places = np.arange(len(scores)), self.labels[rows[block]]
-            own += scores[places][self.counts[places[1]] > 1].tolist()
-            scores[places] = -1
-            strangers += scores.max(1).tolist()
-        limit = float(np.quantile(strangers, 1 - STRANGERS_PASSED))
-        return min(limit, Detection(own, strangers).eer_threshold()) if own else limit
+            scores = self.clips[rows[block]] @ self.models.T
+            scores[np.arange(len(scores)), self.labels[rows[block]]] = -1
+            strangers[block] = scores.max(1)
+        order = strangers.argsort()[::-1]
+        _, speakers, sizes = np.unique(
+            self.labels[rows][order], return_inverse=True, return_counts=True
+        )
+        copies = chance.multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), DRAWS)
+        passed = 100 * (copies / sizes / len(sizes))[:, speakers].cumsum(1)  # (draws, clips)
+        limits = strangers[order][(passed > percent).argmax(1)]
+        return float(np.nextafter(np.quantile(limits, SURENESS), np.inf))
 
     def contest(self) -> Contest | None:
-        """None where R-Norm has too little to learn from."""
+        """None where R-Norm has too little to learn from, or nothing to mend."""
         if len(self.counts) not in RNORM_SPEAKERS or self.counts.min() < FEWEST_CLIPS:
             return None
         tested = 3 * self._ranks() >= 2 * self.counts[self.labels]  # the last third of each
         rest = Voices(self.clips[~tested], self.labels[~tested])
         clips, labels = self.clips[tested][:MOST_PROBES], self.labels[tested][:MOST_PROBES]
-        cosine, rnorm = (int((v.best(clips)[0] != labels).sum()) for v in (rest, rest.with_rnorm()))
+        if not (cosine := int((rest.best(clips)[0] != labels).sum())):
+            return None
+        rnorm = int((rest.with_rnorm().best(clips)[0] != labels).sum())
         return Contest(clips=len(labels), cosine_errors=cosine, rnorm_errors=rnorm)
 
     def with_rnorm(self) -> "Voices":

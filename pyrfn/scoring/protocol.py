@@ -22,6 +22,7 @@ from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.normalisation import normalize
 from pyrfn.scoring.plda import Plda
 from pyrfn.scoring.records import metrics_record, results_record
+from pyrfn.scoring.thresholds import Thresholds
 
 MAX_DOMAINS = 16  # a report names the worst of no more
 
@@ -151,7 +152,11 @@ def measure(
         has_both = by_novelty.keys() > {"seen"}
         unseen = set(domains.values()).difference(novelty.seen) if novelty and has_both else set()
         curves |= _partial_bootstraps(assessment, domains, metrics["domains"], unseen)
-    return Measured(metrics, curves, results_record(metrics, by_novelty, config))
+    thresholds = Thresholds.fit(assessment.detection, f"on the run's {len(trials):,} test trials")
+    results = results_record(metrics, by_novelty, config) | {
+        "thresholds": thresholds.model_dump(mode="json")
+    }
+    return Measured(metrics, curves, results)
 
 
 def _partial_bootstraps(

@@ -31,6 +31,7 @@ def analyse(model: Model, run: Run, data: DataDir, figure: int, stage: int) -> N
 
 def check_figure(model: Model, figure: int, stage: int) -> None:
     """The model may be untrained, so that a recipe can refuse before it trains."""
+    model.require_layers(f"give Figure {figure}")
     name, backbone, frontend = model.config.backbone, model.backbone, model.frontend
     with torch.no_grad():
         example = frontend(frontend.window.new_zeros(1, frontend.config.samples_for(model.frames)))

@@ -10,6 +10,7 @@ from pyrfn.config import RunConfig
 from pyrfn.errors import UserError
 from pyrfn.ingest.derived import with_derived
 from pyrfn.plugins import PRETRAINED, short_name
+from pyrfn.runs import Run
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.resolving import (
     check_methods_in_use,
@@ -47,13 +48,14 @@ class Layers:
             *with_derived(corpus_dir, read_config(path)),
         ]
         overrides, given = Layer.from_assignments(set, "--set"), []
-        if start := overrides.values.get("init_from") or init_from:
-            from pyrfn.training.transfer import inherited_settings  # imports torch
-
-            given.append(inherited_settings(Path(start)) | Layer({"init_from": str(start)}))
         given += read_config(Path(config)) if config else []
         whole = stack([*files, *given, overrides], "")
         task = find_task(whole.values.get("task", RunConfig().task), whole.place("task"))
+        if start := overrides.values.get("init_from") or init_from:
+            from pyrfn.training.transfer import inherited_settings  # imports torch
+
+            inherited = inherited_settings(Path(start), task.name)
+            given.insert(0, inherited | Layer({"init_from": str(start)}))
         flags = option("--epochs", task.epochs_setting, epochs) | _teachers(teachers, typed_in)
         if ngpu is not None and isinstance(task, NetworkTask):
             flags |= option("--ngpu", "runtime.device", "cuda" if ngpu else "cpu")
@@ -80,6 +82,11 @@ class Layers:
             pinned: those of a figure's row, which nothing beats.
         """
         named = option("--backbone", "backbone", backbone) | option("--method", "method", method)
+        if is_run(Path(backbone)) and isinstance(self.task, NetworkTask):
+            from pyrfn.training.transfer import borrowed_settings  # imports torch
+
+            named = borrowed_settings(Path(backbone), self.task.name)
+            backbone = named.values["backbone"]
         named |= option("--seed", "seed", seed)
         files = [*self.files, *_backbone_defaults(self.files, backbone), *self.given]
         layer = stack([*files, *own, self.flags, self.overrides, *pinned, named], backbone)
@@ -147,11 +154,19 @@ def _teachers(typed: Sequence[str], folder: Path) -> Layer:
 
 
 def located(backbone: str, folder: Path) -> str:
-    """A pretrained model's folder by its whole path, so that every job finds it."""
-    is_path = backbone.startswith(".") or (folder / backbone / "config.json").is_file()
+    """A pretrained model's folder, or a run's, by its whole path, so that every job finds it."""
+    is_path = backbone.startswith(".") or is_model_folder(folder / backbone)
     return (
         str((folder / backbone).resolve()) if is_path and backbone not in PRETRAINED else backbone
     )
+
+
+def is_model_folder(folder: Path) -> bool:
+    return (folder / "config.json").is_file() or is_run(folder.absolute())
+
+
+def is_run(folder: Path) -> bool:
+    return folder.is_absolute() and Run(folder).model.is_file() and Run(folder).config.is_file()
 
 
 def _backbone_defaults(files: Sequence[Layer], backbone: str) -> list[Layer]:

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import statistics
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
@@ -21,7 +23,9 @@ from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.folders import EmbeddingFolder
 from pyrfn.scoring.metrics import Costs
 from pyrfn.scoring.protocol import Background, Protocol
+from pyrfn.scoring.thresholds import Thresholds
 from pyrfn.tasks.base import NetworkTask, Validated, by_group
+from pyrfn.tasks.thresholds import clips_to_compare, fit_thresholds
 
 if TYPE_CHECKING:
     from numpy import ndarray
@@ -72,6 +76,9 @@ class Verification(NetworkTask):
             background = embed_background(model, training, ids)
             background.embeddings.write(folder.train)
             write_table(folder.train_utt2spk, background.utt2spk or {})
+        if validation and not run.thresholds.exists():
+            with suppress(UserError):  # of too few speakers; the test's will serve
+                _validated_thresholds(model, run, validation).save(run.thresholds)
 
     def test(self, model: Model, run: Run, data: DataDir) -> Verified:
         return verify(model, run, data)
@@ -161,6 +168,20 @@ def verify(model: Model, run: Run, data: DataDir) -> Verified:
         **model.facts(statistics.median_low(lengths)),
     }
     return Verified(results, curves, embeddings, scores)
+
+
+def _validated_thresholds(model: Model, run: Run, data: DataDir) -> Thresholds:
+    from pyrfn.model.inference import embed
+
+    config, names, speakers = model.config.scoring, data.column("utt2spk"), defaultdict(list)
+    for one in data.utterances:
+        speakers[names[one.id]].append(one)
+    clips = clips_to_compare(
+        {name: speakers[name] for name in sorted(speakers.keys() - model.labels)}
+    )
+    embeddings = embed(model, data, [one.id for one in clips])[0]
+    background = read_background(run) if config.reads_training_set else None
+    return fit_thresholds(config, embeddings, clips, background, data.path)
 
 
 def embed_background(model: Model, training: DataDir, ids: Sequence[str]) -> Background:

@@ -8,6 +8,7 @@ from pyrfn.config import RunConfig
 from pyrfn.data.batches import TrainingSet
 from pyrfn.errors import UserError
 from pyrfn.model.backbones.base import Backbone
+from pyrfn.model.closed import Closed
 from pyrfn.model.methods.base import Method, Order
 from pyrfn.model.model import Model
 from pyrfn.model.pretrained import Encoder
@@ -43,6 +44,11 @@ class Frozen:
 def frozen_parts(config: RunConfig, backbone: Backbone) -> list[nn.Module]:
     """The stem and some stages. The sites, the pool and the head always learn."""
     name, wanted, stages = config.backbone, config.train.freeze, list(backbone.stages)
+    if isinstance(backbone, Closed) and not config.is_borrowed:
+        raise UserError(
+            f"{name} is a closed model, and cannot be trained. To test it in a table, give the run "
+            "that pyrfn import makes of it as --backbone"
+        )
     if wanted == "none" or (wanted == "auto" and not is_pretrained(name)):
         return []
     if not (is_pretrained(name) or is_import_path(name) or config.init_from):

@@ -4,9 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from pyrfn.config import RunConfig
+from pyrfn.data.audio import read_utterances
+from pyrfn.data.batches import TrainingSet
 from pyrfn.data.datadir import ONLY_DOMAIN, DataDir, domains_of, in_domains
 from pyrfn.data.heard import digests_of, hearing_of
 from pyrfn.data.ledger import Hearing, Ledger, Role
+from pyrfn.data.speech import TELEPHONE, band_of, common_bands
+from pyrfn.errors import UserError
+from pyrfn.files import digest
 from pyrfn.migrations import model_ledger
 from pyrfn.model.model import methods_of
 from pyrfn.plugins import is_pretrained
@@ -15,6 +20,8 @@ from pyrfn.scoring.confidence import calibration_ledger
 from pyrfn.training.sets import unlabelled_ids
 from pyrfn.training.transfer import stored_record
 from pyrfn.training.validation import reason_to_validate
+
+BAND_CLIPS = 60
 
 
 def ledger_of_training(config: RunConfig, corpus_dir: Path, validation: Path | None) -> Ledger:
@@ -39,6 +46,17 @@ def ledger_of_training(config: RunConfig, corpus_dir: Path, validation: Path | N
             "/".join(Path(run_dir).parts[-2:]), own
         )
     return ledger
+
+
+def bands_of_training(config: RunConfig, data: TrainingSet) -> list[str]:
+    """From the first seconds of a fixed sample of its clips."""
+    ids = set(sorted(data.ids, key=digest)[:BAND_CLIPS])
+    sample = (one for one in data.store.data.utterances if one.id in ids)
+    try:
+        bands = common_bands(band_of(audio) for _, audio in read_utterances(sample, 5))
+    except UserError:  # training needs only the archives
+        return []
+    return sorted({*bands, *[TELEPHONE] * bool(config.augment.telephone)})
 
 
 def ledger_of_run(run: Run) -> Ledger:

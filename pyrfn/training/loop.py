@@ -37,7 +37,7 @@ from pyrfn.training.sets import open_training_set as open_training_set
 from pyrfn.training.sets import open_unlabelled
 from pyrfn.training.teachers import Lessons, Teachers
 from pyrfn.training.team import Team
-from pyrfn.training.transfer import start_from
+from pyrfn.training.transfer import require_classes, start_from
 from pyrfn.training.validation import sets_final_weights
 from pyrfn.version import __version__
 
@@ -86,6 +86,8 @@ class Trainer:
         torch.manual_seed(config.seed)
 
         self.model = Model(config, data.labels, data.domains, data.frames)
+        if config.is_borrowed and not config.verifies:
+            require_classes(Path(str(config.init_from)), data.labels)
         if config.init_from:
             log.info(start_from(self.model, Path(config.init_from)))
         elif isinstance(self.model.backbone, Encoder) and not timing_only:

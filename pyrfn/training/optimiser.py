@@ -22,7 +22,7 @@ def build_optimiser(
             "weight_decay": config.weight_decay if group.weight_decay else 0.0,
         }
         for group in [rest, *special]
-        if group.parameters
+        if group.parameters or not special  # a closed model has none
     ]
     if config.optimiser != "sgd":
         kind = torch.optim.AdamW if config.optimiser == "adamw" else torch.optim.Adam

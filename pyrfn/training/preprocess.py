@@ -13,6 +13,7 @@ from pyrfn.data.augment import (
     change_speed,
     random_shift,
     shift_with_zeros,
+    through_telephone,
 )
 from pyrfn.data.batches import Batch, TrainingSet
 from pyrfn.data.config import AugmentConfig
@@ -26,8 +27,8 @@ from pyrfn.training.teachers import Teachers
 def reads_waveforms(augment: AugmentConfig, methods: Iterable[Method]) -> bool:
     """Whether augmentation needs the features to be computed anew for every batch."""
     shifts_audio = augment.shift_fill == "zeros" and augment.shift_seconds > 0
-    alters_audio = bool(augment.data_dirs() or augment.speed_change or augment.speeds)
-    return shifts_audio or alters_audio or any(method.overrides("augment") for method in methods)
+    by_method = any(method.overrides("augment") for method in methods)
+    return shifts_audio or augment.changes_audio() or by_method
 
 
 def trains_on_waveforms(config: RunConfig, methods: Iterable[Method]) -> bool:
@@ -35,7 +36,7 @@ def trains_on_waveforms(config: RunConfig, methods: Iterable[Method]) -> bool:
 
 
 class Preprocessor(nn.Module):
-    """Shift, negatives, speed, rooms, noise, the methods' augmentation, front end and roll.
+    """Shift, negatives, speed, rooms, noise, telephone, the methods' own, front end and roll.
 
     `teachers` hear each waveform just before the front end does.
     """
@@ -54,7 +55,7 @@ class Preprocessor(nn.Module):
         self.teachers = teachers
         self.either = config.noise_or_reverb
         self.speeds = Speeds(data.speeds, data.samples)
-        self.speed_change = config.speed_change
+        self.speed_change, self.telephone = config.speed_change, config.telephone
         self.waveforms = data.store.waveforms
         shift = frontend.config.samples(config.shift_seconds)
         self.shift_samples = shift if config.shift_fill == "zeros" else 0
@@ -90,6 +91,8 @@ class Preprocessor(nn.Module):
             if self.speed_change:
                 inputs = change_speed(inputs, self.speed_change)
             inputs = self._one_sound(inputs) if self.either else self.noise(self.reverb(inputs))
+            if self.telephone:
+                inputs = through_telephone(inputs, self.frontend.config.sample_rate, self.telephone)
             for method in self.methods:
                 inputs = method.augment(inputs, batch.domains)
             if self.teachers:

@@ -13,7 +13,7 @@ from pyrfn.config import RunConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.model.device import find_device
 from pyrfn.runs import Run
-from pyrfn.training.ledger import ledger_of_training, outside_data
+from pyrfn.training.ledger import bands_of_training, ledger_of_training, outside_data
 from pyrfn.training.loop import Trainer, log
 from pyrfn.training.sets import open_training_set
 from pyrfn.training.team import Team
@@ -54,6 +54,8 @@ def _fit(config: RunConfig, job: dict[str, Any], team: Team) -> None:
     if team.leads:
         model, ledger = trainer.model, ledger_of_training(config, corpus_dir, validation)
         model.ledger = ledger
+        if not config.is_borrowed:
+            model.bands = bands_of_training(config, trainer.data)
         model.outside_data = list(
             dict.fromkeys([*model.outside_data, *outside_data(config, ledger)])
         )

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-from pyrfn.config import RunConfig
+from pyrfn.config import FineTuneConfig, RunConfig
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
-from pyrfn.data.config import FeatureConfig
-from pyrfn.errors import UserError
+from pyrfn.data.config import AugmentConfig, FeatureConfig
+from pyrfn.errors import UserError, some_of
 from pyrfn.migrations import completed
 from pyrfn.model.model import FORMAT_VERSION, Model
 from pyrfn.model.tensor_files import load_tensors
@@ -18,17 +18,30 @@ from pyrfn.training.freezing import frozen_parts
 INHERITED = ("backbone", "backbone_options", "method", "methods", "sites", "input_norm", "features")
 
 
-def inherited_settings(run_dir: Path) -> Layer:
-    """Those of a run that shape its network, as defaults for a run that starts from it."""
+def inherited_settings(run_dir: Path, task: str) -> Layer:
+    """Those of a run that shape its network, for a run of `task` that starts from it."""
     record = stored_record(run_dir)
     stored = completed(record["config"])
     values = {key: stored[key] for key in INHERITED if key in stored}
+    if task == stored["task"] == "verification":
+        values["verification"] = {"embedding_size": stored["verification"]["embedding_size"]}
     if values["backbone"] == "cnn_trad_fpool3":  # its dense layer is for one length
         features = FeatureConfig(**values["features"])
         values["augment"] = {
             "crop_seconds": features.samples_for(record["frames"]) / features.sample_rate
         }
     return Layer(values, {(key,): str(Run(run_dir).model) for key in values})
+
+
+def borrowed_settings(run_dir: Path, task: str) -> Layer:
+    """Those that test a run's network as it is."""
+    if (theirs := stored_record(run_dir)["config"]["task"]) != task:
+        raise UserError(f"{run_dir}: is trained for {theirs}, and this recipe is for {task}")
+    untrained = {
+        "init_from": str(run_dir), "train": {"epochs": 0, "keep": "last"},
+        "fine_tune": FineTuneConfig().model_dump(), "augment": AugmentConfig().model_dump(),
+    }  # fmt: skip
+    return Layer(untrained) | inherited_settings(run_dir, task)
 
 
 def stand_in(config: RunConfig) -> Model:
@@ -71,7 +84,16 @@ def start_from(model: Model, run_dir: Path) -> str:
     model.backbone.load_state_dict(
         {key: own[key] if new_head and key in head else weights[key] for key in own}
     )
+    model.bands = record.get("bands", [])
     return f"starting from {run_dir}, with {'a new' if new_head else 'its own'} head"
+
+
+def require_classes(run_dir: Path, labels: list[str]) -> None:
+    if others := sorted(set(labels).symmetric_difference(stored_record(run_dir)["labels"])):
+        raise UserError(
+            f"{run_dir}: cannot be tested as it is, since only it or the corpus has the class "
+            f"{some_of(others)}"
+        )
 
 
 def stored_record(run_dir: Path) -> dict[str, Any]:

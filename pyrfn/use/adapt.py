@@ -16,7 +16,7 @@ from pyrfn.data.datadir import ONLY_DOMAIN, DataDir, Utterance, domains_of, is_d
 from pyrfn.data.ledger import Hearing, Ledger
 from pyrfn.errors import UserError
 from pyrfn.files import write_file, write_record
-from pyrfn.ingest.given import is_plain_folder, recordings_in, unlabelled
+from pyrfn.ingest.given import is_plain_folder, labelled, recordings_in, unlabelled
 from pyrfn.model.device import find_device
 from pyrfn.model.model import Model
 from pyrfn.outputs import check_folder, is_record
@@ -60,7 +60,13 @@ def adapt_run(
         raise UserError(f"--minutes must be above 0, and at most {MAX_MINUTES:g}")
     model = Model.load(run_dir, trust_code=trust_code).to(find_device(device))
     _check_folders(run, out)
-    names, given = methods_for(model, method), unlabelled(Path(training)) if training else None
+    names, given = methods_for(model, method), None
+    if training:
+        given = (
+            labelled(Path(training), "utt2spk")
+            if model.config.verifies
+            else unlabelled(Path(training))
+        )
     adapting = _Adapting(model, run, method, names, audio, minutes, given)
     # A trial may join any two domains, so one back end must serve them all.
     domains = _by_domain(audio, pool or model.outputs != "logits")
@@ -102,7 +108,9 @@ class _Adapting:
         )
         EmbeddingFolder(out.embeddings).write_background(made.background)
         part = _part(ONLY_DOMAIN, made.outcome, made.clips.seconds)
-        self.write(out, self.model, [part], [made.clips.hearing(self._domains)], made.threshold)
+        if made.thresholds:
+            made.thresholds.save(out.thresholds)
+        self.write(out, self.model, [part], [made.clips.hearing(self._domains)])
 
     def network(
         self, domain: str, utterances: list[Utterance], source: str
@@ -129,19 +137,10 @@ class _Adapting:
             hearings += heard
         self.write(out, self.model, parts, hearings)
 
-    def write(
-        self,
-        out: Run,
-        model: Model,
-        parts: list[Record],
-        hearings: list[Hearing],
-        threshold: float | None = None,
-    ) -> None:
+    def write(self, out: Run, model: Model, parts: list[Record], hearings: list[Hearing]) -> None:
         run, original = self.run, {"original": str(self.run.path.absolute())}
         record = {"method": self.method, **original, "original_model": self.model.fingerprint()}
-        write_record(
-            out.adaptation, ADAPTATION_VERSION, record | {"parts": parts, "threshold": threshold}
-        )
+        write_record(out.adaptation, ADAPTATION_VERSION, record | {"parts": parts})
         copied = [(run.history, out.history), (run.sources, out.sources)]
         if model is self.model:  # a changed network needs a calibration of its own
             copied.append((run.confidence, out.confidence))
@@ -168,6 +167,7 @@ class _Adapting:
 def methods_for(model: Model, text: str) -> list[str]:
     """Refuses what cannot adapt this model. Empty for `auto`."""
     if model.outputs == "logits":
+        model.require_layers("be adapted")
         return parse_adapters(text, model)
     return parse_methods(text, model.config.scoring)
 

@@ -60,6 +60,7 @@ class Detector:
         predictor = Predictor(run_dir, domain=domain, device=device, trust_code=trust_code)
         predictor.require("logits")
         self.model = model = predictor.model
+        self._warn_of_low_rate = predictor.warn_of_low_rate
         if strange := [name for name in labels if name not in model.labels]:
             advice = suggest(strange[0], model.labels)
             raise UserError(f"{run_dir}: has no class '{strange[0]}'; {advice}")
@@ -154,6 +155,7 @@ class Detector:
     def _counted(self, blocks: Iterable[Audio]) -> Iterator[Audio]:
         self.seconds, samples = 0, 0
         for block in blocks:
+            self._warn_of_low_rate(block.rate)
             samples += len(block.samples)
             self.seconds = samples / block.rate
             yield block

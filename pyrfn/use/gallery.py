@@ -1,5 +1,6 @@
 """Enrolling speakers, and saying which of them a recording is of."""
 
+import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
@@ -13,24 +14,35 @@ from pyrfn.data.datadir import Utterance
 from pyrfn.data.signatures import agree, probe_sound
 from pyrfn.data.spellings import plain
 from pyrfn.errors import UserError, warn
-from pyrfn.files import digest, read_record
+from pyrfn.files import digest
 from pyrfn.ingest.given import speakers_in
-from pyrfn.model.inference import embedding_outputs
 from pyrfn.outputs import check_output
-from pyrfn.runs import RESULTS_VERSION
 from pyrfn.scoring.backends import directions
 from pyrfn.scoring.gallery import MAX_CLIPS, Enrolled, changing, remove_speakers
 from pyrfn.tasks.verification import read_background
-from pyrfn.use.predictor import Predictor, Recording, audio_of
-
-SILENT = "is silent, so it is nobody's voice; remove it"
+from pyrfn.use.predictor import Predictor, Recording, Voice, audio_of
 
 Clips = Iterable[tuple[str, str, Audio]]  # the speaker, a name for messages, and the sound
 
 
 class Identity(NamedTuple):
     speaker: str | None  # None for nobody known
-    score: float  # the cosine with the likeliest speaker
+    score: float | None  # the cosine with the likeliest speaker; None if there is no telling
+
+    @property
+    def cannot_tell(self) -> str | None:
+        """Why no decision on the recording can be trusted."""
+        return None
+
+
+class _Untold(Identity):
+    """An identity stays a pair, so the reason lies beside it."""
+
+    reason: str
+
+    @property
+    def cannot_tell(self) -> str:
+        return self.reason
 
 
 class Gallery:
@@ -56,8 +68,7 @@ class Gallery:
             self._fingerprint = digest([self._fingerprint, background.mean().round(4).tolist()])
         config = predictor.model.config
         sound = probe_sound(config.features.sample_rate, 2 * config.scoring.crop_seconds + 1)
-        [(_, vector)] = self._vectors([("a fixed sound", sound)])
-        self._signature = vector.tolist()
+        self._signature = self._direction(predictor.embed(sound)).tolist()
         self.enrolled = self._read()
 
     @property
@@ -80,8 +91,16 @@ class Gallery:
                 )
             _check_names(names, enrolled.names)
             owners = dict(zip(enrolled.digests, enrolled.speakers, strict=True))
-            new = _new_clips(tqdm(clips, "enrolling", count, delay=5, mininterval=2), owners)
-            vectors = dict(self._vectors(new))
+            shown, digest_of = (
+                tqdm(clips, "enrolling", count, delay=5, mininterval=2),
+                dict[str, str](),
+            )
+            new = _new_clips(shown, owners, digest_of)
+            vectors = {}
+            for name, voice in self._predictor.voices(new):
+                if isinstance(voice, str):
+                    raise UserError(f"cannot enrol: {voice}")
+                vectors[digest_of[name]] = self._direction(voice)
             if digests := list(owners)[len(enrolled.digests) :]:
                 stacked = np.stack([vectors[one] for one in digests])
                 enrolled = enrolled.plus(
@@ -95,41 +114,47 @@ class Gallery:
     def remove(self, *speakers: str) -> None:
         self.enrolled = remove_speakers(self.path, speakers)
 
-    def identify(self, recording: Recording, threshold: float | None = None) -> Identity:
-        limit = self._threshold(threshold)
-        [(_, vector)] = self._vectors(
-            [("", _with_sound(str(recording)[:200], audio_of(recording)))]
-        )
-        return self._identity(vector, limit)
+    def identify(
+        self, recording: Recording, threshold: float | None = None,
+        *, false_accepts: float | None = None,
+    ) -> Identity:  # fmt: skip
+        """`false_accepts` is the percentage of strangers that may pass, by default 5."""
+        clips = [("the recording", audio_of(recording))]
+        [(_, found)] = self._identities(clips, threshold, false_accepts)
+        return found
 
     def identify_all(
-        self,
-        utterances: Iterable[Utterance],
-        threshold: float | None = None,
-        faults: list[str] | None = None,
+        self, utterances: Iterable[Utterance], threshold: float | None = None,
+        faults: list[str] | None = None, *, false_accepts: float | None = None,
+    ) -> Iterator[tuple[str, Identity]]:  # fmt: skip
+        """By id, in any order. A list of `faults` takes those that are unreadable."""
+        clips = ((one.id, audio) for one, audio in read_intact(utterances, faults))
+        return self._identities(clips, threshold, false_accepts)
+
+    def _identities(
+        self, clips: Iterable[tuple[str, Audio]], given: float | None, percent: float | None
     ) -> Iterator[tuple[str, Identity]]:
-        """By id, in any order. A list of `faults` takes those that are unreadable or silent."""
+        threshold = self._threshold(given, percent)
+        voices = self._predictor.voices(clips, any_band=given is not None)
+        return ((name, self._identity(voice, threshold)) for name, voice in voices)
 
-        def clips() -> Iterator[tuple[str, Audio]]:
-            for one, audio in read_intact(utterances, faults):
-                if faults is None or audio.samples.any():
-                    yield one.id, _with_sound(one.id, audio)
-                else:
-                    faults.append(f"{one.id}: {SILENT}")
+    def _identity(self, voice: Voice, threshold: float) -> Identity:
+        if isinstance(voice, str):
+            (untold := _Untold(None, None)).reason = voice
+            return untold
+        [index], [score] = self.enrolled.voices.best(self._direction(voice)[None])
+        return Identity(
+            self.enrolled.names[index] if float(score) >= threshold else None, float(score)
+        )
 
-        limit = self._threshold(threshold)
-        return ((key, self._identity(vector, limit)) for key, vector in self._vectors(clips()))
-
-    def _identity(self, vector: np.ndarray, threshold: float) -> Identity:
-        [index], [score] = self.enrolled.voices.best(vector[None])
-        return Identity(self.enrolled.names[index] if score >= threshold else None, float(score))
-
-    def _threshold(self, given: float | None) -> float:
+    def _threshold(self, given: float | None, percent: float | None) -> float:
         if not self.enrolled.speakers:
             state = "holds no speakers" if self.path.exists() else "no such file"
             raise UserError(f"{self.path}: {state}; add some with pyrfn enrol")
-        threshold = self.enrolled.rule.threshold if given is None else given
-        if threshold is None:
+        own = (
+            self.enrolled.rule.threshold if percent is None else self.enrolled.threshold(percent)[0]
+        )
+        if (threshold := own if given is None else given) is None:
             raise UserError(
                 f"{self.path}: one speaker says nothing about strangers; enrol another, or give "
                 "a threshold between -1 and 1"
@@ -138,27 +163,25 @@ class Gallery:
             raise UserError("the threshold must be a finite number")
         return threshold
 
-    def _vectors(self, clips: Iterable[tuple[str, Audio]]) -> Iterator[tuple[str, np.ndarray]]:
-        features = ((key, self._predictor.features_of(audio)) for key, audio in clips)
-        for key, _, embedding in embedding_outputs(self._predictor.model, features):
-            crops = directions(np.atleast_2d(embedding.double().numpy()), self._mean)
-            yield key, directions(crops.mean(0)).astype(np.float32)
+    def _direction(self, embedding: np.ndarray) -> np.ndarray:
+        crops = directions(np.atleast_2d(embedding.astype(np.float64)), self._mean)
+        return directions(crops.mean(0)).astype(np.float32)
 
     def _read(self) -> Enrolled:
         model, run = self._predictor.model, self._predictor.run
+        scoring = model.config.scoring
+        is_plain = (scoring.backend, scoring.norm) == ("cosine", "none")
+        thresholds = self._predictor.thresholds if is_plain else None
         if not self.path.exists():
-            scoring, threshold = model.config.scoring, None
-            if (scoring.backend, scoring.norm) == ("cosine", "none") and run.results.exists():
-                threshold = read_record(run.results, RESULTS_VERSION)["eer_threshold"]["overall"]
             nothing = np.empty((0, model.config.verification.embedding_size), np.float32)
-            return Enrolled(self._fingerprint, threshold, nothing, signature=self._signature)
+            return Enrolled(self._fingerprint, thresholds, nothing, signature=self._signature)
         enrolled = Enrolled.load(self.path)
         if enrolled.model != self._fingerprint or not agree(enrolled.signature, self._signature):
             raise UserError(
                 f"{self.path}: holds another model's embeddings than those of {run.path}; use the "
                 "run that enrolled them, or enrol the speakers into a new gallery"
             )
-        return enrolled
+        return dataclasses.replace(enrolled, run_thresholds=thresholds or enrolled.run_thresholds)
 
 
 def _clips_of(
@@ -169,8 +192,8 @@ def _clips_of(
             isinstance(own, list | tuple) and own for own in speakers.values()
         ):
             raise UserError("give each speaker a list of one recording or more")
-        pairs = [(name, one) for name, own in speakers.items() for one in own]
-        clips = ((name, str(one)[:200], audio_of(one)) for name, one in pairs)
+        pairs = [(name, *one) for name, own in speakers.items() for one in enumerate(own, start=1)]
+        clips = ((name, f"clip {n} of {name}", audio_of(one)) for name, n, one in pairs)
         return set(speakers), clips, len(pairs)
     owners = {one: name for name, own in speakers_in(Path(speakers)).items() for one in own}
     clips = ((owners[one], one.id, audio) for one, audio in read_utterances(owners))
@@ -189,18 +212,13 @@ def _check_names(new: set[str], enrolled: list[str]) -> None:
             )
 
 
-def _new_clips(clips: Clips, owners: dict[str, str]) -> Iterator[tuple[str, Audio]]:
-    """By digest, each of which is added to `owners`."""
+def _new_clips(
+    clips: Clips, owners: dict[str, str], digest_of: dict[str, str]
+) -> Iterator[tuple[str, Audio]]:
+    """By name. Each one's digest is added to `owners` and to `digest_of`."""
     for speaker, name, audio in clips:
-        digest = _with_sound(name, audio).digest()
-        if digest not in owners:
-            owners[digest] = speaker
-            yield digest, audio
-        elif owners[digest] != speaker:
-            raise UserError(f"{name}: the same audio is given for '{owners[digest]}'; keep one")
-
-
-def _with_sound(name: str, audio: Audio) -> Audio:
-    if not audio.samples.any():
-        raise UserError(f"{name}: {SILENT}")
-    return audio
+        if (found := audio.digest()) not in owners:
+            owners[found], digest_of[name] = speaker, found
+            yield name, audio
+        elif owners[found] != speaker:
+            raise UserError(f"{name}: the same audio is given for '{owners[found]}'; keep one")

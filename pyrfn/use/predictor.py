@@ -1,5 +1,6 @@
 """Using a trained run on recordings."""
 
+import math
 from collections.abc import Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
@@ -9,25 +10,33 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from pyrfn.data.audio import Audio, from_samples, read_audio, read_intact
+from pyrfn.data.audio import Audio, Samples, from_samples, read_audio, read_intact
 from pyrfn.data.datadir import UNKNOWN, Utterance
+from pyrfn.data.speech import TELEPHONE_HZ, WIDE, as_heard
 from pyrfn.data.trials import Trials
-from pyrfn.errors import UserError
-from pyrfn.files import read_record
+from pyrfn.errors import UserError, warn
 from pyrfn.model.device import find_device
 from pyrfn.model.inference import embedding_outputs, logits_and_pooled, outputs
 from pyrfn.model.model import Model
-from pyrfn.runs import RESULTS_VERSION, Run
 from pyrfn.scoring.confidence import Confidence, log_softmax
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.protocol import Background, score_as_configured
+from pyrfn.scoring.thresholds import Thresholds
 from pyrfn.tasks import task_of
 from pyrfn.tasks.calibration import stored_confidence
+from pyrfn.tasks.thresholds import stored_thresholds
 from pyrfn.tasks.verification import read_background
+from pyrfn.use.doubts import judged_part
+from pyrfn.use.importing.runs import run_named
 
 # A file, or (samples, rate): floats at a full scale of ±1, with any channels on the second axis.
 Recording = str | Path | tuple[np.ndarray, int]
+Voice = np.ndarray | str  # an embedding, or why there is none to trust
 REJECTED = "unknown"
+FALSE_ACCEPTS = 1.0  # in percent
+NO_THRESHOLD = (
+    "this run has no threshold; run pyrfn calibrate on it with labelled clips, or give one"
+)
 
 
 class Labelling(NamedTuple):
@@ -37,16 +46,21 @@ class Labelling(NamedTuple):
 
 
 class Decision(NamedTuple):
-    score: float
-    same_speaker: bool
-    threshold: float
-    threshold_source: str
+    """With `cannot_tell`, which gives the reason, `same_speaker` is None."""
+
+    score: float | None
+    same_speaker: bool | None
+    threshold: float | None = None
+    threshold_source: str = ""
+    probability: float | None = None  # of one speaker, from even odds
+    cannot_tell: str | None = None
 
 
 class Predictor:
     """A finished run, which gives what the recipe's evaluation gives.
 
     Args:
+        run_dir: its folder, or the name of a published speaker model.
         domain: that of the audio, for a run that was adapted to several.
     """
 
@@ -58,8 +72,9 @@ class Predictor:
         device: str = "cpu",
         trust_code: bool = False,
     ) -> None:
-        self.run = Run(Path(run_dir)).for_domain(domain)
+        self.run = run_named(run_dir).for_domain(domain)
         self.model = Model.load(self.run.path, trust_code=trust_code).to(find_device(device))
+        self._has_warned = False
 
     def predict(
         self, recording: Recording, *, calibrated: bool = False, reject: bool = False
@@ -94,44 +109,72 @@ class Predictor:
         return embedding.numpy()
 
     def verify(
-        self, enrolment: Recording, test: Recording, threshold: float | None = None
-    ) -> Decision:
-        """With the run's own scoring. The default threshold is that of its EER."""
-        return self.compare(self.embed(enrolment), self.embed(test), threshold)
+        self, enrolment: Recording, test: Recording, threshold: float | None = None,
+        *, false_accepts: float = FALSE_ACCEPTS,
+    ) -> Decision:  # fmt: skip
+        """With the run's own scoring.
 
-    def embed_all(
-        self, utterances: Iterable[Utterance], faults: list[str] | None = None
-    ) -> Iterator[tuple[str, np.ndarray]]:
-        """As `predict_all`."""
+        Args:
+            false_accepts: the percentage of other speakers that the default threshold passes.
+        """
+        clips = [("the enrolment", audio_of(enrolment)), ("the test", audio_of(test))]
+        voices = dict(self.voices(clips, any_band=threshold is not None))
+        first, second = (voices[name] for name, _ in clips)
+        return self.compare(first, second, threshold, false_accepts)
+
+    def voices(
+        self, clips: Iterable[tuple[str, Audio]], *, any_band: bool = False
+    ) -> Iterator[tuple[str, Voice]]:
+        """Each clip's embedding, or why no decision on it can be trusted. In any order."""
         self.require("embeddings")
-        features = ((u.id, self.features_of(one)) for u, one in read_intact(utterances, faults))
-        return ((key, one.numpy()) for key, _, one in embedding_outputs(self.model, features))
+        doubts, bands = {}, [] if any_band else self._bands
+
+        def features() -> Iterator[tuple[str, Tensor]]:
+            for name, audio in clips:
+                if isinstance(part := judged_part(audio, self.model, bands), str):
+                    doubts[name] = f"{name} {part}"
+                else:
+                    yield (
+                        name,
+                        self._through_frontend(
+                            part.resampled(self.model.frontend.config.sample_rate)
+                        ),
+                    )
+
+        yield from ((key, one.numpy()) for key, _, one in embedding_outputs(self.model, features()))
+        yield from doubts.items()
 
     def compare(
-        self, first: np.ndarray, second: np.ndarray, threshold: float | None = None
+        self, first: Voice, second: Voice, threshold: float | None, false_accepts: float
     ) -> Decision:
-        """As `verify`, for two embeddings."""
+        if threshold is not None and not math.isfinite(threshold):
+            raise UserError("the threshold must be a finite number")
+        if isinstance(first, str) or isinstance(second, str):
+            return Decision(
+                None, None, cannot_tell=next(v for v in (first, second) if isinstance(v, str))
+            )
         embeddings = Embeddings.of([("first", first), ("second", second)])
         trial, config = Trials.of([("first", "second", True)]), self.model.config.scoring
-        [score] = score_as_configured(config, trial, embeddings, self._background).values.tolist()
-        limit, source = self._threshold() if threshold is None else (threshold, "given by you")
-        return Decision(score, score >= limit, limit, source)
+        [score] = score_as_configured(config, trial, embeddings, self.background).values.tolist()
+        source = "given by you"
+        probability = self.thresholds.probability(score) if self.thresholds else None
+        if threshold is None:
+            if not self.thresholds:
+                return Decision(score, None, cannot_tell=NO_THRESHOLD)
+            threshold, source = self.thresholds.at(false_accepts)
+        return Decision(score, score >= threshold, threshold, source, probability)
 
     @cached_property
-    def _background(self) -> Background | None:
+    def background(self) -> Background | None:
         return read_background(self.run) if self.model.config.scoring.reads_training_set else None
 
-    def _threshold(self) -> tuple[float, str]:
-        if not self.run.results.exists():
-            if (carried := self.run.read_adaptation().get("threshold")) is not None:
-                return carried, "where misses equal false alarms on the original run's test trials"
-            raise UserError(f"{self.run.path}: is not tested yet; run stage 4, or give a threshold")
-        results = read_record(self.run.results, RESULTS_VERSION)
-        trials = results["targets"]["overall"] + results["nontargets"]["overall"]
-        return results["eer_threshold"]["overall"], (
-            f"where misses equal false alarms ({results['overall']:.1f}%) on this run's "
-            f"{trials:,} test trials of {results['corpus']}"
-        )
+    @cached_property
+    def thresholds(self) -> Thresholds | None:
+        return stored_thresholds(self.run)
+
+    @property
+    def _bands(self) -> list[str]:
+        return (self.thresholds and self.thresholds.bands) or self.model.bands
 
     def require(self, outputs: str) -> None:
         if self.model.outputs != outputs:
@@ -143,9 +186,23 @@ class Predictor:
         return name, self.features_of(audio_of(recording))
 
     def features_of(self, audio: Audio) -> Tensor:
+        if self.model.outputs == "logits":
+            self.warn_of_low_rate(audio.rate)
+        return self._through_frontend(as_heard(audio, self.model.frontend.config))
+
+    def _through_frontend(self, samples: Samples) -> Tensor:
         frontend = self.model.frontend
-        samples = torch.from_numpy(audio.resampled(frontend.config.sample_rate))
-        return frontend(samples[None].to(frontend.window.device))[0]
+        return frontend(torch.from_numpy(samples)[None].to(frontend.window.device))[0]
+
+    def warn_of_low_rate(self, rate: int) -> None:
+        """Once. By the rate alone, since a sound may be as narrow as the telephone by nature."""
+        is_narrow = rate / 2 <= TELEPHONE_HZ < self.model.frontend.config.top_hz
+        if is_narrow and self.model.bands == [WIDE] and not self._has_warned:
+            self._has_warned = True
+            warn(
+                f"this model has heard only wide-band audio, so it cannot tell what audio at "
+                f"{rate:,} Hz holds; train it with augment.telephone=0.3"
+            )
 
     @cached_property
     def _confidence(self) -> Confidence:

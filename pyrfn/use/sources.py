@@ -47,6 +47,8 @@ def find_source(run: Run, config: RunConfig, name: str) -> DataDir | None:
 
 def training_set(run: Run, model: Model, given: DataDir | None) -> tuple[DataDir, list[str]]:
     """With those of its utterances that the model trained on, by their audio if that is known."""
+    if given and not model.domains:  # it was imported, so any set may stand in
+        return given, given.ids
     if not (data := given or find_source(run, model.config, "train")):
         raise MissingTraining(f"{run.path}: its training data is not found; name it with --train")
     if trained := model.ledger.training_audio():

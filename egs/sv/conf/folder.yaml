@@ -1,6 +1,10 @@
 # Your own recordings. Stage 1 derives the crop and the batch size from them.
 extends: protocol.yaml
 
+features: {speech_only: true}
+
+augment: {telephone: 0.3}
+
 train:
   epochs: 20
 

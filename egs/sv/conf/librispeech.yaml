@@ -1,8 +1,11 @@
 # A few dozen training speakers, or a few hundred with little audio each, on two cores.
 extends: protocol.yaml
 
+features: {speech_only: true}
+
 augment:
   crop_seconds: 1
+  telephone: 0.3
 
 train:
   epochs: 20

@@ -1,5 +1,8 @@
 # Table 4 on a few hundred training speakers with continuous speech.
+features: {speech_only: false} # the paper takes whole recordings, in their own band
+
 augment:
+  telephone: 0
   crop_seconds: 2
 
 verification: {margin: 0.2}

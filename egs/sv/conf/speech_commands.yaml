@@ -4,8 +4,11 @@ extends: protocol.yaml
 data:
   held_out_domains: ["no", "off", "on", stop, "yes"]
 
+features: {speech_only: true}
+
 augment:
   crop_seconds: 1
+  telephone: 0.3
 
 train:
   epochs: 20

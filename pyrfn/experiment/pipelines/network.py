@@ -7,7 +7,7 @@ from pyrfn.config import AUTO
 from pyrfn.data.store import Store
 from pyrfn.errors import DIVERGED
 from pyrfn.experiment.axes import AXES
-from pyrfn.experiment.cells import Cell, Needs
+from pyrfn.experiment.cells import Cell, Needs, backbone_name
 from pyrfn.experiment.command import Command
 from pyrfn.experiment.folders import Folders
 from pyrfn.experiment.jobs import Columns, Job, PlannedRun, made_at
@@ -50,7 +50,8 @@ class Networks(Pipeline):
         config, data = cell.network, cell.network.data
         model = stand_in(config)  # finds impossible sizes and pairings now, not in the queue
         seconds = model.frames * model.frontend.config.hop_samples / config.features.sample_rate
-        activations = model.eval().count_activations() if config.runtime.device == "cuda" else 0
+        trains_on_gpu = config.runtime.device == "cuda" and not config.is_borrowed
+        activations = model.eval().count_activations() if trains_on_gpu else 0
         trained, tested = (Archives.of(config, training=own) for own in (True, False))
         sets = [
             (data.train_dir, trained),
@@ -106,8 +107,8 @@ class Networks(Pipeline):
         elif "fold" not in cell.at:
             jobs.append(Job("untested", columns, run.path, self._is_tested(run), jobs[:]))
             jobs += self._analysis(cell, run, jobs[-1])
-        peers = config.backbone, config.data, config.scoring
-        return PlannedRun(cell, run, jobs, config.backbone, peers)
+        peers = backbone_name(config), config.data, config.scoring
+        return PlannedRun(cell, run, jobs, backbone_name(config), peers)
 
     def _training(self, cell: Cell, run: Run, record: Record, columns: Columns) -> Job:
         """Twins differ only in how they are tested. One is trained, and the others copy it."""

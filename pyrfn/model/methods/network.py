@@ -14,10 +14,11 @@ from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError
 from pyrfn.model.backbones import find_backbone
 from pyrfn.model.backbones.base import Backbone, InputNorm, InputShape, MeanSubtraction
+from pyrfn.model.closed import CLOSED, Closed, Function
 from pyrfn.model.methods.base import Layout, Method, Site
 from pyrfn.model.methods.registry import create_methods
 from pyrfn.model.pretrained import Encoder, architecture_of, build_encoder, pinned
-from pyrfn.plugins import is_pretrained
+from pyrfn.plugins import is_import_path, is_pretrained, load_object
 from pyrfn.settings import Layer, Settings
 
 SCENE_SHAPE = InputShape(256, 334)
@@ -70,14 +71,18 @@ def build_backbone(
 
 
 def constructor_of(name: str) -> Callable[..., Backbone]:
-    return partial(build_encoder, name) if is_pretrained(name) else find_backbone(name)
+    if is_pretrained(name):
+        return partial(build_encoder, name)
+    if is_import_path(name) and callable(own := load_object(name)) and not isinstance(own, type):
+        return partial(Function, own)
+    return CLOSED.get(name) or find_backbone(name)
 
 
 def feature_settings(name: str, options: Mapping[str, Any]) -> dict[str, Any]:
     """Those that a backbone needs, whatever the recipe says."""
     if is_pretrained(name):
         return architecture_of(name, options["architecture"]).feature_settings
-    return dict(getattr(find_backbone(name), "feature_settings", {}))
+    return dict(getattr(constructor_of(name), "feature_settings", {}))
 
 
 def validate_options(name: str, options: Layer) -> dict[str, Any]:
@@ -118,6 +123,11 @@ def assemble(
         raise UserError(f"sites must be 'all' or 'input', not '{sites}'")
     try:
         backbone = new_backbone(num_outputs)
+        if isinstance(backbone, Closed):
+            if others := methods.keys() - {"vanilla"}:
+                raise UserError(f"{name} is a closed model, so {min(others)} has no place in it")
+            backbone.site(0).extend([MeanSubtraction()] * (input_norm == "mean"))
+            return backbone
         layout = _measure(backbone, shape, sites, num_outputs, num_domains, new_backbone)
     except UserError:
         raise

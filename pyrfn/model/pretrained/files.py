@@ -43,7 +43,7 @@ class ModelFiles(NamedTuple):
         from transformers import FeatureExtractionMixin
 
         config = _read_json(path := self._required(CONFIG))
-        if not (self._find(PREPROCESSOR) or self._find(PROCESSOR)):
+        if not (self.find(PREPROCESSOR) or self.find(PROCESSOR)):
             return config
         try:  # it knows which of the two files holds the front end, and imports no code
             found, _ = FeatureExtractionMixin.get_feature_extractor_dict(str(path.parent))
@@ -53,9 +53,9 @@ class ModelFiles(NamedTuple):
 
     def weight_files(self) -> list[Path]:
         """They are downloaded, unless the cache has them."""
-        if whole := self._find(WEIGHTS):
+        if whole := self.find(WEIGHTS):
             return [whole]
-        if not (listed := self._find(SHARD_LIST)):
+        if not (listed := self.find(SHARD_LIST)):
             raise UserError(
                 f"{self.source}: has no {WEIGHTS}. A .bin file is a pickle, which can run code, so "
                 "it is not loaded; if you trust it, convert it with transformers' save_pretrained"
@@ -97,11 +97,11 @@ class ModelFiles(NamedTuple):
         return f"sha256-{found.hexdigest()[:32]}"
 
     def _required(self, name: str) -> Path:
-        if not (path := self._find(name)):
+        if not (path := self.find(name)):
             raise UserError(f"{self.source}: has no {name}; name a model that transformers saved")
         return path
 
-    def _find(self, name: str) -> Path | None:
+    def find(self, name: str) -> Path | None:
         if self.is_folder:
             if not Path(self.source).is_dir():
                 raise UserError(f"{self.source}: no such folder")
@@ -126,8 +126,7 @@ class ModelFiles(NamedTuple):
             raise UserError(
                 f"cannot download {name} of {self.source} ({type(error).__name__}). Check the "
                 f"name. If this machine has no network, run on another: hf download {self.source} "
-                f"{CONFIG} {PREPROCESSOR} {WEIGHTS} --local-dir encoder. Copy that folder here, "
-                "and give --backbone ./encoder"
+                "--local-dir model. Copy that folder here, and give ./model in place of the name"
             ) from None
 
 

@@ -11,6 +11,7 @@ from pyrfn.data.audio import read_utterances
 from pyrfn.data.datadir import ONLY_DOMAIN, Utterance
 from pyrfn.data.ledger import Hearing
 from pyrfn.data.marks import Span
+from pyrfn.data.speech import as_heard
 from pyrfn.errors import UserError, some_of, warn
 from pyrfn.files import digest
 from pyrfn.model.model import Model
@@ -49,7 +50,7 @@ class Clips:
                 self.digests.add(fingerprint)
                 self.used.append(one)
                 self.seconds += len(audio.samples) / audio.rate
-                samples = torch.from_numpy(audio.resampled(frontend.config.sample_rate))
+                samples = torch.from_numpy(as_heard(audio, frontend.config))
                 yield fingerprint, frontend(samples[None].to(frontend.window.device))[0]
             if self.seconds >= self._wanted or len(self.digests) == MAX_CLIPS:
                 break

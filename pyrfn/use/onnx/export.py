@@ -10,6 +10,7 @@ from tqdm import tqdm
 from pyrfn.data.audio import read_utterances
 from pyrfn.data.datadir import DataDir, Utterance
 from pyrfn.data.heard import find_leaks
+from pyrfn.data.speech import as_heard
 from pyrfn.errors import UserError
 from pyrfn.files import digest, write_file
 from pyrfn.ingest.given import labelled, unlabelled
@@ -45,6 +46,7 @@ def export(
     if not int8 and (training or validation):
         raise UserError("--train and --valid are for --int8")
     model = Model.load(run.path, trust_code=trust_code)
+    model.require_layers("be exported")
     sets = _sets(model, run, training, validation) if int8 else None
     graph, metadata, difference = checked_graph(model, seconds)
     if (confidence := stored_confidence(model, run)) and confidence.temperature:
@@ -90,7 +92,7 @@ def _in_int8(
     sessions, outputs = [session_of(graph), session_of(small.graph)], list[dict]([{}, {}])
     measured = read_utterances(validation.utterances)
     for one, audio in tqdm(measured, "measuring", len(validation.ids), delay=5, mininterval=2):
-        windows = _windows(audio.resampled(rate), fixed, metadata["max_samples"])
+        windows = _windows(as_heard(audio, config), fixed, metadata["max_samples"])
         for session, own in zip(sessions, outputs, strict=True):
             own[one.id] = np.mean(
                 [session.run(None, {"waveforms": w[None]})[0][0] for w in windows], 0

@@ -87,6 +87,7 @@ def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, A
         "sample_rate": config.sample_rate,
         "samples": fixed,
         "max_samples": fixed or longest,
+        "speech_only": config.speech_only,
         "labels": model.labels if model.outputs == "logits" else None,
     }
 

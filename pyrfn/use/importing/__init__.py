@@ -1,0 +1,1 @@
+"""`pyrfn import`: an ordinary run, made of a model from outside."""
