@@ -7,7 +7,6 @@ chapters is enrolled from the first and tested on the others. The strangers are 
 STRANGERS, or else the speakers with one chapter. The times are for galleries of random vectors.
 """
 
-from pyrfn.scoring.gallery import Enrolled, remove_speakers
 import statistics
 import sys
 import tempfile
@@ -20,6 +19,7 @@ from pyrfn import Gallery
 from pyrfn.ingest.given import recordings_in
 from pyrfn.report.text import markdown_table
 from pyrfn.scoring.backends import directions
+from pyrfn.scoring.gallery import Enrolled, remove_speakers
 from pyrfn.scoring.identification import Voices
 
 SPEAKERS, SIZE = 10_000, 512

@@ -2,8 +2,8 @@
 
 usage: python benchmarks/verification.py RUN LIBRISPEECH [MODULE:FUNCTION]
 
-LIBRISPEECH holds <speaker>/<chapter>/<file>. Every two clips of different chapters are a trial. A
-function from samples at 16 kHz to an embedding, such as the model's own library, is scored beside it.
+LIBRISPEECH holds <speaker>/<chapter>/<file>. Every two clips of different chapters are a trial.
+A function from samples at 16 kHz to an embedding, such as the model's library, is scored too.
 """
 
 import sys
@@ -70,7 +70,9 @@ def main(run: str, corpus: str, function: str = "") -> None:
     print(markdown_table(rows, 1), f"The threshold is {threshold:.3f}, {source}.", sep="\n")
     if function:
         vectors = {key: load_object(function)(samples) for key, samples in clips.items()}
-        print(f"{function}: EER {detection(vectors, ScoringConfig(subtract_mean=False)).eer():.2f}%")
+        print(
+            f"{function}: EER {detection(vectors, ScoringConfig(subtract_mean=False)).eer():.2f}%"
+        )
 
 
 if __name__ == "__main__":

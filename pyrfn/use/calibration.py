@@ -69,7 +69,9 @@ def _for_speakers(predictor: Predictor, path: Path) -> Thresholds:
     heard, digests = predictor.model.ledger.only("training").audio(), set()
 
     def distinct() -> Iterator[tuple[str, Audio]]:
-        for one, audio in tqdm(read_utterances(clips), "calibrating", len(clips), delay=5, mininterval=2):
+        for one, audio in tqdm(
+            read_utterances(clips), "calibrating", len(clips), delay=5, mininterval=2
+        ):
             if (found := audio.digest()) in heard:
                 raise UserError(f"{one.id}: the model has trained on it; give other speakers")
             if found not in digests:

@@ -60,7 +60,7 @@ def test_a_refused_enrolment_leaves_the_gallery_whole(voices, office):
     (bad := office.parent / "bad.wav").write_text("not audio")
     for speakers, message in [
         ({"cy": [(voice("bo", 7), 16000), bad]}, "bad.wav"),
-        ({"cy": [(np.zeros(8000), 16000)]}, "is silent"),
+        ({"cy": [(np.zeros(8000), 16000)]}, "holds no speech"),
         ({"cy": [office.parent / known]}, "the same audio is given for 'bo'"),
         ({"Bo": [(voice("bo", 7), 16000)]}, "also spelt 'bo'"),
     ]:

@@ -26,7 +26,9 @@ class ResNet34(Backbone):
     ) -> None:
         if not 1 <= width <= 256:
             raise UserError("ResNet34's width must lie between 1 and 256")
-        stem = Chain(ChannelsLastOnCpu(), *_conv_norm(1, width, 3), nn.ReLU())
+        # With channels last, oneDNN's backward pass of a narrower shortcut can corrupt memory.
+        layout = ChannelsLastOnCpu() if width >= 16 else nn.Identity()
+        stem = Chain(layout, *_conv_norm(1, width, 3), nn.ReLU())
         stages, channels = [], width
         for blocks, growth, stride in STAGES:
             first, channels = BasicBlock(channels, growth * width, stride), growth * width
