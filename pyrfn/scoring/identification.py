@@ -13,6 +13,7 @@ from pyrfn.settings import Settings
 STRANGERS_PASSED = 5.0  # in percent
 DRAWS, SURENESS = 200, 0.8  # of the speakers; in this share of them, the threshold must be enough
 MOST_TRIED = 1000  # clips that stand in for strangers
+JOINED = 3  # on dev-clean, this let 4 to 5.5% of long recordings pass where 5% was asked for
 FEWEST_CLIPS = 5  # of each speaker, for R-Norm: one in three is held out, and three must be left
 RNORM_SPEAKERS = range(3, 501)
 MOST_PROBES = 2000
@@ -37,8 +38,8 @@ class Voices:
     def __init__(self, clips: np.ndarray, labels: np.ndarray, rnorm: Choice | None = None) -> None:
         self.clips, self.labels, self.rnorm = clips, labels, rnorm
         self.counts = np.bincount(labels)
-        starts = self.counts.cumsum() - self.counts
-        self._sums = np.add.reduceat(clips[labels.argsort(kind="stable")], starts)
+        self._starts = self.counts.cumsum() - self.counts
+        self._sums = np.add.reduceat(clips[labels.argsort(kind="stable")], self._starts)
         self.models = _unit(self._sums)
 
     def best(self, probes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -54,13 +55,18 @@ class Voices:
     def threshold(self, percent: float = STRANGERS_PASSED) -> float:
         """Each clip stands for a stranger to the other speakers.
 
-        A speaker's clips score alike, so the speakers are drawn again to see how far to trust that.
+        A long recording scores higher than a short one, so the clip is joined to more of its
+        speaker's. A speaker's clips score alike, so the speakers are drawn again to see how far to
+        trust the share that passes.
         """
         chance = np.random.default_rng(0)
         rows = chance.permutation(len(self.clips))[:MOST_TRIED]
+        own, by_speaker = self.labels[rows, None], self.labels.argsort(kind="stable")
+        ranks = (self._ranks()[rows, None] + np.arange(JOINED)) % self.counts[own]
+        joined = _unit(self.clips[by_speaker[self._starts[own] + ranks]].sum(1))
         strangers = np.empty(len(rows))
         for block in row_blocks(len(rows), len(self.models)):
-            scores = self.clips[rows[block]] @ self.models.T
+            scores = joined[block] @ self.models.T
             scores[np.arange(len(scores)), self.labels[rows[block]]] = -1
             strangers[block] = scores.max(1)
         order = strangers.argsort()[::-1]
@@ -105,8 +111,7 @@ class Voices:
 
     def _ranks(self) -> np.ndarray:
         """Each clip's place among its speaker's."""
-        starts = self.counts.cumsum() - self.counts
-        return self.labels.argsort(kind="stable").argsort() - starts[self.labels]
+        return self.labels.argsort(kind="stable").argsort() - self._starts[self.labels]
 
 
 def _unit(vectors: np.ndarray) -> np.ndarray:

@@ -132,7 +132,7 @@ def test_a_table_tests_an_imported_run_as_it_is(egs, tmp_path):
     done = shell(egs / "sv/run.sh", "--backbone", run.path, "--method", "vanilla", cwd=tmp_path)
     [results] = egs.glob("sv/exp/*/mine_vanilla/seed0/results.json")
     assert 0 < json.loads(results.read_text())["overall"] < 50
-    assert "| mine" in done.stdout
+    assert "mine" in done.stdout.split("Stage 5")[-1]
 
 
 def test_what_cannot_be_imported_is_named(tmp_path):

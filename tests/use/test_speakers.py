@@ -74,12 +74,12 @@ def test_calibrating_on_telephone_calls_makes_them_usable(readers, tmp_path):
     assert "pyrfn import" in pyrfn("calibrate", "resemblyzer", tmp_path / "calls", status=1).stderr
     run = import_model("resemblyzer", tmp_path / "run").path
     pyrfn("calibrate", run, tmp_path / "calls")
-    first, second, other = (
-        (read_audio(one).resampled(8000), 8000) for one in (*readers[0][3:5], readers[1][3])
-    )
+    clips = [readers[0][4], *(own[3] for own in readers)]
+    second, first, *others = ((read_audio(one).resampled(8000), 8000) for one in clips)
     predictor = Predictor(run)
     assert predictor.verify(first, second).same_speaker is True
-    assert predictor.verify(first, other).same_speaker is False
+    assert "among 10 speakers of calls" in predictor.verify(first, second).threshold_source
+    assert [predictor.verify(first, one).same_speaker for one in others].count(False) >= 8
 
 
 def test_a_gallery_names_its_speakers_and_not_the_others(readers, tmp_path):
