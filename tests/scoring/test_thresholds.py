@@ -33,7 +33,7 @@ def test_a_gallery_passes_about_as_many_strangers_as_was_asked_for():
     shares = []
     for seed in range(20):
         chance = np.random.default_rng(seed)
-        clips = directions(chance.normal(size=(330, 1, 32)) + chance.normal(0, 0.4, (330, 6, 32)))
-        voices = Voices(clips[:30].reshape(-1, 32), np.arange(30).repeat(6))
-        shares.append(np.mean(voices.best(clips[30:, 0])[1] >= voices.threshold(5)))
-    assert 0.02 < np.mean(shares) < 0.06
+        clips = directions(chance.normal(size=(400, 1, 32)) + chance.normal(0, 0.4, (400, 6, 32)))
+        voices = Voices(clips[:100].reshape(-1, 32), np.arange(100).repeat(6))
+        shares.append(np.mean(voices.best(directions(clips[100:, :3].sum(1)))[1] >= voices.threshold(5)))
+    assert 0.03 < np.mean(shares) < 0.07
