@@ -13,7 +13,7 @@ from pyrfn.settings import Settings
 STRANGERS_PASSED = 5.0  # in percent
 DRAWS, SURENESS = 200, 0.8  # of the speakers; in this share of them, the threshold must be enough
 MOST_TRIED = 1000  # clips that stand in for strangers
-JOINED = 3  # on dev-clean, this let 4 to 5.5% of long recordings pass where 5% was asked for
+JOINED = 3  # clips that stand for one stranger; chosen on dev-clean, with recordings of over 10 s
 FEWEST_CLIPS = 5  # of each speaker, for R-Norm: one in three is held out, and three must be left
 RNORM_SPEAKERS = range(3, 501)
 MOST_PROBES = 2000
@@ -75,8 +75,12 @@ class Voices:
         )
         copies = chance.multinomial(len(sizes), np.full(len(sizes), 1 / len(sizes)), DRAWS)
         passed = 100 * (copies / sizes / len(sizes))[:, speakers].cumsum(1)  # (draws, clips)
-        limits = strangers[order][(passed > percent).argmax(1)]
-        return float(np.nextafter(np.quantile(limits, SURENESS), np.inf))
+        limit = np.quantile(strangers[order][(passed > percent).argmax(1)], SURENESS)
+        # The closest two of n speakers show a share of about 2 / n. Past that, the tail is taken
+        # to fall exponentially.
+        tail = strangers[order][: len(rows) // 4 + 1]
+        beyond = max(np.log(200 / (len(sizes) + 1) / percent), 0)
+        return float(np.nextafter(limit + beyond * (tail.mean() - tail[-1]), np.inf))
 
     def contest(self) -> Contest | None:
         """None where R-Norm has too little to learn from, or nothing to mend."""

@@ -29,11 +29,13 @@ def test_the_probability_is_that_of_the_likelihood_ratio():
         assert thresholds.probability(score) == pytest.approx(same / (same + other), abs=0.015)
 
 
-def test_a_gallery_passes_about_as_many_strangers_as_was_asked_for():
+@pytest.mark.parametrize(("count", "percent"), [(30, 5), (30, 1), (100, 5)])
+def test_a_gallery_passes_about_as_many_strangers_as_was_asked_for(count, percent):
     shares = []
-    for seed in range(20):
+    for seed in range(40):
         chance = np.random.default_rng(seed)
-        clips = directions(chance.normal(size=(400, 1, 32)) + chance.normal(0, 0.4, (400, 6, 32)))
-        voices = Voices(clips[:100].reshape(-1, 32), np.arange(100).repeat(6))
-        shares.append(np.mean(voices.best(directions(clips[100:, :3].sum(1)))[1] >= voices.threshold(5)))
-    assert 0.03 < np.mean(shares) < 0.07
+        clips = directions(chance.normal(size=(600, 1, 32)) + chance.normal(0, 0.4, (600, 6, 32)))
+        voices = Voices(clips[:count].reshape(-1, 32), np.arange(count).repeat(6))
+        scores = voices.best(directions(clips[count:, :3].sum(1)))[1]
+        shares.append(100 * np.mean(scores >= voices.threshold(percent)))
+    assert 0.4 * percent < np.mean(shares) < 1.3 * percent
