@@ -40,7 +40,7 @@ class DataConfig(Settings):
 class TrainConfig(Settings):
     epochs: int = Field(100, ge=0, le=100_000)
     batch_size: int = Field(64, ge=2, le=65536)
-    sampling: Literal["shuffle", "replacement", "balanced"] = "shuffle"
+    sampling: Literal["shuffle", "replacement", "balanced", "balanced_in_domains"] = "shuffle"
     round_steps: Literal["each_epoch", "once"] = "each_epoch"  # where batches are drawn at random
     max_per_label: int | None = Field(None, ge=1)
     distinct_labels: bool = False  # no class or speaker twice in a batch
@@ -71,6 +71,10 @@ class TrainConfig(Settings):
         if self.distinct_labels and self.sampling != "shuffle":
             raise ValueError("distinct_labels needs the sampling shuffle")
         return self
+
+    @property
+    def is_balanced(self) -> bool:
+        return self.sampling in ("balanced", "balanced_in_domains")
 
     @property
     def final_steps(self) -> int:

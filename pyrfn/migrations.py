@@ -42,7 +42,10 @@ ADDED_SETTINGS: dict[str, Any] = {
         "unlabelled_ratio": 1,
     },
 }  # fmt: skip
-ADDED_METHOD_SETTINGS = {"mixstyle": {"stages": None}, "freq_mixstyle": {"stages": None}}
+ADDED_METHOD_SETTINGS: dict[str, Any] = {
+    **{name: {"stages": None} for name in ("mixstyle", "freq_mixstyle")},
+    **{name: {"equal_domains": False} for name in ("group_dro", "dann", "coral")},
+}
 ADDED_BACKBONE_OPTIONS = {"cnn_trad_fpool3": {"head_range": None, "norm_eps": 1e-5}}
 EXPERIMENT_FILE = "settings.json"  # 41d6360's name for experiment.json in egs/rnorm
 CALIBRATION_LEDGER = Ledger(gaps=("a calibration of an earlier release",))

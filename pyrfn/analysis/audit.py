@@ -13,8 +13,10 @@ from tqdm import tqdm
 from pyrfn.analysis.labels import FOLDS, held_out_votes
 from pyrfn.analysis.sketches import CLIPPED_SHARE, SILENT_DB, Sketch, Sketcher
 from pyrfn.data.audio import read_utterances
+from pyrfn.data.bandwidth import band_for
 from pyrfn.data.datadir import DataDir, Utterance, domains_of, is_dummy
 from pyrfn.errors import UserError
+from pyrfn.report.control import commonest_class
 
 MAX_CLIPS, MAX_VOTES = 500_000, 2**29  # the votes are clips × classes
 FEWEST_TO_JUDGE = 3  # clips of a class
@@ -42,7 +44,11 @@ def audit_data(data: DataDir) -> dict[str, Any]:
     copies = _copies(own)
     groups = data.column("utt2uniq") if "utt2uniq" in data.names else {key: key for key in keys}
     judged = _judged(own, [labels[key] for key in keys], [groups[key] for key in keys], copies)
-    scores = dict(zip(keys, judged, strict=True))
+    scores = {key: one for key, one in zip(keys, judged, strict=True) if one}
+    answers = [labels[key] for key in scores], [name for name, _ in scores.values()]
+    control = commonest_class(*answers, list(scores)) if scores else None
+    if control and not control["is_beaten"]:  # its doubts would be guesses
+        scores = {}
     lines = [
         {"utterance": key, "label": labels[key], "suggested": suggested, "score": score}
         for key in data.ids
@@ -58,6 +64,7 @@ def audit_data(data: DataDir) -> dict[str, Any]:
         "class_sizes": dict(sorted(sizes.items())),
         "judged": len(right),
         "agreement": 100 * float(np.mean(right)) if right else None,
+        "control": control,
         "labels": sorted(lines, key=lambda line: -line["score"]),
         "duplicates": [members for members in sets.values() if members[1:]],
         "silent": silent,
@@ -72,7 +79,7 @@ def audit_data(data: DataDir) -> dict[str, Any]:
 
 def _sketches(utterances: Sequence[Utterance]) -> tuple[dict[str, Sketch], dict[str, str]]:
     """By id, and what is wrong with each of the others."""
-    sketch, sketches, by_source = Sketcher(), {}, defaultdict(list)
+    sketch, sketches, by_source = Sketcher(band_for(utterances)), {}, defaultdict(list)
     faults: dict[str, str] = {}
     for one in utterances:
         by_source[one.source].append(one)

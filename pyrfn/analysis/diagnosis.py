@@ -13,6 +13,7 @@ from pyrfn.analysis.sampling import Sample, draw_sample
 from pyrfn.analysis.shift import confounding, measure_shift
 from pyrfn.analysis.statistics import AUDIO_AXES, instance_statistics
 from pyrfn.data.audio import read_utterances
+from pyrfn.data.bandwidth import band_for
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.frontend import Frontend
@@ -32,8 +33,9 @@ SOME_CONFOUNDING, SEVERE_CONFOUNDING = 0.1, 0.5
 def diagnose(data: DataDir) -> dict[str, Any]:
     """The content of `diagnosis.json`."""
     sample = draw_sample(data, "utt2label")
-    plain, relaxed = _measure(data, sample)
-    spectra = DECIBELS * plain["frequency"][:, : FEATURES.num_bins].astype("f8")
+    frontend = Frontend(band_for(data.utterances).fitted(FEATURES))
+    plain, relaxed = _measure(data, sample, frontend)
+    spectra = DECIBELS * plain["frequency"][:, : frontend.config.num_bins].astype("f8")
     targets, classes = sample.targets(), sample.classes
     shift = measure_shift(spectra, sample.domains, classes, sample.domain_sizes)
     tangle = confounding(sample.domains, classes) if classes else None
@@ -59,7 +61,7 @@ def diagnose(data: DataDir) -> dict[str, Any]:
         "sampled": len(sample.ids),
         "seconds": SECONDS,
         "left_out": [name for name in sample.domain_sizes if name not in shift.domains],
-        "hertz": _band_centres(),
+        "hertz": _band_centres(frontend),
         "domains": {
             name: {
                 "clips": sample.domain_sizes[name],
@@ -74,14 +76,14 @@ def diagnose(data: DataDir) -> dict[str, Any]:
 
 
 def _measure(
-    data: DataDir, sample: Sample
+    data: DataDir, sample: Sample, frontend: Frontend
 ) -> tuple[dict[str, np.ndarray], dict[float, np.ndarray]]:
     """The features' statistics by axis, and their frequency statistics after RFN by λ."""
-    frontend, wanted = Frontend(FEATURES), set(sample.ids)
+    wanted = set(sample.ids)
     found: dict[Any, dict[str, np.ndarray]] = defaultdict(dict)
     clips = read_utterances((one for one in data.utterances if one.id in wanted), SECONDS)
     for utterance, audio in tqdm(clips, "reading", len(wanted), delay=3, mininterval=2):
-        x = frontend(torch.from_numpy(audio.resampled(FEATURES.sample_rate))[None])
+        x = frontend(torch.from_numpy(audio.resampled(frontend.config.sample_rate))[None])
         for name, axis in AUDIO_AXES.items():
             seen = adaptive_avg_pool2d(x, (x.shape[2], TIME_STEPS)) if name == "time" else x
             found[name][utterance.id] = instance_statistics(seen, axis)[0].numpy()
@@ -91,6 +93,6 @@ def _measure(
     return {name: stacked[name] for name in AUDIO_AXES}, {r: stacked[r] for r in RELAXATIONS}
 
 
-def _band_centres() -> list[int]:
-    bins = Frontend(FEATURES).filters.argmax(0)
-    return (bins * FEATURES.sample_rate // FEATURES.fft_size).tolist()
+def _band_centres(frontend: Frontend) -> list[int]:
+    config = frontend.config
+    return (frontend.filters.argmax(0) * config.sample_rate // config.fft_size).tolist()

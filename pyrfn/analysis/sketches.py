@@ -7,6 +7,7 @@ import torch
 from torch.nn.functional import adaptive_avg_pool1d
 
 from pyrfn.data.audio import Audio
+from pyrfn.data.bandwidth import Band
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.frontend import Frontend
 
@@ -31,13 +32,14 @@ class Sketch(NamedTuple):
 
 
 class Sketcher:
-    def __init__(self) -> None:
-        self.frontend = Frontend(FEATURES)
+    def __init__(self, band: Band) -> None:
+        self.frontend = Frontend(band.fitted(FEATURES))
 
     def __call__(self, audio: Audio) -> Sketch:
         peak = float(np.abs(audio.samples).max())
         start = audio._replace(samples=audio.samples[: SECONDS * audio.rate] / (peak or 1))
-        bands = self.frontend(torch.from_numpy(start.resampled(FEATURES.sample_rate))[None])[0, 0]
+        samples = start.resampled(self.frontend.config.sample_rate)
+        bands = self.frontend(torch.from_numpy(samples)[None])[0, 0]
         bands = ((bands - bands.max()) / NATS_A_DECIBEL).clamp(min=-RANGE_DB)  # (bins, frames)
         loudness = bands.amax(0)
         active = (loudness >= loudness.max() - ACTIVE_DB).nonzero()

@@ -16,7 +16,7 @@ from pyrfn.corpora.base import EACH, Corpus, Request
 from pyrfn.corpora.common import CorpusInfo, prepared_options
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.data.audio import MAX_SECONDS, duration
-from pyrfn.data.balance import BALANCE, imbalance
+from pyrfn.data.balance import imbalance
 from pyrfn.data.datadir import DataDir, Tables, Utterance, write_data_dir
 from pyrfn.data.decoding import Decoder, Sound, fault_list
 from pyrfn.data.pipes import is_pipe
@@ -73,7 +73,7 @@ class Folder(Corpus):
             write_data_dir(data / name, _tables(members, verifies))
             print(_counts(data / name, members, "speaker" if verifies else "class"))
         if not verifies and (uneven := imbalance(Counter(one.label for one in sets["train"]))):
-            warn(f"{uneven} {BALANCE}")
+            warn(uneven)
         if trials:
             trials.write(data / "test" / TRIALS)
             origin = f", from {own_trials.path}" if own_trials else ""
@@ -85,9 +85,8 @@ class Folder(Corpus):
         left_out.write(data)
         decoder.save()
         write_spare_responses(data, responses, used=[])
-        write_derived(
-            data, request.recipe, [sounds[one.utterance].seconds for one in sets["train"]]
-        )
+        lengths = [sounds[one.utterance].seconds for one in sets["train"]]
+        write_derived(data, request.recipe, DataDir(data / "train"), lengths)
         CorpusInfo(f"the recordings of {source.name}").write(data)
 
 

@@ -5,7 +5,12 @@ from collections.abc import Mapping
 from pyrfn.errors import some_of
 
 RARE = 4  # a class is rare if the largest has so many times its clips
+UNEQUAL = 1.5  # from this ratio on, accuracy rewards leaning towards the largest class
 BALANCE = 'To draw every class equally often, train with --set "train.sampling=balanced".'
+
+
+def is_unequal(counts: Mapping[str, int]) -> bool:
+    return max(counts.values()) >= UNEQUAL * min(counts.values())
 
 
 def imbalance(counts: Mapping[str, int]) -> str | None:

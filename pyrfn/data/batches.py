@@ -19,6 +19,7 @@ from pyrfn.data.store import Store
 from pyrfn.errors import UserError
 
 MAX_EXAMPLE_SECONDS = 60
+FEWEST_EACH = 4  # examples of a domain in a batch that is drawn by domain
 MAX_KEPT_SAMPLES = 2**25  # a set of up to 35 minutes at 16 kHz stays in memory once it is read
 
 
@@ -168,13 +169,42 @@ class TrainingSet(torch.utils.data.Dataset[Batch]):
         return [BatchOrder(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
 
     def balanced(
-        self, batch_size: int, steps: int, chance: np.random.Generator
+        self, batch_size: int, steps: int, chance: np.random.Generator, within_domains: bool = False
     ) -> list[BatchOrder]:
         """As `sampled`, with every label equally likely."""
-        labels = self._label_indices.numpy()
-        weights = 1 / np.bincount(labels)[labels]
+        weights = self._weights(within_domains)
         batches = chance.choice(len(self), (steps, batch_size), p=weights / weights.sum())
         return [BatchOrder(batch.tolist(), int(chance.integers(2**63))) for batch in batches]
+
+    def by_domain(
+        self, batch_size: int, steps: int, chance: np.random.Generator, balanced: bool
+    ) -> list[BatchOrder]:
+        """Each batch has as many examples of each domain, or of as many as fit `FEWEST_EACH`."""
+        domains = self._domain_indices.numpy()
+        members = np.split(domains.argsort(kind="stable"), np.bincount(domains).cumsum()[:-1])
+        weights = self._weights(within_domains=True) if balanced else np.ones(len(self))
+        count = min(len(members), max(batch_size // FEWEST_EACH, 2))
+        sizes, requests = np.bincount(np.arange(batch_size) % count), []
+        for _ in range(steps):
+            drawn = (members[n] for n in chance.permutation(len(members))[:count])
+            parts = [
+                chance.choice(own, size, p=weights[own] / weights[own].sum())
+                for own, size in zip(drawn, sizes, strict=True)
+            ]
+            requests.append(BatchOrder(np.concatenate(parts).tolist(), int(chance.integers(2**63))))
+        return requests
+
+    def _weights(self, within_domains: bool) -> np.ndarray:
+        """Every label weighs the same: in each domain as far as that can be, and then overall."""
+        labels, domains = self._label_indices.numpy(), self._domain_indices.numpy()
+        weights = np.ones(len(self))
+        if within_domains:
+            _, cells, sizes = np.unique(
+                domains * len(self.labels) + labels, return_inverse=True, return_counts=True
+            )
+            weights = 1 / sizes[cells]
+            weights *= (np.bincount(domains) / np.bincount(domains, weights))[domains]
+        return weights / np.bincount(labels, weights)[labels]
 
     def label_counts(self) -> dict[str, int]:
         counts = self._label_indices.bincount().tolist()

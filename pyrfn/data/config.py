@@ -12,7 +12,7 @@ class FeatureConfig(Settings):
     # fbank is Kaldi's log-Mel and slaney is librosa's. The waveform has one bin, and a frame for
     # each sample.
     kind: Literal["logmel", "mel", "mfcc", "fbank", "slaney", "waveform"] = "logmel"
-    sample_rate: int = Field(16000, ge=1000, le=192_000)
+    sample_rate: int = Field(16000, ge=1000, le=1_000_000)
     window_ms: float = Field(130, gt=0)
     hop_ms: float = Field(30, ge=1)
     window: Literal["hann", "hamming", "povey"] = "hann"

@@ -51,7 +51,6 @@ def collect(plan: Plan) -> Report:
         checks=[leak_sentence(options.corpus_dir, list(used)), *_adaptation_note(plan, runs)],
         in_turn="left_out" in runs[0].cell.at,
         tuning=trials.description(options, plan.seeds[0]),
-        checks_limits=options.recipe == "asc",
         suffix=plan.suffix,
     )  # fmt: skip
 

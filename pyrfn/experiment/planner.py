@@ -1,15 +1,18 @@
 """Turning a recipe's options into a plan. It refuses what cannot be run, and writes nothing."""
 
 import re
+import sys
 from dataclasses import replace
 
-from pyrfn.errors import UserError
+from pyrfn.data.bandwidth import USUAL_RATE, Band
+from pyrfn.errors import UserError, warn
 from pyrfn.experiment.cells import Cell
 from pyrfn.experiment.command import Command
 from pyrfn.experiment.graph import pipeline_of
 from pyrfn.experiment.options import Options
 from pyrfn.experiment.plan import Plan
 from pyrfn.experiment.rows import first_cells, with_paper_figures
+from pyrfn.ingest.derived import derived_band
 
 MAX_RUNS = 10_000
 
@@ -19,6 +22,8 @@ def make_plan(options: Options) -> Plan:
     if options.dry_run or not options.download:  # after a download, the plan is made again
         command.announce()
     seeds, cells = command.seeds(), first_cells(command)
+    if band := derived_band(options.corpus_dir):
+        _announce_settings(cells, band)
     pipeline = pipeline_of(cells)
     pipeline.check_command(cells, command)
     for axis in pipeline.axes:
@@ -34,6 +39,21 @@ def make_plan(options: Options) -> Plan:
     plan = Plan(options, name, _suffix(cells, command), table.title, table.columns, seeds, cells)
     plan.data = command.data
     return plan
+
+
+def _announce_settings(cells: list[Cell], band: Band) -> None:
+    """Those that stage 1 derives, as they stand once every file and option has had its say."""
+    for config in {cell.config.backbone: cell.network for cell in cells}.values():
+        features, train, crop = config.features, config.train, config.augment.crop_seconds
+        print(
+            f"{config.backbone}: audio at {features.sample_rate:,} Hz, heard from "
+            f"{features.low_hz:,.0f} to {features.top_hz:,.0f} Hz; "
+            f"{f'crops of {crop:g} s' if crop else 'whole clips'}; {train.epochs} epochs in "
+            f"batches of {train.batch_size}{', with the classes balanced' * train.is_balanced}",
+            file=sys.stderr,
+        )
+        if band.rate > max(features.sample_rate, USUAL_RATE):
+            warn(f"much of this sound lies above {features.top_hz:,.0f} Hz, and will not be heard")
 
 
 def _check_size(cells: list[Cell], options: Options, seeds: list[int]) -> None:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import chain, zip_longest
 from pathlib import Path, PurePath
 
 import numpy as np
@@ -18,6 +19,7 @@ from pyrfn.ingest.listing import Entry
 from pyrfn.ingest.search import SUFFIXES, fold_path
 
 MAX_MODELS, MAX_PROBES = 250, 10_000
+MODELS_EACH = 10  # of a speaker
 
 
 class OwnTrials:
@@ -88,43 +90,37 @@ class OwnTrials:
 
 
 def generated_trials(train: Sequence[Entry], test: Sequence[Entry], left_out: LeftOut) -> Trials:
-    """One clip of each speaker, from a seen domain, against the clips of other groups."""
-    seen, models = {one.domain for one in train}, dict[str, Entry]()
+    """A few clips of each speaker, from seen domains, each against the clips of other groups."""
+    seen, own = {one.domain for one in train}, defaultdict(list)
     for one in sorted(test, key=lambda e: (e.domain not in seen, digest(e.utterance.id))):
-        if len(models) < MAX_MODELS:
-            models.setdefault(one.label, one)
-    others = _apart_from(models, test, sessions=True)
-    if not any(one.label in models for one in others) and any(one.session for one in test):
+        if one.domain in seen or not own[one.label]:
+            own[one.label].append(one)
+    in_turn = chain(*zip_longest(*(clips[:MODELS_EACH] for clips in own.values())))
+    models = [*filter(None, in_turn)][:MAX_MODELS]
+    probes = sorted(test, key=lambda one: digest(one.utterance.id))[:MAX_PROBES]
+
+    def alike(trait: str) -> np.ndarray:
+        """(models, probes)"""
+        first, second = ([getattr(one, trait) or "" for one in side] for side in (models, probes))
+        return np.equal.outer(first, second) & np.array([*map(bool, first)])[:, None]
+
+    places = {one.utterance.id: at for at, one in enumerate(models)}
+    ranks = np.array([places.get(one.utterance.id, len(models)) for one in probes])
+    is_target, is_new = alike("label"), np.arange(len(models))[:, None] < ranks  # each pair once
+    tried = is_new & ~(is_target & (alike("group") | alike("sound") | alike("name")))
+    if (is_target & (across := tried & ~(is_target & alike("session")))).any():
+        tried = across
+    elif any(one.session for one in test):
         print("No test speaker has two sessions, so trials lie within one, and are optimistic")
-        others = _apart_from(models, test, sessions=False)
-    probes = sorted(others, key=lambda one: digest(one.utterance.id))[:MAX_PROBES]
-    if not any(one.label in models for one in probes):
+    if not (tried & is_target).any():
         raise UserError("a test speaker needs two recordings, in different groups; give more")
-    apart, tried, enrolled = (
-        {e.utterance.id for e in own} for own in (others, probes, models.values())
+    unused = {one.utterance.id for one in test} - {one.utterance.id for one in [*probes, *models]}
+    left_out.add(f"test clips in no trial, past the limit of {MAX_PROBES:,}", unused)
+    sides = (np.array([one.utterance.id for one in side], object) for side in (models, probes))
+    enrol, probed = (
+        Words.of(ids[at].tolist()) for ids, at in zip(sides, tried.nonzero(), strict=True)
     )
-    close = {one.utterance.id for one in test} - apart - enrolled
-    left_out.add("test clips in no trial, being of the enrolment's group or session", close)
-    left_out.add(f"test clips in no trial, past the limit of {MAX_PROBES:,}", apart - tried)
-
-    is_target = np.equal.outer(list(models), [one.label for one in probes])
-    enrol, probed = (Words.of([e.utterance.id for e in side]) for side in (models.values(), probes))
-    rows, columns = np.indices(is_target.shape).reshape(2, -1)
-    return Trials(
-        Words(enrol.names, enrol.codes[rows]),
-        Words(probed.names, probed.codes[columns]),
-        is_target.ravel(),
-    )
-
-
-def _apart_from(models: dict[str, Entry], clips: Sequence[Entry], sessions: bool) -> list[Entry]:
-    traits = ["group", "sound", "name", *["session"] * sessions]
-
-    def is_close(one: Entry) -> bool:
-        model = models.get(one.label)
-        return any(getattr(one, n) and getattr(one, n) == getattr(model, n, None) for n in traits)
-
-    return [one for one in clips if not is_close(one)]
+    return Trials(enrol, probed, is_target[tried])
 
 
 def _renamed(column: Words, names: Sequence[str]) -> Words:

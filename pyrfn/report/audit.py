@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from pyrfn.data.balance import BALANCE, imbalance
+from pyrfn.data.balance import imbalance
 from pyrfn.data.datadir import Utterance
+from pyrfn.report.control import unbeaten_control
 from pyrfn.report.document import Document, Grid, Playlist
 from pyrfn.report.listening import SECONDS, sound_urls, whereabouts
 from pyrfn.report.page import as_html
@@ -29,6 +30,8 @@ def findings(found: Audit) -> list[str]:
     lines = [", ".join(f"{name}: {len(own):,}" for name, own in counts.items()) + "."]
     if found["agreement"] is None:
         lines.append("No label was judged, since that needs two classes with three clips each.")
+    elif fault := unbeaten_control(found):
+        lines.append(f"No label is doubted, since a classifier fitted to the other clips {fault}.")
     else:
         lines.append(
             f"A classifier fitted to the other clips agrees with {found['agreement']:.1f}% of "
@@ -37,7 +40,7 @@ def findings(found: Audit) -> list[str]:
             * (found["agreement"] < WEAK_AGREEMENT)
         )
     if uneven := imbalance(found["class_sizes"]):
-        lines.append(f"{uneven} {BALANCE}")
+        lines.append(uneven)
     return lines
 
 

@@ -3,15 +3,19 @@
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
+from itertools import product
+from statistics import fmean
 
-from pyrfn.data.balance import imbalance
+from pyrfn.data.balance import imbalance, is_unequal
 from pyrfn.data.datadir import DataDir, Utterance
 from pyrfn.data.pipes import is_pipe
 from pyrfn.errors import UserError, some_of
-from pyrfn.report.data import Outcome, Row
+from pyrfn.report.data import Outcome, Report, Row, RunResult
 from pyrfn.report.document import Document, Grid, Playlist
 from pyrfn.report.grids import fixed
 from pyrfn.report.listening import sound_urls, whereabouts
+from pyrfn.report.statistics import BALANCED
 from pyrfn.report.summary import MAX_DOMAIN_COLUMNS, Summary
 
 MOST_CLASSES = 16  # as columns; of more, the worst are shown
@@ -19,38 +23,69 @@ CONFUSIONS = 3  # of each row and domain
 ERRORS_OF_A_ROW, ERRORS_IN_ALL = 10, 60
 
 
+def by_balanced_accuracy(report: Report) -> Report:
+    """With that in the place of accuracy, if the classes are unequal and no paper is compared."""
+    sizes = next((one["class_sizes"] for row in report.rows for one in row.results), None)
+    if not sizes or not is_unequal(sizes) or any(row.paper for row in report.rows):
+        return report
+
+    def balanced(run: RunResult) -> RunResult:
+        results = run.results | run.results[BALANCED] | {"metric": BALANCED}
+        results["accuracy"] = {"overall": run.results["overall"]}
+        if control := results.get("control"):
+            results["control"] = control | {"overall": 100 / len(results["class_sizes"])}
+        return run._replace(results=results)
+
+    measure = report.measure._replace(
+        metric=BALANCED, noun="balanced accuracy", heading="Balanced accuracy"
+    )
+    rows = [
+        replace(row, runs={seed: balanced(run) for seed, run in row.runs.items()})
+        for row in report.rows
+    ]
+    return replace(report, rows=rows, measure=measure)
+
+
 def class_details(document: Document, summary: Summary) -> Document:
-    """Where the classes are imbalanced, their recall joins the main tables."""
+    """The figures of two classes, or the recall of imbalanced ones, join the main tables."""
     rows = [row for row in summary.report.rows if row.runs]
-    sizes = next(iter(rows[0].runs.values())).results.get("class_sizes") if rows else None
-    if not sizes:
+    if not rows:
         return document
-    uneven, recall = imbalance(sizes), _recall(summary, rows, list(sizes))
-    grids, details = list(document.grids), [_calibration(summary, rows), _confusions(summary, rows)]
-    notes = list(document.notes)
-    if uneven:
-        grids.insert(-1 if rows[0].folder else len(grids), recall)
+    sizes, positive = (rows[0].results[0].get(key) for key in ("class_sizes", "positive_class"))
+    assert sizes
+    grids, notes, recall = [*document.grids], [*document.notes], _recall(summary, rows, [*sizes])
+    details = [recall, _calibration(summary, rows), _confusions(summary, rows), *document.details]
+    if uneven := imbalance(sizes):
         notes.append(f"{uneven} Balanced accuracy, the mean of the classes' recalls, shows that.")
-    return document._replace(
-        grids=grids, notes=notes, details=details if uneven else [recall, *details],
-        playlists=_worst_errors(summary, rows),
-    )  # fmt: skip
+    if positive:
+        grids.append(_two_classes(summary, rows, positive))
+    elif uneven:
+        grids.append(details.pop(0))
+    playlists = _worst_errors(summary, rows)
+    return document._replace(grids=grids, notes=notes, details=details, playlists=playlists)
+
+
+def _two_classes(summary: Summary, rows: Sequence[Row], positive: str) -> Grid:
+    cells = [["Method", "Domains", "AUC", "Sensitivity", "Specificity"]]
+    for row, group in product(rows, summary.groups):
+        figures = (row.mean_of(key, group) for key in ("auc", "sensitivity", "specificity"))
+        cells.append([summary.name_of(row), group, *map(fixed, figures)])
+    return Grid(f"Finding '{positive}' (%) on {summary.tested_on}", cells)
 
 
 def _recall(summary: Summary, rows: Sequence[Row], classes: list[str]) -> Grid:
     worst = sorted(classes, key=lambda name: min(row.mean_of("recall", name) or 0 for row in rows))
     shown = sorted(worst[:MOST_CLASSES])
-    cells = [["Method", "Balanced", *shown]]
+    cells = [["Method", "Accuracy", "Balanced", *shown]]
     for row in rows:
         recalls = (row.mean_of("recall", name) for name in shown)
-        figures = map(fixed, [row.mean_of("balanced_accuracy", "overall"), *recalls])
+        plain = fmean(one.get("accuracy", one)["overall"] for one in row.results)
+        figures = map(fixed, [plain, row.mean_of(BALANCED, "overall"), *recalls])
         cells.append([summary.name_of(row), *figures])
     which = (
         "each class" if shown == classes else f"the worst {len(shown)} of {len(classes)} classes"
     )
-    return Grid(
-        f"Balanced accuracy, and the recall of {which} (%), on {summary.tested_on}", cells, 1
-    )
+    return Grid(f"Accuracy, and the recall of {which} (%), on {summary.tested_on}", cells, 1)
 
 
 def _calibration(summary: Summary, rows: Sequence[Row]) -> Grid:

@@ -112,6 +112,7 @@ class Measure(NamedTuple):
     csv_keys: Sequence[str] = ()  # of results.json
     csv_overalls: Sequence[str] = ()  # its further figures, each averaged over the seeds
     details: Callable[..., Any] | None = None  # adds the task's own sections to a document
+    as_shown: Callable[..., Any] = lambda report: report  # may put a truer figure in the lead
 
 
 @dataclass(frozen=True)
@@ -128,5 +129,4 @@ class Report:
     checks: Sequence[str] = ()  # sentences on what was checked of the data
     in_turn: bool = False  # each domain's figure is from runs that left it out
     tuning: str = ""  # how the rows' settings were chosen
-    checks_limits: bool = False  # DCASE's
     suffix: str = ""  # of the names of the paper's figures that its page shows

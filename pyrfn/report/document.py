@@ -13,6 +13,7 @@ class Grid(NamedTuple):
     caption: str
     cells: list[list[str]]  # the header first
     text_columns: int = 2  # the leading columns that hold names rather than numbers
+    bold: frozenset[tuple[int, int]] = frozenset()  # lines and columns, in LaTeX
 
 
 class Playlist(NamedTuple):
@@ -30,10 +31,11 @@ class Document(NamedTuple):
     grids: list[Grid]
     notes: list[str]
     failures: list[str]
-    conclusion: Sequence[str] = ()  # for the page: a verdict, then its reasons
+    conclusion: Sequence[str] = ()  # a verdict, then its reasons
     reproduction: str = ""  # one line on whether the figures are the paper's
     details: Sequence[Grid] = ()  # for the page and for Markdown
     playlists: Sequence[Playlist] = ()
+    for_papers: Grid | None = None  # the LaTeX has this alone, or else all the grids
 
 
 class Picture(NamedTuple):
@@ -41,6 +43,7 @@ class Picture(NamedTuple):
     heading: str
     explanation: str
     figure: Figure | Path  # or a PNG file that is already drawn
+    leads: bool = False  # it comes before the tables
 
 
 class PlotGrid(NamedTuple):

@@ -9,6 +9,7 @@ from typing import Any
 from pyrfn.data.ledger import NOVELTIES
 from pyrfn.errors import UserError
 from pyrfn.report.data import Measure, Row, RunResult
+from pyrfn.report.statistics import BALANCED
 
 
 def pooled(folds: Mapping[str, Row], measure: Measure) -> Row:
@@ -53,7 +54,9 @@ def _pooled_run(folds: Mapping[str, RunResult], measure: Measure) -> RunResult:
 
     results = {key: value for key, value in first.results.items() if key not in NOVELTIES}
     results |= means({name: run.results for name, run in scored.items()}) | {"seen_domains": []}
-    results[measure.companion] = means({n: r.results[measure.companion] for n, r in scored.items()})
+    for key in {measure.companion, BALANCED} & results.keys():
+        results[key] = means({name: run.results[key] for name, run in scored.items()})
+    results = {key: one for key, one in results.items() if key not in ("control", "eer_interval")}
     outcomes = [one for name, run in scored.items() for one in run.outcomes if one.domain == name]
     curves = first.curves and {
         "speakers": first.curves["speakers"],

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import textwrap
 from collections.abc import Mapping, Sequence
 
@@ -19,6 +20,8 @@ def as_terminal(document: Document) -> str:
     for grid in document.grids:
         parts.append(f"{grid.caption}\n{text.plain_table(grid.cells, grid.text_columns)}")
     parts.append(textwrap.fill(" ".join(document.notes), 100))
+    if document.conclusion:
+        parts.append("\n".join(textwrap.fill(one, 100) for one in document.conclusion))
     if failures := document.failures:
         parts.append("\n  ".join([MISSING, *failures]))
     if document.reproduction:
@@ -29,6 +32,8 @@ def as_terminal(document: Document) -> str:
 def as_markdown(document: Document) -> str:
     escape = text.markdown_text
     parts = [f"## {escape(document.title)}", f"Corpus: {escape(document.corpus)}."]
+    if document.conclusion:
+        parts.append(textwrap.fill(escape(" ".join(document.conclusion)), 100))
     if document.reproduction:
         parts.append(f"**{escape(document.reproduction)}**")
     for grid in document.grids:
@@ -41,19 +46,21 @@ def as_markdown(document: Document) -> str:
     return "\n\n".join([*parts, text.markdown_code(document.command)]) + "\n"
 
 
-def as_latex(document: Document) -> str:
+def as_latex(document: Document, name: str) -> str:
     """`table` environments that need no package."""
     lines = [f"% {line}" for line in document.command.splitlines()]
     notes = list(filter(None, [document.reproduction, *document.notes]))
     if failures := document.failures:
         notes += [MISSING, "; ".join(failures) + "."]
-    for grid in document.grids:
+    label = re.sub(r"[^A-Za-z0-9]+", "-", name)
+    for number, grid in enumerate([document.for_papers] if document.for_papers else document.grids):
         caption = f"{document.title}. {grid.caption}. Corpus: {document.corpus}."
         lines += [
             r"\begin{table}",
             rf"\caption{{{text.latex_text(' '.join([caption, *notes]))}}}",
+            rf"\label{{tab:{label}{f'-{number + 1}' * bool(number)}}}",
             r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-            text.latex_table(grid.cells, grid.text_columns),
+            text.latex_table(grid.cells, grid.text_columns, grid.bold),
             r"\end{table}",
         ]
     return "\n".join(lines) + "\n"

@@ -12,6 +12,8 @@ from pyrfn.report.summary import RowSummary, Summary
 ABSENT = "–"
 PERCENTILES = {"Worst": 0, "10%": 10, "25%": 25, "Median": 50, "75%": 75, "Best": 100}
 DCASE_BYTES, DCASE_MACS = 128_000, 30_000_000
+DCASE_CORPORA = ("tau2020", "dcase2021", "tau2022")
+PAPER_MARK = " (paper)"
 PRECISIONS = {"float32": 4, "float16": 2, "int8": 1}  # in bytes
 
 
@@ -20,13 +22,34 @@ def grids(summary: Summary) -> list[Grid]:
         (_by_speaker_count, summary.speaker_counts),
         (_by_domain, summary.shows_domains and summary.domains),
         (_overall, True),
+        (_choices, summary.report.tuning),
+    ]
+    return [make(summary) for make, applies in wanted if applies]
+
+
+def further_grids(summary: Summary) -> list[Grid]:
+    wanted = [
         (_hardest, any(one.worst or one.unseen_gain for one in summary.rows)),
         (_over_domains, summary.shows_spread and summary.domains),
-        (_limits, summary.report.checks_limits and any(map(_dcase_macs, summary.rows))),
-        (_choices, summary.report.tuning),
+        (_limits, summary.report.corpus in DCASE_CORPORA and any(map(_dcase_macs, summary.rows))),
         (_folders, any(row.folder for row in summary.report.rows)),
     ]
     return [make(summary) for make, applies in wanted if applies]
+
+
+def paper_grid(summary: Summary) -> Grid:
+    """One table, as the papers lay theirs out, with the best of our figures in each column."""
+    if summary.speaker_counts:
+        grid = _by_speaker_count(summary)
+    else:
+        grid = _by_domain(summary, with_overall=True)
+    ours = [n for n, line in enumerate(grid.cells) if n and not line[0].endswith(PAPER_MARK)]
+    best, bold = min if summary.measure.lower_is_better else max, set()
+    for column in range(grid.text_columns, len(grid.cells[0])):
+        texts = {n: grid.cells[n][column].split()[0] for n in ours}
+        figures = {n: float(text) for n, text in texts.items() if text != ABSENT}
+        bold |= {(n, column) for n, one in figures.items() if one == best(figures.values())}
+    return grid._replace(bold=frozenset(bold if ours[1:] else ()))
 
 
 def _folders(summary: Summary) -> Grid:
@@ -48,19 +71,29 @@ def _by_speaker_count(summary: Summary) -> Grid:
         cells.append([row.label, row.marked_backbone, *(ours(line.get(count)) for count in counts)])
         if theirs := {n: _paper_overall(one.row) for n, one in line.items() if one.row.paper}:
             cells.append([*_paper_names(row), *(theirs.get(count, ABSENT) for count in counts)])
-    return Grid(f"Accuracy (%) by number of training speakers on {summary.tested_on}", cells)
+    return Grid(
+        f"{summary.measure.heading} (%) by number of training speakers on {summary.tested_on}",
+        cells,
+    )
 
 
-def _by_domain(summary: Summary) -> Grid:
-    names, marked = summary.domains, () if summary.report.in_turn else summary.unseen
-    cells = [["Method", "Backbone", *(name + "*" * (name in marked) for name in names)]]
+def _by_domain(summary: Summary, with_overall: bool = False) -> Grid:
+    names = summary.domains if summary.shows_domains else []
+    marked = () if summary.report.in_turn else summary.unseen
+    heads = [name + "*" * (name in marked) for name in names]
+    cells = [["Method", "Backbone", *heads, *["Overall"] * with_overall]]
     for one in summary.rows:
         row, means = one.row, {name: value.mean for name, value in one.domains.items()}
-        label = row.label + _shortfall(summary, row)
-        cells.append([label, row.marked_backbone, *(fixed(means.get(name)) for name in names)])
-        if row.paper and row.paper.domains:
-            cells.append([*_paper_names(row), *(fixed(row.paper.domains.get(n)) for n in names)])
-    return Grid(f"{summary.measure.heading} (%) by domain on {summary.tested_on}", cells)
+        cells.append([
+            row.label + _shortfall(summary, row), row.marked_backbone,
+            *(fixed(means.get(name)) for name in names),
+            *[with_std(one.groups.get("overall"))] * with_overall,
+        ])  # fmt: skip
+        if row.paper and (row.paper.domains or with_overall):
+            theirs = (fixed(row.paper.domains.get(name)) for name in names)
+            cells.append([*_paper_names(row), *theirs, *[_paper_overall(row)] * with_overall])
+    by = " by domain" * bool(names)
+    return Grid(f"{summary.measure.heading} (%){by} on {summary.tested_on}", cells)
 
 
 def _overall(summary: Summary) -> Grid:
@@ -80,6 +113,8 @@ def _overall(summary: Summary) -> Grid:
             theirs = {"seen": fixed(paper.seen), "unseen": fixed(paper.unseen)}
             figures = [theirs.get(group) or _paper_overall(row) for group in summary.groups]
             cells.append([*_paper_names(row), "", "", "", *figures, "", ""])
+    if control := summary.control:
+        cells.append(["Control", *[""] * (len(cells[0]) - 4), fixed(control[1]), "", ""])
     return Grid(f"{summary.measure.heading} (%) on {summary.tested_on}", cells)
 
 
@@ -164,7 +199,7 @@ def _names(summary: Summary, row: Row) -> list[str]:
 
 
 def _paper_names(row: Row) -> list[str]:
-    return [f"{row.label} (paper)", row.backbone]
+    return [row.label + PAPER_MARK, row.backbone]
 
 
 def _paper_overall(row: Row) -> str:

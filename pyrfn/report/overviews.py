@@ -57,7 +57,7 @@ def speaker_curves(summary: Summary) -> Figure:
         drawn = axes.errorbar(list(points), means, errors, marker=marker, ms=4, lw=1)
         handles.append(drawn.lines[0])
         names.append(shortened(summary.series_of(next(iter(line.values())).row), 30))
-    axes.set(xscale="log", xlabel="Training speakers", ylabel="Accuracy (%)")
+    axes.set(xscale="log", xlabel="Training speakers", ylabel=f"{summary.measure.heading} (%)")
     axes.set_title(shortened(summary.corpus, 75), loc="left")
     axes.set_xticks(summary.speaker_counts, map(str, summary.speaker_counts))
     axes.minorticks_off()

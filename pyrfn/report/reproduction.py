@@ -130,7 +130,7 @@ class Reproduction:
 def with_reproduction(document: Document, summary: Summary) -> Document:
     compared = Reproduction(summary)
     return document._replace(
-        grids=[*document.grids, *compared.grids()],
+        details=[*compared.grids(), *document.details],
         notes=[*document.notes, *compared.notes()],
         reproduction=compared.verdict(),
     )

@@ -1,6 +1,7 @@
 """Means over seeds, and the paired interval of a difference between two rows."""
 
 from collections.abc import Callable, Sequence
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.special import stdtrit
 from pyrfn.data.datadir import is_dummy
 from pyrfn.report.data import Row, RunResult
 
+BALANCED = "balanced_accuracy"
 REPLICATES = 400
 ROUNDING = 1e-18  # a variance below this is zero
 
@@ -63,8 +65,8 @@ def difference(row: Row, baseline: Row, group: str = "overall") -> Difference | 
         )
     seen = set(first.results["seen_domains"] if group == "unseen" else ())
     kept = np.array([outcome.domain not in seen for outcome in first.outcomes])
-    gains = np.array([_scores(ours) - _scores(theirs) for ours, theirs in pairs])
-    return paired_difference(gains[:, kept], _units(pairs)[kept])
+    gains = np.array([_scores(ours, kept) - _scores(theirs, kept) for ours, theirs in pairs])
+    return paired_difference(gains, _units(pairs)[kept])
 
 
 def worst_of(run: RunResult, lower_is_better: bool) -> float:
@@ -180,17 +182,30 @@ class _Sampler:
         self._members = [domains == name for name in names]
         shares, chance = np.full(self.count, 1 / self.count), np.random.default_rng(0)
         self._copies = chance.multinomial(self.count, shares, REPLICATES).T.astype(np.float32)
-        self._sizes = self._totals(np.ones(len(units)))
+        self._sizes = self._totals([None] * len(names))
 
     def accuracies(self, run: RunResult) -> np.ndarray:
         """(domains, replicates); NaN where a draw has nothing of a domain."""
         with np.errstate(invalid="ignore"):
-            return self._totals(_scores(run)) / self._sizes
+            return self._totals([_scores(run, own) for own in self._members]) / self._sizes
 
-    def _totals(self, values: np.ndarray) -> np.ndarray:
-        sums = [np.bincount(self._unit_of, values * own, self.count) for own in self._members]
+    def _totals(self, by_domain: Sequence[np.ndarray | None]) -> np.ndarray:
+        pairs = zip(self._members, by_domain, strict=True)
+        sums = [np.bincount(self._unit_of[own], values, self.count) for own, values in pairs]
         return np.array(sums, np.float32) @ self._copies
 
 
-def _scores(run: RunResult) -> np.ndarray:
-    return np.array([100.0 * (outcome.label == outcome.predicted) for outcome in run.outcomes])
+def clip_scores(labels: Sequence[str], predicted: Sequence[str], balanced: bool) -> np.ndarray:
+    """Their mean is the accuracy, or the balanced one, and they vary as much as it does."""
+    hits = 100.0 * (np.array(labels) == np.array(predicted))
+    if not balanced:
+        return hits
+    _, classes, sizes = np.unique(labels, return_inverse=True, return_counts=True)
+    recalls = np.bincount(classes, hits) / sizes
+    return recalls.mean() + (hits - recalls[classes]) * (sizes.mean() / sizes)[classes]
+
+
+def _scores(run: RunResult, among: np.ndarray) -> np.ndarray:
+    own = [*compress(run.outcomes, among)]
+    labels, predicted = [one.label for one in own], [one.predicted for one in own]
+    return clip_scores(labels, predicted, run.results["metric"] == BALANCED)

@@ -60,6 +60,17 @@ class Summary:
         self.shows_domains = report.columns == "domains" and not self.shows_spread
 
     @property
+    def control(self) -> tuple[str, float] | None:
+        """Its name and its figure. Where the rows' features give several, the best counts."""
+        found = [
+            (run.results["control"]["overall"], run.results["control"]["name"])
+            for row in self.report.rows
+            for run in row.runs.values()
+            if "control" in run.results
+        ]
+        return (min if self.measure.lower_is_better else max)(found)[::-1] if found else None
+
+    @property
     def corpus(self) -> str:
         return f"{self.report.corpus} ({self.report.description})"
 
@@ -120,6 +131,8 @@ class Summary:
             )
             if any(gain.seeds > 1 for gain in gains):
                 notes.append("A row is marked better or worse only if its interval excludes zero.")
+        if control := self.control:
+            notes.append(f"The control is {control[0]}.")
         outside = dict.fromkeys(name for row in self.report.rows for name in row.outside_data)
         if outside:
             notes.append(f"Rows marked{OUTSIDE_MARK} used outside data: {'; '.join(outside)}.")

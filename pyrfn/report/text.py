@@ -1,7 +1,7 @@
 """Tables of text cells for a terminal, Markdown and LaTeX. Whatever a cell holds stays text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 Cells = Sequence[Sequence[str]]
 
@@ -53,8 +53,11 @@ def markdown_table(cells: Cells, text_columns: int) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in [header, rule, *body])
 
 
-def latex_table(cells: Cells, text_columns: int) -> str:
-    rows = _aligned([[latex_text(cell) for cell in row] for row in cells], text_columns)
+def latex_table(cells: Cells, text_columns: int, bold: Iterable[tuple[int, int]] = ()) -> str:
+    escaped = [[latex_text(cell) for cell in row] for row in cells]
+    for line, column in bold:
+        escaped[line][column] = rf"\textbf{{{escaped[line][column]}}}"
+    rows = _aligned(escaped, text_columns)
     header, *body = (" & ".join(row) + r" \\" for row in rows)
     columns = "l" * text_columns + "r" * (len(cells[0]) - text_columns)
     start, rule = rf"\begin{{tabular}}{{{columns}}}", r"\hline"

@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyrfn.files import write_file
+from pyrfn.report.conclusion import conclusion, ranking
 from pyrfn.report.data import Report
 from pyrfn.report.document import Document, Picture, PlotGrid
 from pyrfn.report.figures import HEADINGS
 from pyrfn.report.formats import as_csv, as_latex, as_markdown, as_terminal, trials_csv
 from pyrfn.report.galleries import galleries
-from pyrfn.report.grids import grids
+from pyrfn.report.grids import further_grids, grids, paper_grid
 from pyrfn.report.overviews import overviews
 from pyrfn.report.page import as_html
 from pyrfn.report.reproduction import with_reproduction
@@ -19,20 +20,24 @@ from pyrfn.report.summary import Summary
 
 def write_report(report: Report, stem: Path) -> str:
     """Write `<stem>.md` and the rest, and return the text for a terminal."""
-    summary = Summary(report)
-    text = grids(summary), summary.notes(), summary.failures()
-    document = Document(report.title, summary.corpus, report.command, *text)
+    stored = Summary(report)  # the CSV's columns keep their meaning
+    summary = stored if (shown := report.measure.as_shown(report)) is report else Summary(shown)
+    document = Document(
+        report.title, summary.corpus, report.command, grids(summary), summary.notes(),
+        summary.failures(), conclusion(summary), details=further_grids(summary),
+        for_papers=paper_grid(summary),
+    )  # fmt: skip
     document = with_reproduction(document, summary)
     if report.measure.details:
         document = report.measure.details(document, summary)
     if report.tuning:
         write_file(stem.with_name(f"{stem.name}_trials.csv"), trials_csv(summary))
-    pictures = overviews(summary)
+    pictures = [*ranking(summary), *overviews(summary)]
     for number, heading in HEADINGS.items():
         if (path := stem.with_name(f"figure{number}{report.suffix}.png")).exists():
             explanation = f"As last drawn by --figure {number}; the numbers are in {path.stem}.csv."
             pictures.append(Picture(path.stem, heading, explanation, path))
-    return write_document(document, stem, as_csv(summary), pictures, galleries(summary))
+    return write_document(document, stem, as_csv(stored), pictures, galleries(summary))
 
 
 def write_document(
@@ -43,7 +48,8 @@ def write_document(
     small_plots: Sequence[PlotGrid] = (),
 ) -> str:
     page = as_html(document, pictures, small_plots)
-    texts = {"md": as_markdown(document), "tex": as_latex(document), "csv": csv, "html": page}
+    latex = as_latex(document, stem.name)
+    texts = {"md": as_markdown(document), "tex": latex, "csv": csv, "html": page}
     for suffix, text in texts.items():
         write_file(stem.with_name(f"{stem.name}.{suffix}"), text)
     for picture in pictures:

@@ -153,7 +153,7 @@ def gather(folders: Sequence[Path], command: str) -> tuple[Task, Report]:
     checks = list(dict.fromkeys(one.leaks for one in origins if "optimistic" in one.leaks))
     return task, Report(
         "Comparison", "domains", corpus, description, command, seeds, listed, measure, by_speaker,
-        checks, checks_limits=corpus == "tau2022",
+        checks,
     )  # fmt: skip
 
 

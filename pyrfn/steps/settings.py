@@ -43,12 +43,12 @@ class Layers:
         teachers: Sequence[str] = (), set: str = "", typed_in: Path = Path(),
     ) -> Self:  # fmt: skip
         """The keywords are a command's options, whose relative paths start from `typed_in`."""
+        overrides = Layer.from_assignments(set, "--set")
+        given = read_config(Path(config)) if config else []
         files = [
             Layer.from_assignments(defaults, "run.sh"),
-            *with_derived(corpus_dir, read_config(path)),
+            *with_derived(corpus_dir, read_config(path), [*given, overrides]),
         ]
-        overrides, given = Layer.from_assignments(set, "--set"), []
-        given += read_config(Path(config)) if config else []
         whole = stack([*files, *given, overrides], "")
         task = find_task(whole.values.get("task", RunConfig().task), whole.place("task"))
         if start := overrides.values.get("init_from") or init_from:

@@ -21,6 +21,7 @@ from pyrfn.data.datadir import DataDir, domains_of
 from pyrfn.data.ledger import Ledger, Novelty
 from pyrfn.data.units import units_of
 from pyrfn.files import numbered_lines, write_file, write_record
+from pyrfn.report.control import commonest_class, unbeaten_control
 from pyrfn.report.data import Measure, Outcome, RunResult
 from pyrfn.report.text import plain_table
 from pyrfn.runs import RESULTS_VERSION, Run
@@ -102,6 +103,7 @@ class Classification(NetworkTask):
         recalls = [[name, f"{share:.1f}"] for name, share in results["recall"].items()]
         tables = [[["Class", "Recall (%)"], *recalls], [["Domain", *columns], *rows]]
         parts = [*(plain_table(cells, 1) for cells in tables), imbalance(results["class_sizes"])]
+        parts.append((fault := unbeaten_control(results)) and f"This run {fault}.")
         return "\n\n".join(filter(None, parts))
 
     def read(self, tested: Run, results: dict[str, Any]) -> RunResult:
@@ -112,19 +114,19 @@ class Classification(NetworkTask):
             )
             for p in found
         ]
-        if "recall" not in results:  # the first release did not store these
-            results = results | further_figures(found, Novelty.read(results), None)
+        if "control" not in results:  # no release stored all of these
+            results = further_figures(found, Novelty.read(results), None) | results
         return RunResult(results, outcomes, [])
 
     def measure(self) -> Measure:
-        from pyrfn.report.classes import class_details
+        from pyrfn.report.classes import by_balanced_accuracy, class_details
         from pyrfn.report.plots import confusion_matrix
 
         explanation = "Percent of each true class, over all seeds and domains."
         return Measure(
             self.metric, "accuracy", "Accuracy", "log_loss", "Log loss", "recordings", 100,
             gallery=("Confusion matrices", explanation, confusion_matrix), details=class_details,
-            csv_overalls=list(FURTHER),
+            csv_overalls=list(FURTHER), as_shown=by_balanced_accuracy,
         )  # fmt: skip
 
 
@@ -148,7 +150,7 @@ class Prediction:
         )
 
 
-Metric = Callable[[Sequence[Prediction]], float]
+Metric = Callable[[Sequence[Prediction]], float | None]
 
 
 def accuracy(predictions: Sequence[Prediction]) -> float:
@@ -190,10 +192,36 @@ def further_figures(
         "class_sizes": dict(sorted(Counter(one.label for one in predictions).items())),
         "calibration_error": breakdown(error, predictions, novelty),
     }
+    figures["control"] = commonest_class(
+        [one.label for one in predictions],
+        [one.predicted for one in predictions],
+        [one.unit or one.recording for one in predictions],
+    )
+    if len(sizes := figures["class_sizes"]) == len(predictions[0].log_probabilities) == 2:
+        figures |= _two_class_figures(predictions, novelty, *sorted(sizes, key=lambda c: -sizes[c]))
     if temperature:
         calibrated = breakdown(partial(error, temperature=temperature), predictions, novelty)
         figures |= {"temperature": temperature, "calibrated_error": calibrated}
     return figures
+
+
+def _two_class_figures(
+    predictions: Sequence[Prediction], novelty: Novelty, negative: str, positive: str
+) -> dict[str, Any]:
+    """Each is None for a domain that lacks a class which it needs."""
+    from sklearn.metrics import roc_auc_score  # slow to import
+
+    def auc(own: Sequence[Prediction]) -> float | None:
+        truth = [one.label == positive for one in own]
+        odds = [one.log_probabilities[positive] - one.log_probabilities[negative] for one in own]
+        return 100 * float(roc_auc_score(truth, odds)) if len(set(truth)) == 2 else None
+
+    return {
+        "positive_class": positive,
+        "auc": breakdown(auc, predictions, novelty),
+        "sensitivity": breakdown(lambda own: recalls(own).get(positive), predictions, novelty),
+        "specificity": breakdown(lambda own: recalls(own).get(negative), predictions, novelty),
+    }
 
 
 def breakdown(

@@ -15,6 +15,7 @@ from pyrfn.data.tables import read_table, write_table
 from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Scores
 from pyrfn.errors import UserError, some_of
 from pyrfn.files import read_record, write_record
+from pyrfn.report.control import unbeaten_control
 from pyrfn.report.data import Measure, RunResult
 from pyrfn.report.detection_text import COLUMNS, detection_notes, detection_table
 from pyrfn.runs import RESULTS_VERSION, Run
@@ -117,7 +118,8 @@ class Verification(NetworkTask):
             for at, (name, _) in enumerate(columns["eer"])
         ]
         scoring = f"Scoring: {results['scoring']}. Enrolment: {results['enrolment']}."
-        return "\n".join([detection_table(rows), scoring, *detection_notes(results)])
+        doubts = [f"This run {fault}." for fault in [unbeaten_control(results)] if fault]
+        return "\n".join([detection_table(rows), scoring, *detection_notes(results), *doubts])
 
     def read(self, tested: Run, results: dict[str, Any]) -> RunResult:
         return RunResult(results, [], [], read_record(tested.curves, RESULTS_VERSION))
@@ -154,6 +156,7 @@ class Verified:
 def verify(model: Model, run: Run, data: DataDir) -> Verified:
     """`run` is the model's own, which holds the training speakers' embeddings."""
     from pyrfn.model.inference import embed
+    from pyrfn.tasks.voice_statistics import voice_control
 
     protocol = Protocol(data, model.config.scoring)
     background = read_background(run) if protocol.config.reads_training_set else None
@@ -163,6 +166,7 @@ def verify(model: Model, run: Run, data: DataDir) -> Verified:
     results = {
         "metric": Verification.metric,
         **figures,
+        "control": voice_control(model.frontend.config, model.config.scoring, data, figures),
         **novelty.record(),
         "utterances": len(lengths),
         **model.facts(statistics.median_low(lengths)),

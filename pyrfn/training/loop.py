@@ -33,6 +33,7 @@ from pyrfn.training.objective import Criterion, Objective
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
 from pyrfn.training.preprocess import Preprocessor
 from pyrfn.training.replay import Replay
+from pyrfn.training.sampling import batches_of_epoch
 from pyrfn.training.sets import open_training_set as open_training_set
 from pyrfn.training.sets import open_unlabelled
 from pyrfn.training.teachers import Lessons, Teachers
@@ -155,7 +156,7 @@ class Trainer:
             )
             log.info(f"learning from {count} teacher{'s' * (count > 1)}{more}")
         uneven = imbalance(data.label_counts()) if self.model.outputs == "logits" else None
-        if uneven and config.train.sampling != "balanced":
+        if uneven and not config.train.is_balanced:
             log.warning(f"{uneven} {BALANCE}")
         history: History = []
         if run.checkpoint.exists():
@@ -318,19 +319,11 @@ class Trainer:
         self, epoch: int, chance: np.random.Generator
     ) -> tuple[list[BatchOrder], list[float]]:
         """An epoch's batches, and the learning rate for each."""
-        settings, data, epoch = self.phase.train, self.data, self._in_phase(epoch)
-        draw = data.balanced if settings.sampling == "balanced" else data.sampled
+        settings, epoch = self.phase.train, self._in_phase(epoch)
+        by_domain = any(method.wants_equal_domains() for method in self.methods)
+        requests = batches_of_epoch(settings, self.data, epoch, chance, self.team.size, by_domain)
         if epoch == settings.epochs:
-            requests = draw(settings.batch_size, settings.final_steps, chance)
             return requests, [settings.final_learning_rate] * len(requests)
-        if settings.distinct_labels:
-            requests = data.distinct(settings.batch_size, chance, settings.max_per_label)
-        elif settings.sampling == "shuffle":
-            fewest = max(self.team.size, 2)  # one for each process, and two for batch norm
-            requests = data.shuffled(settings.batch_size, chance, settings.max_per_label, fewest)
-        else:
-            before, after = (settings.steps_in(n, len(data)) for n in (epoch, epoch + 1))
-            requests = draw(settings.batch_size, after - before, chance)
         steps = len(requests)
         return requests, [learning_rate(settings, epoch * steps + n, steps) for n in range(steps)]
 

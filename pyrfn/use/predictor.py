@@ -15,9 +15,12 @@ from pyrfn.data.datadir import UNKNOWN, Utterance
 from pyrfn.data.speech import TELEPHONE_HZ, WIDE, as_heard
 from pyrfn.data.trials import Trials
 from pyrfn.errors import UserError, warn
+from pyrfn.files import read_record
 from pyrfn.model.device import find_device
 from pyrfn.model.inference import embedding_outputs, logits_and_pooled, outputs
 from pyrfn.model.model import Model
+from pyrfn.report.control import unbeaten_control
+from pyrfn.runs import RESULTS_VERSION
 from pyrfn.scoring.confidence import Confidence, log_softmax
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.protocol import Background, score_as_configured
@@ -75,6 +78,10 @@ class Predictor:
         self.run = run_named(run_dir).for_domain(domain)
         self.model = Model.load(self.run.path, trust_code=trust_code).to(find_device(device))
         self._has_warned = False
+        if self.run.results.exists():
+            results = read_record(self.run.results, RESULTS_VERSION)
+            if fault := unbeaten_control(results):
+                warn(f"in its test, {run_dir} {fault}, so do not trust its answers")
 
     def predict(
         self, recording: Recording, *, calibrated: bool = False, reject: bool = False

@@ -5,12 +5,13 @@ import pytest
 
 from pyrfn.corpora.base import Request
 from pyrfn.corpora.registry import CORPORA, default_config, find_corpus
+from pyrfn.data.datadir import DataDir
 from pyrfn.errors import UserError
 from pyrfn.ingest.derived import with_derived, write_derived
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.corpus import preparation
 from pyrfn.steps.corpus.choice import choose
-from tests.helpers import ROOT, shell, write_files
+from tests.helpers import ROOT, make_tiny_corpus, shell, write_files
 
 
 def test_every_corpus_has_settings_in_each_of_its_recipes(tmp_path):
@@ -79,7 +80,7 @@ def test_a_corpus_script_still_runs_by_hand_and_gives_the_declared_sizes(tmp_pat
 def test_an_edited_setting_beats_a_derived_one(tmp_path, recipe, old, new, setting, value):
     conf = shutil.copytree(ROOT / "egs" / recipe / "conf", tmp_path / "conf")
     (conf / "folder.yaml").write_text((conf / "folder.yaml").read_text().replace(old, new))
-    write_derived(tmp_path, recipe, [0.7] * 20)
+    write_derived(tmp_path, recipe, DataDir(make_tiny_corpus(tmp_path) / "train"), [0.7] * 20)
     merged = Layer()
     for layer in with_derived(tmp_path, read_config(conf / "kaldi.yaml")):
         merged |= layer

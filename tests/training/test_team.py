@@ -54,7 +54,9 @@ def spy(work, monkeypatch):
     monkeypatch.setenv("SEEN", str(work / "seen"))
 
 
-@pytest.mark.parametrize("method", ["rfn+bin+spy:Double", "swad+spy:Double", "spy:DoubleCrossGrad"])
+@pytest.mark.parametrize(
+    "method", ["rfn+bin+group_dro+spy:Double", "swad+coral+spy:Double", "spy:DoubleCrossGrad"]
+)
 @pytest.mark.slow
 def test_two_processes_train_and_test_as_one_does(work, spy, method):
     options = {"method": method, "epochs": "2"}

@@ -8,7 +8,6 @@ augment:
 
 train:
   epochs: 30
-  sampling: shuffle
   optimiser: adamw
   nesterov: false
   learning_rate: 3e-3

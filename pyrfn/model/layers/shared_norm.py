@@ -1,4 +1,4 @@
-"""Batch norm over a batch that is split between processes."""
+"""Statistics over a batch that is split between processes."""
 
 from typing import Any
 
@@ -16,6 +16,15 @@ def share_batch_norms(network: nn.Module) -> None:
     for name, module in list(network.named_modules()):
         if isinstance(module, REPLACEABLE) and type(module) in REPLACEABLE:
             network.set_submodule(name, SharedBatchNorm(module))
+
+
+def whole_batch(values: Tensor, share: float) -> Tensor:
+    """Every process's rows, given this one's, which are that share of them."""
+    if share == 1:
+        return values
+    whole = values.new_zeros(round(len(values) / share), *values.shape[1:])
+    whole[torch.distributed.get_rank() :: torch.distributed.get_world_size()] = values
+    return _SumOverProcesses.apply(whole)
 
 
 class SharedBatchNorm(nn.BatchNorm1d):

@@ -132,6 +132,10 @@ class Method(Settings):
         """Whether it needs the domain of every example, which unlabelled audio lacks."""
         return False
 
+    def wants_equal_domains(self) -> bool:
+        """Whether each batch should hold as many examples of each domain."""
+        return False
+
     def alters(self) -> str | None:
         """The one statistic that its layers shift and scale: "level", "frequency" or "channel"."""
         return None
@@ -146,3 +150,15 @@ class Method(Settings):
 
     def overrides(self, hook: str) -> bool:
         return getattr(type(self), hook) is not getattr(Method, hook)
+
+
+class DomainMethod(Method):
+    """One that compares the domains within a batch."""
+
+    equal_domains: bool = True
+
+    def reads_domains(self) -> bool:
+        return True
+
+    def wants_equal_domains(self) -> bool:
+        return self.equal_domains

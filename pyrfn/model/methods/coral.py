@@ -9,13 +9,14 @@ from pydantic import Field
 from torch import Tensor
 
 from pyrfn.model.backbones.base import Backbone
-from pyrfn.model.methods.base import Criterion, Layout, Method
+from pyrfn.model.layers.shared_norm import whole_batch
+from pyrfn.model.methods.base import Criterion, DomainMethod, Layout
 
 if TYPE_CHECKING:
     from pyrfn.data.batches import Batch
 
 
-class Coral(Method):
+class Coral(DomainMethod):
     search_space = {"weight": (0.1, 0.3, 1, 3, 10)}
 
     weight: float = Field(1.0, gt=0)
@@ -23,13 +24,15 @@ class Coral(Method):
     def attach(self, backbone: Backbone, layout: Layout) -> None:
         layout.require_domains()
 
-    def reads_domains(self) -> bool:
-        return True
-
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
         outputs, embedding = backbone.outputs_and_embedding(batch.inputs)
         with torch.autocast(embedding.device.type, enabled=False):
-            penalty = mismatch(embedding.flatten(1).float(), batch.domains)
+            penalty = mismatch(
+                *(
+                    whole_batch(one, batch.share)
+                    for one in (embedding.flatten(1).float(), batch.domains)
+                )
+            )
         return criterion(outputs, batch.labels) + self.weight * penalty
 
 

@@ -9,13 +9,13 @@ from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
 from pyrfn.model.backbones.base import Backbone
-from pyrfn.model.methods.base import Criterion, Layout, Method
+from pyrfn.model.methods.base import Criterion, DomainMethod, Layout
 
 if TYPE_CHECKING:
     from pyrfn.data.batches import Batch
 
 
-class Dann(Method):
+class Dann(DomainMethod):
     search_space = {"weight": (0.01, 0.03, 0.1, 0.3, 1)}
 
     weight: float = Field(0.1, gt=0)
@@ -33,9 +33,6 @@ class Dann(Method):
 
     def helpers(self) -> list[nn.Module]:
         return [self._adversary]
-
-    def reads_domains(self) -> bool:
-        return True
 
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
         outputs, embedding = backbone.outputs_and_embedding(batch.inputs)

@@ -96,7 +96,7 @@ def _check(corpus: Corpus, data: Path, request: Request, info: CorpusInfo) -> No
     print(check.sentence())
     if not (corpus.published or isinstance(corpus, Folder) or request.recipe == "rnorm"):
         lengths = [decoded[one].seconds for one in folders["train"].utterances]
-        write_derived(data, request.recipe, lengths)
+        write_derived(data, request.recipe, folders["train"], lengths)
 
 
 def _is_lists_only(faults: Collection[Utterance], decoded: Collection[Utterance]) -> bool:

@@ -67,8 +67,9 @@ def _attempt(
     if _variety(after) < SMALLEST_VARIETY or not (is_varied or is_surer):
         top = int(before.mean(0).argmax())
         doubt = (
-            f"the audio seems to hold only some of the classes, most of all '{model.labels[top]}', "
-            "and adapting would mistake that for a change of device"
+            f"the model hears mostly '{model.labels[top]}' in this audio, and adapting would not "
+            "make its answers both varied and sure. Either the audio holds only some of the "
+            "classes, or the model cannot tell them apart on it"
         )
         return adapted, outcome._replace(doubts=[doubt]), [doubt]
     group = two_devices(model, examples, after)
