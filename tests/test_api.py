@@ -56,7 +56,7 @@ def test_cleaning_removes_only_what_no_run_needs_and_can_be_made_again(work):
 
     _, [kept] = run_stages(work, method="pcen")
     needed = archives()
-    for bins in (20, 24):
+    for bins in (40, 64):
         _, [gone] = run_stages(work, method="rfn", set=f"features.num_bins={bins}")
         shutil.rmtree(gone.path.parent)
     [listed] = {n for n in archives() if n in (work / "data/tiny/train/feats.scp").read_text()}

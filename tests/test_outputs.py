@@ -13,7 +13,7 @@ import pytest
 
 from pyrfn.experiment.collect import collect
 from pyrfn.training import loop
-from tests.helpers import PYRFN, listed, pyrfn, run_stages, tone, write_files, write_wav
+from tests.helpers import PYRFN, listed, plan_for, pyrfn, run_stages, tone, write_files, write_wav
 
 TRAIN = ["train", "conf/tiny.yaml", "data/tiny/train"]
 
@@ -108,9 +108,10 @@ def test_a_forced_training_keeps_the_old_run_until_it_ends(work, run, monkeypatc
 def test_a_forced_recipe_keeps_its_old_runs_and_does_not_report_them(work):
     plan, [run] = run_stages(work, method="rfn")
     before = content(run.path)
-    assert len(listed(plan.write(), "untrained", force=True)) == 1
+    plan = plan_for(work, method="rfn", force=True)
+    assert len(listed(plan.write(), "untrained")) == 1
     assert content(run.path) == before and collect(plan).rows[0].failures
-    run_stages(work, method="rfn")
+    plan, _ = run_stages(work, method="rfn", force=True)
     assert run.log.read_text().count("epoch 2/2") == 2 and not collect(plan).rows[0].failures
 
 

@@ -1,10 +1,13 @@
+import shutil
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from pyrfn.errors import UserError
 from pyrfn.settings import MAX_EXTENDS, MAX_YAML_BYTES, Layer, read_config
-from tests.helpers import plan_for
+from pyrfn.steps.settings import read_settings
+from tests.helpers import ROOT, plan_for
 
 
 def configured(work, text, **options):
@@ -135,3 +138,19 @@ def test_a_faulty_configuration_is_named(work, text, message):
 def test_a_faulty_option_is_named(work, options, message):
     with pytest.raises(UserError, match=message):
         plan_for(work, **options)
+
+
+@pytest.mark.parametrize("conf", ["speech_commands_small", "digits", "folder"])
+def test_a_backbone_is_trained_in_its_own_way_on_any_corpus(tmp_path, conf):
+    def way(backbone):
+        config = read_settings(ROOT / f"egs/kws/conf/{conf}.yaml", tmp_path, backbone=backbone)
+        return config.features.kind, config.train.schedule, config.train.learning_rate
+
+    assert way("cnn_trad_fpool3") == ("mfcc", "constant", 0.002)
+    assert way("bcresnet1") == way("cpmobile") == ("logmel", "cosine", 0.1)
+
+
+def test_a_corpus_that_names_its_backbone_has_the_last_word(tmp_path):
+    conf = shutil.copytree(ROOT / "egs/kws/conf", tmp_path / "conf") / "folder.yaml"
+    conf.write_text(conf.read_text() + "train: {learning_rate: 0.3}")
+    assert read_settings(conf, tmp_path).train.learning_rate == 0.3

@@ -4,7 +4,6 @@ from pyrfn.config import RunConfig
 from pyrfn.errors import UserError
 from pyrfn.experiment.options import Options, words
 from pyrfn.experiment.table import TableFile, TableRow
-from pyrfn.model.methods.registry import METHODS
 from pyrfn.settings import Layer
 
 FEATURE_KINDS = {"logmel": "log-Mel", "mfcc": "MFCC"}
@@ -14,6 +13,8 @@ SEEDS = [0, 1, 2]
 
 def figure_table(options: Options, base: RunConfig) -> TableFile:
     """`base` is RFN's configuration. A row that equals a plain run gets no tag, and is that run."""
+    from pyrfn.model.methods.registry import METHODS  # imports torch
+
     title, methods = f"The runs of Figure {options.figure}", words(options.method)
     if options.figure == "1":
         rows = [

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from functools import reduce
 from operator import or_
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import yaml
@@ -26,6 +27,8 @@ CROP_SECONDS = {"asc": (0.25, 10), "kws": (0.5, 2), "sv": (0.5, 2)}  # the least
 SHIFT_SHARES = {"asc": 0.15, "kws": 0.1, "sv": 0}  # of the crop, as in the paper's recipes
 # egs/asc/conf/folder.yaml comes with this rate, at which SGD does not fit on smaller batches.
 STOCK_RATE, STOCK_BATCH = 0.05, 16
+STEPS = 1500  # that a small corpus gets, within these numbers of epochs
+FEWEST_EPOCHS, MOST_EPOCHS = {"asc": 40, "kws": 25, "sv": 20}, 120
 CLIPS_TO_JUDGE = 10  # of a class on average, in a domain whose balance is to count
 RATE_SETTINGS = {"sample_rate", "high_hz", "window_ms", "fft_size"}  # which must fit together
 HEADER = "# Stage 1 derives these from the training set. conf/folder.yaml overrides them.\n"
@@ -37,10 +40,11 @@ def write_derived(corpus_dir: Path, recipe: str, train: DataDir, seconds: Sequen
     faster = max(band.rate / USUAL_RATE, 1)
     crop = round(float(np.clip(statistics.median(seconds), least / faster, most / faster)), 2)
     batch = int(np.clip(2 ** int(math.log2(max(len(seconds) / 16, 1))), 4, 64))
-    settings: dict[str, dict[str, float | str]] = {
+    epochs = np.clip(STEPS // math.ceil(len(seconds) / batch), FEWEST_EPOCHS[recipe], MOST_EPOCHS)
+    settings: dict[str, dict[str, Any]] = {
         "features": {"sample_rate": band.rate, "low_hz": band.low_hz},
         "augment": {"crop_seconds": crop, "shift_seconds": round(SHIFT_SHARES[recipe] * crop, 3)},
-        "train": {"batch_size": batch},
+        "train": {"batch_size": batch, "epochs": int(epochs)},
     }
     if recipe == "asc":
         settings["train"]["learning_rate"] = STOCK_RATE * min(batch / STOCK_BATCH, 1)
@@ -48,6 +52,7 @@ def write_derived(corpus_dir: Path, recipe: str, train: DataDir, seconds: Sequen
         settings["features"]["pad_to_seconds"] = crop
     if recipe != "sv" and (sampling := _sampling(train)):
         settings["train"]["sampling"] = sampling
+        settings["backbones"] = {"pretrained": {"train": {"sampling": sampling}}}
     write_file(corpus_dir / DERIVED_SETTINGS, HEADER + yaml.safe_dump(settings))
 
 

@@ -91,7 +91,7 @@ class OwnTrials:
 
 def generated_trials(train: Sequence[Entry], test: Sequence[Entry], left_out: LeftOut) -> Trials:
     """A few clips of each speaker, from seen domains, each against the clips of other groups."""
-    seen, own = {one.domain for one in train}, defaultdict(list)
+    seen, own = {one.domain for one in train}, defaultdict[str, list[Entry]](list)
     for one in sorted(test, key=lambda e: (e.domain not in seen, digest(e.utterance.id))):
         if one.domain in seen or not own[one.label]:
             own[one.label].append(one)

@@ -25,7 +25,7 @@ ERRORS_OF_A_ROW, ERRORS_IN_ALL = 10, 60
 
 def by_balanced_accuracy(report: Report) -> Report:
     """With that in the place of accuracy, if the classes are unequal and no paper is compared."""
-    sizes = next((one["class_sizes"] for row in report.rows for one in row.results), None)
+    sizes = next((one.get("class_sizes") for row in report.rows for one in row.results), None)
     if not sizes or not is_unequal(sizes) or any(row.paper for row in report.rows):
         return report
 
@@ -49,10 +49,10 @@ def by_balanced_accuracy(report: Report) -> Report:
 def class_details(document: Document, summary: Summary) -> Document:
     """The figures of two classes, or the recall of imbalanced ones, join the main tables."""
     rows = [row for row in summary.report.rows if row.runs]
-    if not rows:
+    first = rows[0].results[0] if rows else {}
+    sizes, positive = first.get("class_sizes"), first.get("positive_class")
+    if not sizes:
         return document
-    sizes, positive = (rows[0].results[0].get(key) for key in ("class_sizes", "positive_class"))
-    assert sizes
     grids, notes, recall = [*document.grids], [*document.notes], _recall(summary, rows, [*sizes])
     details = [recall, _calibration(summary, rows), _confusions(summary, rows), *document.details]
     if uneven := imbalance(sizes):

@@ -43,7 +43,7 @@ def _best(summary: Summary, rows: list[RowSummary]) -> list[str]:
     if not (gain := difference(best.row, rival)):
         return [opening]
     bounds = sorted(-sign * one for one in gain.bounds() or ())
-    span = " (95% interval: {:+z.1f} to {:+z.1f})".format(*bounds) if bounds else ""
+    span = f" (95% interval: {bounds[0]:+z.1f} to {bounds[1]:+z.1f})" if bounds else ""
     if gain.verdict(measure.lower_is_better) == "better":
         sureness = "which is unlikely to be chance"
     elif gain.seeds == 1:

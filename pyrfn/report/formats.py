@@ -52,8 +52,9 @@ def as_latex(document: Document, name: str) -> str:
     notes = list(filter(None, [document.reproduction, *document.notes]))
     if failures := document.failures:
         notes += [MISSING, "; ".join(failures) + "."]
+    grids = [document.for_papers] if document.for_papers else document.grids
     label = re.sub(r"[^A-Za-z0-9]+", "-", name)
-    for number, grid in enumerate([document.for_papers] if document.for_papers else document.grids):
+    for number, grid in enumerate(grids):
         caption = f"{document.title}. {grid.caption}. Corpus: {document.corpus}."
         lines += [
             r"\begin{table}",

@@ -208,4 +208,4 @@ def clip_scores(labels: Sequence[str], predicted: Sequence[str], balanced: bool)
 def _scores(run: RunResult, among: np.ndarray) -> np.ndarray:
     own = [*compress(run.outcomes, among)]
     labels, predicted = [one.label for one in own], [one.predicted for one in own]
-    return clip_scores(labels, predicted, run.results["metric"] == BALANCED)
+    return clip_scores(labels, predicted, run.results.get("metric") == BALANCED)

@@ -9,7 +9,7 @@ from typing import Any, Self
 from pyrfn.config import RunConfig
 from pyrfn.errors import UserError
 from pyrfn.ingest.derived import with_derived
-from pyrfn.plugins import PRETRAINED, short_name
+from pyrfn.plugins import PRETRAINED, is_pretrained, short_name
 from pyrfn.runs import Run
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.resolving import (
@@ -88,7 +88,7 @@ class Layers:
             named = borrowed_settings(Path(backbone), self.task.name)
             backbone = named.values["backbone"]
         named |= option("--seed", "seed", seed)
-        files = [*self.files, *_backbone_defaults(self.files, backbone), *self.given]
+        files = [*_with_backbone_defaults(self.files, backbone), *self.given]
         layer = stack([*files, *own, self.flags, self.overrides, *pinned, named], backbone)
         if isinstance(self.task, NetworkTask):
             return resolve(layer, trusted)
@@ -169,15 +169,21 @@ def is_run(folder: Path) -> bool:
     return folder.is_absolute() and Run(folder).model.is_file() and Run(folder).config.is_file()
 
 
-def _backbone_defaults(files: Sequence[Layer], backbone: str) -> list[Layer]:
-    """`backbone_<name>.yaml` from beside a corpus's files, whose own sections for it still win."""
+def _with_backbone_defaults(files: Sequence[Layer], backbone: str) -> list[Layer]:
+    """`backbone_<name>.yaml`, or else `backbone_other.yaml`, from beside a corpus's files.
+
+    It beats those files, except for their sections on it, and the files from the one that names it.
+    """
     folders = dict.fromkeys(Path(one.place()).parent for one in files[::-1] if () in one.places)
-    names = section_names(backbone)[::-1]
-    paths = [folder / f"backbone_{short_name(name)}.yaml" for folder in folders for name in names]
+    names = section_names(backbone)
+    stems = [*map(short_name, names[::-1]), *["other"] * (not is_pretrained(backbone))]
+    paths = [folder / f"backbone_{stem}.yaml" for folder in folders for stem in stems]
     if not (found := next(filter(Path.is_file, paths), None)):
-        return []
-    sections = [one.section("backbones") for one in files]
-    return [*read_config(found), *(own.section(name) for own in sections for name in names[::-1])]
+        return list(files)
+    named = [at for at, one in enumerate(files) if "backbone" in one.values]
+    at = named[-1] if named and files[named[-1]].values["backbone"] == backbone else len(files)
+    sections = [one.section("backbones").section(name) for one in files[:at] for name in names]
+    return [*files[:at], *read_config(found), *sections, *files[at:]]
 
 
 def corpus_dir_of(data_dir: Path, name: str) -> Path:

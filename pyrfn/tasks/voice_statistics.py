@@ -1,4 +1,4 @@
-"""The control of a speaker test: the mean and deviation of each clip's cepstra, with no training."""
+"""The control of a speaker test: the mean and deviation of each clip's cepstra, untrained."""
 
 from typing import Any
 

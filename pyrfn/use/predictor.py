@@ -124,6 +124,7 @@ class Predictor:
         Args:
             false_accepts: the percentage of other speakers that the default threshold passes.
         """
+        self.require("embeddings")
         clips = [("the enrolment", audio_of(enrolment)), ("the test", audio_of(test))]
         voices = dict(self.voices(clips, any_band=threshold is not None))
         first, second = (voices[name] for name, _ in clips)

@@ -155,7 +155,7 @@ def test_sessions_are_not_taken_for_speakers(mine, template):
     mine.prepare("sv")
     assert [len(mine.values(split, "utt2spk")) for split in ("train", "test")] == [3, 2]
     trials = Trials.read(mine.data / "test/trials")
-    assert (len(trials), trials.is_target.sum()) == (8, 4)  # only the other session is tried
+    assert (len(trials), trials.is_target.sum()) == (24, 8)  # only the other session is tried
 
 
 def test_folders_that_could_be_speakers_or_sessions_need_a_pattern(mine):

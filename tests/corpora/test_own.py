@@ -1,5 +1,6 @@
 import csv
 import io
+import itertools
 
 import pytest
 import yaml
@@ -22,10 +23,11 @@ KINDS = [("wav", 44100), ("FLAC", 8000), ("ogg", 22050), ("mp3", 48000), ("sph",
 
 @pytest.fixture
 def folder(tmp_path):
+    pitches = itertools.count(300, 20)  # or the clips would be copies of each other
     for domain in ("phone", "far mic"):
         for label in ("dog bark", "café"):
             for n, (suffix, rate) in enumerate(KINDS):
-                samples = tone(seconds=0.5, rate=rate)[:, None].repeat(1 + n % 2, 1)
+                samples = tone(next(pitches), 0.5, rate)[:, None].repeat(1 + n % 2, 1)
                 path = tmp_path / "mine" / domain / label / f"take {n}.{suffix}"
                 write_wav(path, samples, rate, **({"format": "NIST"} if suffix == "sph" else {}))
     write_files(tmp_path / "mine/phone/café", **{"._take 0.wav": "junk", "notes.txt": "text"})
@@ -122,11 +124,11 @@ def test_a_file_past_the_limit_is_cut_up_within_one_split(folder, tmp_path, monk
 
 def test_a_kaldi_directory_with_pipes_segments_and_text_for_labels(tmp_path):
     """As Lhotse exports one."""
-    wav = write_wav(tmp_path / "a.wav", tone())
+    wavs = [write_wav(tmp_path / f"{n}.wav", tone(301 + 20 * n)) for n in range(10)]
     keys = [(f"r{n}-{part}", n, part) for n in range(10) for part in range(2)]
     write_files(
         tmp_path / "lhotse",
-        wav_scp="".join(f"r{n} cat {wav} | cat # {n} |\n" for n in range(10)),
+        wav_scp="".join(f"r{n} cat {wav} | cat |\n" for n, wav in enumerate(wavs)),
         segments="".join(f"{key} r{n} {part / 2} {part / 2 + 0.5}\n" for key, n, part in keys),
         text="".join(f"{key} {['yes', 'no'][n % 2]}\n" for key, n, _ in keys),
         utt2spk="".join(f"{key} someone\n" for key, *_ in keys),
@@ -138,12 +140,12 @@ def test_a_kaldi_directory_with_pipes_segments_and_text_for_labels(tmp_path):
 
 def test_verification_splits_the_speakers_and_makes_trials(tmp_path):
     for n in range(18):
-        write_wav(tmp_path / f"mine/speaker {n % 6}/{n}.wav", tone(seconds=0.1))
+        write_wav(tmp_path / f"mine/speaker {n % 6}/{n}.wav", tone(300 + 20 * n, 0.1))
     prepare("folder", tmp_path / "mine", out := tmp_path / "out", "sv")
     assert not set(column(out, "train", "utt2spk")) & set(column(out, "test", "utt2spk"))
     trials = Trials.read(out / "test/trials")
-    assert (len(trials), trials.is_target.sum()) == (8, 4)
-    assert not set(trials.enrol.names) & set(trials.test.names)
+    assert (len(trials), trials.is_target.sum()) == (15, 6)  # each pair of six clips, once
+    assert len({frozenset([trials.enrol.at(n), trials.test.at(n)]) for n in range(15)}) == 15
 
 
 @given(

@@ -37,7 +37,8 @@ def test_fsdd_leaves_each_speaker_out_unless_one_is_named(tmp_path, real_data):
 
     def rows(**options):
         options |= {"recipe": "kws", "method": "swad"}
-        return plan_of(ROOT / "egs/kws/conf", tmp_path, "fsdd", **options).cells
+        (plan := plan_of(ROOT / "egs/kws/conf", tmp_path, "fsdd", **options)).data.write()
+        return plan.cells
 
     assert [row.at["left_out"] for row in rows()] == sorted(values(data / "test", "utt2spk"))
     [row] = rows(unseen_domains="theo")

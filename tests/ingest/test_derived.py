@@ -57,7 +57,7 @@ def test_an_audit_that_can_only_guess_doubts_nothing(tmp_path):
     for take, samples in enumerate(np.random.default_rng(0).normal(0, 0.1, (90, 4000))):
         write_wav(tmp_path / f"x/{'aab'[take % 3]}/{take}.wav", samples)
     said = pyrfn("audit", tmp_path / "x", tmp_path / "out").stdout
-    assert "Doubtful labels: 0" in said and "does not clearly beat always answering 'a'" in said
+    assert "Doubtful labels: 0" in said and "No label is doubted" in said
 
 
 def test_real_sounds_at_a_high_rate_keep_the_usual_one(real_data):

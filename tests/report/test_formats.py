@@ -7,7 +7,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from pyrfn.report.data import Outcome, PaperFigures, Report, Row, RunResult
-from pyrfn.report.grids import grids
+from pyrfn.report.grids import further_grids, grids
 from pyrfn.report.summary import Summary
 from pyrfn.report.write import write_report
 from pyrfn.tasks import TASKS
@@ -97,7 +97,7 @@ def test_speaker_counts_are_columns_and_silence_is_no_speaker(tmp_path):
     rows = [row("base", 0, 5, 40), row("RFN", 0, 5, 60, PaperFigures(overall=76.6, std=0.6))]
     rows += [row("base", 2, 10, 80), row("RFN", 2, 10, 100)]
     report = report_of(rows, domain_is_speaker=True)
-    by_count, _, spread = grids(Summary(report))
+    (by_count, _), [spread] = grids(Summary(report)), further_grids(Summary(report))
     assert by_count.cells == [
         ["Method", "Backbone", "5", "10"],
         ["base", "net", "40.0", "50.0"],
@@ -111,3 +111,22 @@ def test_speaker_counts_are_columns_and_silence_is_no_speaker(tmp_path):
         "t_speakers.png",
         "t_spread.png",
     ]
+
+
+def test_a_report_opens_with_the_best_row_and_with_what_went_wrong(tmp_path):
+    def row(label, b, losses):
+        runs = {s: result({"A": 100, "B": b})._replace(losses=losses) for s in (0, 1)}
+        return Row(label, "net", 0, runs=runs)
+
+    rows = [
+        row("vanilla", 0, [2, 1, 0.5]),
+        row("mine", 100, [2, 0.1, 0.1]),
+        row("wild", 0, [2, 1, 3]),
+    ]
+    said = " ".join(write_report(report_of(rows), tmp_path / "my_table").split())
+    assert "The best row is mine, whose accuracy is 100.0%. It leads vanilla by 50.0 points" in said
+    assert "may be chance. The row vanilla was still improving" in said
+    assert "The row wild diverged" in said and "row mine" not in said
+    latex = (tmp_path / "my_table.tex").read_text()
+    assert latex.count(r"\begin{table}") == 1 and r"\label{tab:my-table}" in latex
+    assert [line.count("textbf") for line in latex.splitlines() if " & net" in line] == [1, 3, 1]

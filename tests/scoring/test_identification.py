@@ -36,7 +36,7 @@ def test_the_threshold_lets_about_one_stranger_in_twenty_pass():
 
 def test_rnorm_is_used_only_where_it_wins_and_survives_saving(tmp_path):
     easy = enrolled(*clips_of(range(8), 9, 0.1))
-    assert easy.rule.contest.cosine_errors == 0 and not easy.rule.rnorm
+    assert not (easy.rule.contest or easy.rule.rnorm)  # the cosine has left nothing to mend
     assert enrolled(*clips_of(range(8), 4, 0.1)).rule.contest is None
 
     def with_channels(seed):

@@ -51,6 +51,7 @@ def test_a_folder_of_embeddings_gives_its_runs_results(tmp_path, data, settings)
     ScoringStep(str(moved), data.path / "trials").run(tmp_path / "out")
 
     rest = {"metric": "eer", "utterances": 32, "parameters": 7, "macs": None, **facts}
+    rest["task"] = "verification"
     rest["leaks"] = {"heard": None, "not_checked": ["embeddings of an unknown model"]}
     for name, expected in [("results.json", figures | rest), ("curves.json", curves)]:
         assert json.loads((tmp_path / "out" / name).read_text()) == {"format_version": 1} | expected

@@ -79,7 +79,7 @@ def test_a_report_pools_seeds_and_keeps_test_sets_apart(work):
     [
         ("train conf/absent.yaml data/tiny/train out", "no such file"),
         ("train conf/tiny.yaml data/absent out", "data/absent"),
-        ("train --epochs many conf/tiny.yaml data/tiny/train out", "--epochs: train.epochs"),
+        ("train --epochs -3 conf/tiny.yaml data/tiny/train out", "--epochs: train.epochs"),
         ("train --set task=ranking conf/tiny.yaml data/tiny/train out", "unknown task 'ranking'"),
         ("train conf/tiny.yaml data/tiny/train data/tiny/train", "a folder of its own"),
         ("train conf/own.yaml data/tiny/train out", "--trust-code"),

@@ -100,14 +100,11 @@ def test_two_recordings_get_the_evaluations_score_and_its_threshold(work, run, s
     pair = files[scores.enrol.at(5)], files[scores.test.at(5)]
     found = json.loads(pyrfn("verify", run.path, *pair, "--json").stdout)
     assert found["score"] == pytest.approx(scores.values[5], abs=1e-3)
-    assert "1,164 test trials of tiny" in found["threshold_source"]
+    assert "1% false accepts on the run's 1,164 test trials" in found["threshold_source"]
     is_target = Trials.read(work / "data/tiny/test/trials").is_target
-    accepted, eer = (
-        scores.values >= found["threshold"],
-        json.loads(run.results.read_text())["overall"],
-    )
+    accepted = scores.values >= found["threshold"]
     assert found["same_speaker"] == accepted[5]
-    assert 100 * accepted[~is_target].mean() == pytest.approx(eer, abs=1.1)
+    assert 100 * accepted[~is_target].mean() == pytest.approx(1, abs=0.2)
 
 
 def test_a_trial_without_audio_is_named_before_any_work(work, run, tmp_path):

@@ -106,7 +106,7 @@ def test_each_fold_takes_only_the_teachers_that_left_its_domain_out(work, teache
         plan_for(work, teacher=teacher, **folds)
     fair = [str(run.path) for run in run_stages(work, **folds)[1]]
     plan, _ = run_stages(work, teacher=" ".join([teacher, *fair]), **folds)
-    assert [row.config.distillation.teachers for row in plan.cells] == [[], [], fair[:1], fair[1:]]
+    assert [row.config.distillation.teachers for row in plan.cells] == [[], fair[:1], [], fair[1:]]
     assert [row.label for row in collect.collect(plan).rows] == ["vanilla", "vanilla, distilled"]
 
 

@@ -3,18 +3,16 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from tests.helpers import trainer_for
+from tests.helpers import ROOT, shell, trainer_for
 
 
 @pytest.fixture
 def lopsided(work):
     """Domain B has one clip of 'low' and two of 'mid', against the six of domain A."""
-    for table in (work / "data/tiny/train").iterdir():
-        lines = table.read_text().splitlines(keepends=True)
-        table.write_text(
-            "".join(x for x in lines if not x.startswith(("train00B", "train20B", "train21B")))
-        )
-    (work / "data/tiny/train/spk2utt").unlink(missing_ok=True)
+    table, gone = work / "data/tiny/train/wav.scp", ("train00B", "train20B", "train21B")
+    lines = table.read_text().splitlines(keepends=True)
+    table.write_text("".join(line for line in lines if not line.startswith(gone)))
+    shell(ROOT / "utils/fix_data_dir.sh", table.parent)
     return work
 
 

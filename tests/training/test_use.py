@@ -71,7 +71,7 @@ def test_tensorboard_has_each_epochs_loss(trained):
 @pytest.mark.parametrize("labels", [("low", "mid", "high"), ("a", "b", "c"), ("a", "b")])
 def test_fine_tuning_keeps_the_weights_and_only_a_head_that_fits(trained, tmp_path, labels):
     make_tiny_corpus(tmp_path, labels)
-    (tmp_path / "conf/tiny.yaml").write_text("train: {epochs: 0}")
+    (tmp_path / "conf/tiny.yaml").write_text("train: {epochs: 1, learning_rate: 1e-20}")
     _, [run] = run_stages(tmp_path, init_from=str(trained[1].path))
     old, new = (Model.load(one.path) for one in (trained[1], run))
     assert new.config.method == "rfn" and new.frontend.config == old.frontend.config

@@ -85,7 +85,7 @@ def test_no_label_or_name_is_read(tmp_path, beeps, quiet):
     ("takes", "gain", "labels", "reason"),
     [
         (3, 0.02, PITCHES, "too few"),
-        (60, 1, ["mid"], "only some of the classes, most of all 'mid'"),
+        (60, 1, ["mid"], "hears mostly 'mid'"),
         (15, 1, None, "would move only"),
     ],
 )

@@ -16,7 +16,7 @@ PEOPLE = {"Ann Lee": 300, "bo": 900, "zoë": 2700}
 
 
 def voice(name, take):
-    return tone(PEOPLE[name], 0.6) + np.random.default_rng(take).normal(0, 0.003, 9600)
+    return tone(PEOPLE[name], 0.6) + np.random.default_rng(take).normal(0, 0.01, 9600)
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ augment:
 
 train:
   epochs: 30
+  sampling: shuffle
   optimiser: adamw
   nesterov: false
   learning_rate: 3e-3

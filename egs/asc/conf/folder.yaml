@@ -1,9 +1,8 @@
-# Your own recordings. Stage 1 derives the crop, the shift and the batch size from them. A value that
-# you write here is used instead.
+# Your own recordings. Stage 1 derives the rate, the crop, the batches and the epochs from them. A
+# value that you write here is used instead. These features are for 16 kHz, and follow another rate.
 features: {num_bins: 128, window_ms: 64, hop_ms: 30, fft_size: 2048}
 
 train:
-  epochs: 40
   learning_rate: 0.05 # lowered along with a derived batch of under 16; any other rate is used as it is
 
 methods:

@@ -1,8 +1,6 @@
-# Your own recordings. Stage 1 derives the crop, the shift and the batch size from them.
+# Your own recordings. Stage 1 derives the rate, the crop, the batches and the epochs from them.
 extends: protocol.yaml
+backbone: bcresnet1
 
 augment:
   noise: {probability: 0}
-
-train:
-  epochs: 25

@@ -1,10 +1,9 @@
 # What every corpus shares: the speaker benchmark of Piratla et al., which the RFN paper follows.
+extends: backbone_cnn_trad_fpool3.yaml
 backbone: cnn_trad_fpool3
 sites: input
 
-# TensorFlow's MFCCs: 40 × 98 for a second, from the Mel sums of magnitudes.
-features:
-  kind: mfcc
+features: # 40 × 98 for a second
   sample_rate: 16000
   pad_to_seconds: 1
   window_ms: 30
@@ -14,8 +13,6 @@ features:
   num_bins: 40
   low_hz: 20
   high_hz: 4000
-  power: 1
-  log_offset: 1e-12
 
 augment:
   crop_seconds: 1
@@ -25,14 +22,6 @@ augment:
 
 train:
   sampling: replacement
-  schedule: constant
-  warmup_fraction: 0
-  learning_rate: 2e-3
-  final_steps_per_epoch: 2.4 # 1,200 steps after 500 epochs
-  final_learning_rate: 1e-4
-  momentum: 0.9
-  nesterov: true
-  weight_decay: 0
 
 methods:
   rfn: {relaxation: 0.5}

@@ -1,12 +1,9 @@
-# Your own recordings. Stage 1 derives the crop and the batch size from them.
+# Your own recordings. Stage 1 derives the rate, the crop, the batches and the epochs from them.
 extends: protocol.yaml
 
 features: {speech_only: true}
 
 augment: {telephone: 0.3}
-
-train:
-  epochs: 20
 
 scoring:
   top: 30

@@ -37,7 +37,7 @@ def changed_source(corpus_dir: Path, given: str) -> str | None:
         present = (name for name in stamps if Path(name).exists())
         return next((name for name in present if _stamp(Path(name)) != stamps[name]), None)
     prepared = migrations.preparation_time(corpus_dir)
-    if not (given and Path(given).exists() and prepared):
+    if prepared is None or not (given and Path(given).exists()):
         return None
     return given if any(changed > prepared for _, _, changed in _files(Path(given))) else None
 

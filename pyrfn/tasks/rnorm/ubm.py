@@ -11,6 +11,7 @@ from tqdm import tqdm
 from pyrfn.data.archives import read_entry
 from pyrfn.data.array_files import load_arrays, save_arrays
 from pyrfn.data.store import Store
+from pyrfn.files import write_file
 from pyrfn.scoring.gmm import Gmm, Statistics
 from pyrfn.tasks.rnorm.system import System
 
@@ -39,7 +40,7 @@ def is_waiting(system: System) -> bool:
 def mark_progress(system: System) -> None:
     """For the script, which goes on while the file is there."""
     if is_waiting(system):
-        (system.path / "unfinished").touch()
+        write_file(system.path / "unfinished", "")
     else:
         (system.path / "unfinished").unlink(missing_ok=True)
 

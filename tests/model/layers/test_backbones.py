@@ -104,7 +104,7 @@ def test_min_frames_is_the_true_minimum(name):
         ("bcresnet1", {"backbone_options": {"drop_out": 0.2}}, "did you mean 'dropout'"),
         ("bcresnet1", {"backbone_options": {"dropout": 2}}, "dropout"),
         ("no_such_module:Net", {}, "PYTHONPATH"),
-        ("json:loads", {}, "subclass of pyrfn.Backbone"),
+        ("json:JSONDecoder", {}, "subclass of pyrfn.Backbone"),
     ],
 )
 def test_impossible_networks_are_refused(name, options, message):
