@@ -49,6 +49,8 @@ def figure_table(options: Options, base: RunConfig) -> TableFile:
 
 
 def _relaxations(options: Options) -> list[float]:
+    from pyrfn.model.methods.registry import METHODS  # imports torch
+
     layers = [
         Layer({"relaxation": word}, {(): "--lambdas"})
         for word in words(options.lambdas or RELAXATIONS)

@@ -37,7 +37,7 @@ def test_each_call_gets_its_speaker_or_nobody(voices, office):
         assert [list(one) for one in found] == [["name", "speaker", "score"]] * 3
         return [one["speaker"] for one in found]
 
-    assert speakers() == list(PEOPLE)
+    assert speakers("--false-accepts", 50) == list(PEOPLE)
     assert speakers("--threshold", 1.01) == [None] * 3
     pyrfn("unenrol", office, "bo")
     assert "bo" not in speakers("--threshold", -1)

@@ -34,6 +34,7 @@ def measure(system: System, run: Run) -> float:
     """Returns the closed set's EER. A failure is also noted in the folder, for the report."""
     is_ours = bool(planned_record(run.path)) or is_record(run.results, "closed_set")
     check_folder(run.path, [run.config, *run.test_files()], "normalised scores", is_ours=is_ours)
+    run.results.unlink(missing_ok=True)  # its date tells a recipe that this has been done
     try:
         return _measure(system, run)
     except UserError as error:

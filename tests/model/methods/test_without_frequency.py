@@ -73,8 +73,8 @@ def test_a_figure_that_a_backbone_cannot_give_is_refused_while_planning(work):
             plan_for(work, backbone="flat:Tdnn", figure=figure)
     with pytest.raises(UserError, match="bcresnet1 has 4 stages"):
         plan_for(work, backbone="bcresnet1", figure="2", figure_stage=5)
-    assert plan_for(work, backbone="bcresnet1", figure="2", figure_stage=4).options.figure == 2
-    assert plan_for(work, backbone="flat:Tdnn", figure="3").options.figure == 3
+    assert plan_for(work, backbone="bcresnet1", figure="2", figure_stage=4).options.figure == "2"
+    assert plan_for(work, backbone="flat:Tdnn", figure="3").options.figure == "3"
 
 
 def test_channel_methods_follow_their_formulas_in_one_dimension():
