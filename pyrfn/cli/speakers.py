@@ -76,7 +76,8 @@ def _print_one(found: "Decision", scoring: str, as_json: bool) -> None:
     print(f"Decision: {'the same speaker' if found.same_speaker else 'different speakers'}")
     print(f"Threshold: {found.threshold:.6g}, {found.threshold_source}")
     if found.probability is not None:
-        print(f"Probability of one speaker: {found.probability:.1%}, from even odds")
+        share = min(max(found.probability, 0.001), 0.999)  # no calibration shows more than that
+        print(f"Probability of one speaker: {share:.1%}, from even odds")
 
 
 def _print_several(decisions: dict[str, "Decision"], as_json: bool) -> None:
