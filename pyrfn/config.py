@@ -196,7 +196,7 @@ class RunConfig(Settings):
         for name in sorted(self._unread):
             if getattr(self, name) != type(self).model_fields[name].default:
                 raise ValueError(f"the section '{name}' would change nothing in {self.task}")
-        if self.augment.negatives.probability and self.verifies:
+        if self.augment.negatives.adds_class and self.verifies:
             raise ValueError(f"augment.negatives adds a class, which {self.task} has no use for")
         if self.distillation.teachers and self.verifies:
             raise ValueError(f"a teacher gives classes, which {self.task} has no use for")
@@ -228,7 +228,7 @@ class RunConfig(Settings):
     def teaches_live(self) -> bool:
         """Whether the teachers hear every batch. A negative is no longer the clip that it was."""
         own = self.distillation
-        return bool(own.teachers and (own.targets == "live" or self.augment.negatives.probability))
+        return bool(own.teachers and (own.targets == "live" or self.augment.negatives.adds_class))
 
     @property
     def is_borrowed(self) -> bool:

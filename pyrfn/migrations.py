@@ -18,7 +18,9 @@ from pyrfn.settings import Layer
 # is not taken from the default, so that changing a default never passes an old run off as new.
 ADDED_SETTINGS: dict[str, Any] = {
     "augment": {
-        "negatives": {"probability": 0, "cut_share": 0.35, "context": 0.5, "data": "negatives"},
+        "negatives": {
+            "probability": 0, "cut_share": 0.35, "context": 0.5, "data": "negatives", "noise": 0,
+        },
         "speed_change": 0,
         "speeds": [],
         "telephone": 0,

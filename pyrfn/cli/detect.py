@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 
 import typer
 
@@ -31,7 +31,7 @@ FORMAT_VERSION = 1
 def detect(
     run_dir: RunDir,
     audio: Annotated[
-        Path, typer.Argument(help="A file, folder or data directory, or - for raw 16-bit PCM.")
+        Path, typer.Argument(help="A file, folder or data directory, or - for raw PCM.")
     ],
     threshold: Annotated[
         float | None, typer.Option(help="The probability that an event must reach. [default: 0.7]")
@@ -41,6 +41,13 @@ def detect(
     ] = None,
     rate: Annotated[
         int | None, typer.Option(min=1000, max=1_000_000, help="Of the PCM; by default, the run's.")
+    ] = None,
+    kind: Annotated[
+        Literal["s16", "s32", "f32"] | None,
+        typer.Option("--format", help="Of the PCM, little-endian. [default: s16]"),
+    ] = None,
+    channels: Annotated[
+        int | None, typer.Option(min=1, max=64, help="Of the PCM. [default: 1]")
     ] = None,
     labels: Annotated[
         Path | None, typer.Option(help="Write Audacity labels to this file, or folder.")
@@ -70,7 +77,9 @@ def detect(
     from pyrfn.use.label_files import LabelWriter, label_files
 
     is_live, is_several = str(audio) == "-", audio.is_dir() or audio.suffix == ".scp"
-    _check(is_live, rate, threshold, reference, false_alarms_per_hour, plot)
+    _check(
+        is_live, bool(rate or kind or channels), threshold, reference, false_alarms_per_hour, plot
+    )
     recordings: list[Any] = [None] if is_live else recordings_in(audio)
     outputs, given = (
         label_files(one, audio, recordings, is_several) for one in (labels, reference)
@@ -81,14 +90,11 @@ def detect(
         domain=domain, device=device, trust_code=trust_code,
     )  # fmt: skip
     if not detector.model.config.augment.negatives.probability:
-        lacks = (
-            "running speech or cut-off words"
-            if UNKNOWN in detector.model.labels
-            else "other sounds"
-        )
+        lacks = "running speech" if UNKNOWN in detector.model.labels else "other sounds"
         warn(f"{run_dir} never trained on {lacks}, so expect false alarms; see --negatives-dir")
     references = spotting.read_references(given, detector.labels) if given else []
-    pcm_rate, threshold = rate or detector.model.frontend.config.sample_rate, detector.threshold
+    pcm = rate or detector.model.frontend.config.sample_rate, kind or "s16", channels or 1
+    threshold = detector.threshold
 
     leaks = leaks_in_recordings(detector.model.ledger, recordings if given and not is_live else [])
     if not allow_heard:
@@ -100,7 +106,7 @@ def detect(
             kept = []
             try:
                 with _until_stopped() if is_live else nullcontext():
-                    for event in detector.candidates(_blocks(recording, pcm_rate)):
+                    for event in detector.candidates(_blocks(recording, pcm)):
                         kept += [event] if outputs or given else []
                         if event.score >= threshold and not given:
                             printer.show(event, recording.id if is_several else None)
@@ -170,14 +176,17 @@ class _Printer:
 
 def _check(
     is_live: bool,
-    rate: int | None,
+    describes_pcm: bool,
     threshold: float | None,
     reference: Path | None,
     wanted: float | None,
     plot: Path | None,
 ) -> None:
-    if rate and not is_live:
-        raise UserError("--rate is for raw samples on standard input; a file states its own")
+    if describes_pcm and not is_live:
+        raise UserError(
+            "--rate is for raw samples on standard input, as are --format and --channels; a file "
+            "states its own"
+        )
     if is_live and sys.stdin.isatty():
         raise UserError("- reads raw samples from standard input; pipe them in")
     if not reference and (plot or wanted is not None):
@@ -190,14 +199,14 @@ def _check(
             raise UserError(f"--plot {plot}: the name must end in .png, .pdf or .svg")
 
 
-def _blocks(recording: Utterance | None, rate: int) -> Iterator[Audio]:
+def _blocks(recording: Utterance | None, pcm: tuple[int, str, int]) -> Iterator[Audio]:
     from tqdm import tqdm
 
     from pyrfn.data.audio import read_in_blocks
     from pyrfn.data.streams import read_pcm
 
     if recording is None:
-        yield from read_pcm(cast(Any, sys.stdin.buffer), rate)
+        yield from read_pcm(cast(Any, sys.stdin.buffer), *pcm)
         return
     blocks: Iterable[Audio] = read_in_blocks(recording)
     shown = "{desc}: {n:.0f} minutes heard in {elapsed}"

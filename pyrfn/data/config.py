@@ -116,6 +116,11 @@ class NegativesConfig(Settings):
     cut_share: float = Field(0.35, ge=0, le=1)
     context: float = Field(0.5, ge=0, le=1)
     data: str = "negatives"
+    noise: float = Field(0, ge=0, le=0.9)  # the chance of made-up noise or silence, with no data
+
+    @property
+    def adds_class(self) -> bool:
+        return bool(self.probability or self.noise)
 
 
 class AugmentConfig(Settings):
@@ -147,4 +152,5 @@ class AugmentConfig(Settings):
         return bool(self.changes_audio() or self.shift_seconds or self.specaugment.masks)
 
     def changes_audio(self) -> bool:
-        return bool(self.data_dirs() or self.speed_change or self.speeds or self.telephone)
+        speeds = self.speed_change or self.speeds
+        return bool(self.data_dirs() or speeds or self.telephone or self.negatives.noise)

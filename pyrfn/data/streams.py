@@ -8,31 +8,60 @@ from itertools import chain
 
 import numpy as np
 
-from pyrfn.data.audio import RESAMPLING_WINDOW, Audio, Samples
+from pyrfn.data.audio import RESAMPLING_WINDOW, Audio, Samples, from_samples
 from pyrfn.errors import UserError, warn
 
 PCM_BYTES = 2**16  # read at once, at most
+PCM_KINDS = {"s16": ("<i2", 2**15), "s32": ("<i4", 2**31), "f32": ("<f4", 1)}  # with full scale
+LOUDEST = 16  # floats may overshoot
 HEADERS = re.compile(rb"RIFF....WAVE|RF64|fLaC|OggS|ID3[\x02-\x04]\0|FORM....AIF|\.snd", re.DOTALL)
 ZERO_CROSSINGS = 10  # on each side of the resampling filter, as in scipy's resample_poly
 
 
-def read_pcm(stream: BufferedIOBase, rate: int) -> Iterator[Audio]:
-    """Mono, 16-bit little-endian samples, each block as soon as it has arrived."""
-    waiting = stream.read(12)
+def read_pcm(
+    stream: BufferedIOBase, rate: int, kind: str = "s16", channels: int = 1
+) -> Iterator[Audio]:
+    """Little-endian samples of a kind in `PCM_KINDS`, each block as soon as it has arrived."""
+    dtype, full_scale = PCM_KINDS[kind]
+    waiting, size = stream.read(12), np.dtype(dtype).itemsize * channels
     if HEADERS.match(waiting):
         raise UserError(
             "standard input starts with an audio file's header; give the file by its name, or "
             "send raw samples, as from 'arecord -t raw -f S16_LE -r 16000'"
         )
-    if len(waiting) < 2:
+    if len(waiting) < size:
         raise UserError("standard input holds no samples")
+    opening, declared = np.empty(0, np.float32), f"--format {kind} and --channels {channels}"
     for more in chain([b""], iter(lambda: stream.read1(PCM_BYTES), b"")):
         waiting += more
-        whole = len(waiting) // 2
-        yield Audio(np.frombuffer(waiting, "<i2", whole) / np.float32(2**15), rate)
-        waiting = waiting[2 * whole :]
+        count = len(waiting) // size
+        frames = np.frombuffer(waiting, dtype, count * channels).reshape(-1, channels)
+        frames, waiting = (
+            frames.astype(np.float32) / np.float32(full_scale),
+            waiting[count * size :],
+        )
+        if not (np.abs(frames) <= LOUDEST).all():
+            raise UserError(f"standard input holds values far past ±1; check {declared}")
+        if len(opening) < rate and (len(opening) or frames.any()):
+            opening = np.append(opening, frames[:, 0])
+            if len(opening) >= rate and (sign := _sign_of_another_format(opening)):
+                raise UserError(f"standard input {sign}; check {declared}")
+        if count:
+            yield from_samples(frames, rate)
     if waiting:
-        warn("standard input ended in the middle of a sample; is it 16-bit audio?")
+        warn(f"standard input ended in the middle of a sample; check {declared}")
+
+
+def _sign_of_another_format(samples: Samples) -> str | None:
+    """In one channel of sound, the even samples are like the odd ones and lie as close to them."""
+    even, odd = samples[: len(samples) // 2 * 2].reshape(-1, 2).T
+    quieter, louder = sorted([even.var(), odd.var()])
+    within, across = np.square(even - odd).mean(), np.square(odd[:-1] - even[1:]).mean()
+    if louder > 0.16 and within > quieter + louder / 2:
+        return "sounds like noise at full scale, as 32-bit samples do when they are read as 16-bit"
+    if max(louder - 100 * quieter, across - 100 * within, within - 10 * np.diff(even).var()) > 1e-9:
+        return "seems to hold two interleaved channels, or samples of twice the size"
+    return None
 
 
 def spans(blocks: Iterable[Samples], length: int, hop: int) -> Iterator[Samples]:

@@ -57,6 +57,8 @@ class Layers:
             inherited = inherited_settings(Path(start), task.name)
             given.insert(0, inherited | Layer({"init_from": str(start)}))
         flags = option("--epochs", task.epochs_setting, epochs) | _teachers(teachers, typed_in)
+        if flags.section("distillation").values:  # a teacher may not know the class that this adds
+            flags |= option("--teacher", "augment.negatives.noise", 0)
         if ngpu is not None and isinstance(task, NetworkTask):
             flags |= option("--ngpu", "runtime.device", "cuda" if ngpu else "cpu")
             flags |= option("--ngpu", "runtime.processes", ngpu if ngpu > 1 else None)

@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pyrfn.data.balance import imbalance
-from pyrfn.data.datadir import DataDir, domains_of
+from pyrfn.data.datadir import UNKNOWN, DataDir, domains_of
 from pyrfn.data.ledger import Ledger, Novelty
 from pyrfn.data.units import units_of
 from pyrfn.files import numbered_lines, write_file, write_record
@@ -197,7 +197,8 @@ def further_figures(
         [one.predicted for one in predictions],
         [one.unit or one.recording for one in predictions],
     )
-    if len(sizes := figures["class_sizes"]) == len(predictions[0].log_probabilities) == 2:
+    sizes = figures["class_sizes"]
+    if len(sizes) == 2 and predictions[0].log_probabilities.keys() <= {*sizes, UNKNOWN}:
         figures |= _two_class_figures(predictions, novelty, *sorted(sizes, key=lambda c: -sizes[c]))
     if temperature:
         calibrated = breakdown(partial(error, temperature=temperature), predictions, novelty)

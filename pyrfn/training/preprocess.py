@@ -19,7 +19,7 @@ from pyrfn.data.batches import Batch, TrainingSet
 from pyrfn.data.config import AugmentConfig
 from pyrfn.data.datadir import UNKNOWN
 from pyrfn.data.frontend import Frontend
-from pyrfn.data.negatives import Negatives
+from pyrfn.data.negatives import Negatives, NoiseNegatives
 from pyrfn.model.methods.base import Method
 from pyrfn.training.teachers import Teachers
 
@@ -74,10 +74,12 @@ class Preprocessor(nn.Module):
             noises = data.clips(config.noise.data)
             own = config.noise.model_copy(update={"probability": 1} if self.either else {})
             self.noise = BackgroundNoise(noises.values(), data.samples, own, noises)
-        self.negatives = None
+        self.negatives = nn.ModuleList()
         if config.negatives.probability:
             sounds, unknown = data.clips(config.negatives.data).values(), data.labels.index(UNKNOWN)
-            self.negatives = Negatives(sounds, data.samples, config.negatives, unknown)
+            self.negatives.append(Negatives(sounds, data.samples, config.negatives, unknown))
+        if config.negatives.noise:
+            self.negatives.append(NoiseNegatives(config.negatives, data.labels.index(UNKNOWN)))
 
     def forward(self, batch: Batch) -> Batch:
         inputs, labels = batch.inputs, batch.labels
@@ -86,8 +88,8 @@ class Preprocessor(nn.Module):
         if self.waveforms:
             if self.shift_samples:
                 inputs = shift_with_zeros(inputs, self.shift_samples)
-            if self.negatives:
-                inputs, labels = self.negatives(inputs, labels)
+            for negatives in self.negatives:
+                inputs, labels = negatives(inputs, labels)
             if self.speed_change:
                 inputs = change_speed(inputs, self.speed_change)
             inputs = self._one_sound(inputs) if self.either else self.noise(self.reverb(inputs))

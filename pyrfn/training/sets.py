@@ -25,7 +25,7 @@ def open_training_set(config: RunConfig, corpus_dir: Path) -> TrainingSet:
         in_domains(data, config.data.train_domains, config.data.held_out_domains),
         task_of(config).label_table,
         augment.crop_seconds,
-        more_labels=[UNKNOWN] if augment.negatives.probability else [],
+        more_labels=[UNKNOWN] if augment.negatives.adds_class else [],
         speeds=augment.speeds,
         speeds_are_labels=config.verifies,
     )

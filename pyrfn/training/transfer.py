@@ -6,6 +6,7 @@ from typing import Any
 from pyrfn.config import FineTuneConfig, RunConfig
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.data.config import AugmentConfig, FeatureConfig
+from pyrfn.data.datadir import UNKNOWN
 from pyrfn.errors import UserError, some_of
 from pyrfn.migrations import completed
 from pyrfn.model.model import FORMAT_VERSION, Model
@@ -35,13 +36,16 @@ def inherited_settings(run_dir: Path, task: str) -> Layer:
 
 def borrowed_settings(run_dir: Path, task: str) -> Layer:
     """Those that test a run's network as it is."""
-    if (theirs := stored_record(run_dir)["config"]["task"]) != task:
+    record = stored_record(run_dir)
+    if (theirs := record["config"]["task"]) != task:
         raise UserError(f"{run_dir}: is trained for {theirs}, and this recipe is for {task}")
     untrained = {
         "init_from": str(run_dir), "train": {"epochs": 0, "keep": "last"},
         "fine_tune": FineTuneConfig().model_dump(), "augment": AugmentConfig().model_dump(),
     }  # fmt: skip
-    return Layer(untrained) | inherited_settings(run_dir, task)
+    # Nothing is trained, so this only gives it the class that its own negatives did.
+    unknown = {"augment": {"negatives": {"noise": 0.1 * (UNKNOWN in record["labels"])}}}
+    return Layer(untrained) | Layer(unknown) | inherited_settings(run_dir, task)
 
 
 def stand_in(config: RunConfig) -> Model:

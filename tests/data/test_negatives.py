@@ -3,7 +3,7 @@ import torch
 
 from pyrfn.data.augment import change_speed
 from pyrfn.data.config import NegativesConfig
-from pyrfn.data.negatives import Negatives
+from pyrfn.data.negatives import Negatives, NoiseNegatives
 from tests.helpers import tone
 
 WORD = torch.nn.functional.pad(torch.full((400,), 0.5), (300, 300))
@@ -32,3 +32,13 @@ def test_a_change_of_speed_moves_the_pitch_within_its_limit():
     changed = change_speed(torch.tensor(tone(1000)).float().repeat(50, 1), 0.1)
     hertz = np.abs(np.fft.rfft(changed)).argmax(1)
     assert 899 <= hertz.min() < 930 and 1070 < hertz.max() <= 1101
+
+
+def test_generated_noise_has_every_level_and_takes_its_share():
+    words = torch.tensor(np.pad(tone(440, 0.1), 1200), dtype=torch.float32).repeat(1000, 1)
+    negatives = NoiseNegatives(NegativesConfig(noise=0.4, cut_share=0), 7)
+    mixed, labels = negatives(words, torch.zeros(1000, dtype=torch.long))
+    assert 0.35 < (labels == 7).float().mean() < 0.45
+    decibels = 20 * mixed[labels == 7].std(1).log10()
+    assert decibels.min() == -np.inf and decibels.histc(7, -80, -10).min() > 20
+    assert (mixed - words)[labels == 0].std(1).max() < words.std() / 3

@@ -1,12 +1,15 @@
+import io
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyrfn.data.audio import Audio
+from pyrfn.data.audio import Audio, read_audio
 from pyrfn.data.events import Event, read_labels
-from pyrfn.data.streams import resampled
+from pyrfn.data.streams import PCM_KINDS, read_pcm, resampled
 from pyrfn.errors import UserError
+from tests.helpers import tone
 
 
 @given(
@@ -40,3 +43,35 @@ def test_a_wrong_label_line_is_named(tmp_path, line):
     (path := tmp_path / "labels.txt").write_text(f"0\t1\ta\n{line}\n")
     with pytest.raises(UserError, match=r"labels\.txt:2: "):
         read_labels(path)
+
+
+def raw(samples, kind):
+    dtype, scale = PCM_KINDS[kind]
+    return io.BytesIO((samples.astype("f8") * scale).astype(dtype).tobytes())
+
+
+@pytest.mark.parametrize("kind", PCM_KINDS)
+@pytest.mark.parametrize("channels", [1, 2])
+def test_raw_samples_of_each_format(kind, channels):
+    samples = tone(440, 1.5)[:, None].repeat(channels, 1)
+    blocks = read_pcm(raw(samples, kind), 16000, kind, channels)
+    assert np.concatenate([one.samples for one in blocks]) == pytest.approx(samples[:, 0], abs=1e-4)
+
+
+def test_speech_in_another_format_than_was_declared_is_refused(real_data):
+    clips = [
+        read_audio(one).samples[:32000]
+        for one in sorted(real_data.glob("corpora/librispeech/**/*.flac"))
+    ]
+    for first in clips:
+        assert list(read_pcm(raw(first, "s16"), 16000))
+        for stream in (raw(first, "s32"), raw(first * 0.7, "f32"), raw(first.repeat(2), "s16")):
+            with pytest.raises(UserError, match="check --format s16 and --channels 1"):
+                list(read_pcm(stream, 16000))
+        with pytest.raises(UserError, match="interleaved"):
+            list(read_pcm(raw(first[:, None] * [1, 0], "s16"), 16000))
+
+
+def test_everyday_sounds_are_not_taken_for_another_format(real_data):
+    for path in sorted(real_data.glob("corpora/esc10/audio/*")):
+        assert list(read_pcm(raw(read_audio(path).samples[:32000] * 0.999, "s16"), 16000))

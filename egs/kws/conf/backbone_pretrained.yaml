@@ -5,6 +5,7 @@ sites: input
 augment:
   shift_seconds: 0
   noise: {probability: 0}
+  negatives: {noise: 0}
 
 train:
   epochs: 30

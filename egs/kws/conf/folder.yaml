@@ -4,3 +4,4 @@ backbone: bcresnet1
 
 augment:
   noise: {probability: 0}
+  negatives: {noise: 0.25} # adds the class _unknown_, so that hiss is no word
