@@ -8,7 +8,7 @@ from itertools import chain
 
 import numpy as np
 
-from pyrfn.data.audio import RESAMPLING_WINDOW, Audio, Samples, from_samples
+from pyrfn.data.audio import RESAMPLING_WINDOW, Audio, Samples
 from pyrfn.errors import UserError, warn
 
 PCM_BYTES = 2**16  # read at once, at most
@@ -46,8 +46,7 @@ def read_pcm(
             opening = np.append(opening, frames[:, 0])
             if len(opening) >= rate and (sign := _sign_of_another_format(opening)):
                 raise UserError(f"standard input {sign}; check {declared}")
-        if count:
-            yield from_samples(frames, rate)
+        yield Audio(frames.mean(1), rate)
     if waiting:
         warn(f"standard input ended in the middle of a sample; check {declared}")
 

@@ -22,6 +22,7 @@ def grids(summary: Summary) -> list[Grid]:
         (_by_speaker_count, summary.speaker_counts),
         (_by_domain, summary.shows_domains and summary.domains),
         (_overall, True),
+        (_limits, summary.report.corpus in DCASE_CORPORA and any(map(_dcase_macs, summary.rows))),
         (_choices, summary.report.tuning),
     ]
     return [make(summary) for make, applies in wanted if applies]
@@ -31,7 +32,6 @@ def further_grids(summary: Summary) -> list[Grid]:
     wanted = [
         (_hardest, any(one.worst or one.unseen_gain for one in summary.rows)),
         (_over_domains, summary.shows_spread and summary.domains),
-        (_limits, summary.report.corpus in DCASE_CORPORA and any(map(_dcase_macs, summary.rows))),
         (_folders, any(row.folder for row in summary.report.rows)),
     ]
     return [make(summary) for make, applies in wanted if applies]

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import sys
 from pathlib import Path
 
@@ -53,6 +54,7 @@ def test_stored_files_open_and_its_work_folder_resumes(release, tmp_path, monkey
     work = tmp_path
     script = Path(__file__).with_name("write_with_release.py")
     shell(sys.executable, script, work, cwd=release[0], env=release[1])
+    shutil.rmtree(work / "plan")  # that release's lists, where run_stages puts a link
     (work / "mine.py").write_text(MINE)
     monkeypatch.syspath_prepend(work)
     monkeypatch.delitem(sys.modules, "mine", raising=False)

@@ -50,7 +50,8 @@ def test_the_steps_by_hand_from_recordings_to_a_report(installed, recordings, tm
     commands = re.findall(r"```sh\n(.*?)```", (ROOT / "docs/steps.md").read_text(), re.S)
     assert not any("run.sh" in block for block in commands)
     done = shell("bash", "-ec", "\n".join(commands), cwd=tmp_path, env=installed)
-    assert "tablet*" in done.stdout and re.search(r"rfn +bcresnet1 +exp/rfn/test", done.stdout)
+    assert "tablet*" in done.stdout
+    assert "| exp/rfn/test" in (tmp_path / "sounds/exp/report/report.md").read_text()
     assert (tmp_path / "sounds/exp/report/report.html").exists()
 
 

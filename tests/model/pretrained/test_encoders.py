@@ -121,7 +121,7 @@ def test_with_no_network_the_error_says_how_to_bring_the_files(work):
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(work / "empty")}
     words = ["train", "--backbone", "whisper_tiny", "conf/tiny.yaml", "data/tiny/train", "run"]
     error = shell(*PYRFN, *words, cwd=work, env=offline, status=1).stderr
-    assert "hf download openai/whisper-tiny config.json" in error and error.count("\n") == 1
+    assert "hf download openai/whisper-tiny --local-dir" in error and error.count("\n") == 1
 
 
 def test_an_adapter_in_each_layer_is_used(tmp_path):
