@@ -66,7 +66,7 @@ def test_keywords_through_a_queue_with_a_changed_option(egs):
     options = ["--keywords", "up,down", "--method", "rfn", "--epochs", "1", "--nj", "2"]
     done = run(recipe, *work, "--stage", "3", "--num-speakers", "2 3", *options)
     assert "prepared with another --keywords" in done.stderr
-    assert "keywords up, down" in done.stdout and "8 test speakers" in done.stdout
+    assert "keywords up, down" in done.stdout and "Control" in done.stdout
     with (work[1] / "exp/demo/report/comparison.csv").open() as file:
         assert [row["num_speakers"] for row in csv.DictReader(file)] == ["2", "3"]
     submitted = queue.with_name("submitted").read_text()
@@ -116,7 +116,7 @@ def test_rnorm_from_stage_2_of_a_fresh_clone_and_again(egs):
     system = recipe / "exp/demo/gmm_ubm/seed0"
     dev = ["--dev-scores", "scores.dev", "--dev-trials", "trials.dev"]
     assert (
-        "Cross-validated"
+        "--utt2session"
         in pyrfn("normalize", "rnorm", *dev, "scores.test", "own", cwd=system).stdout
     )
     second = run(recipe, *options)

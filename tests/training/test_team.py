@@ -28,7 +28,8 @@ from pyrfn.model.methods.crossgrad import CrossGrad
 
 def widen(network):
     """In float32, a rounding that tips one ReLU soon grows."""
-    network.double().register_forward_pre_hook(lambda _, inputs: inputs[0].double())
+    for entry in (network.double(), network.site(0)):
+        entry.register_forward_pre_hook(lambda _, inputs: inputs[0].double())
 
 class Double(Method):
     def fit(self, backbone, data):
