@@ -27,6 +27,7 @@ CROP_SECONDS = {"asc": (0.25, 10), "kws": (0.5, 2), "sv": (0.5, 2)}  # the least
 SHIFT_SHARES = {"asc": 0.15, "kws": 0.1, "sv": 0}  # of the crop, as in the paper's recipes
 # egs/asc/conf/folder.yaml comes with this rate, at which SGD does not fit on smaller batches.
 STOCK_RATE, STOCK_BATCH = 0.05, 16
+FEWEST_IN_BATCH = {"asc": 4, "kws": 32, "sv": 4}  # words do not fit at their rate on fewer
 STEPS = 1500  # that a small corpus gets, within these numbers of epochs
 FEWEST_EPOCHS, MOST_EPOCHS = {"asc": 40, "kws": 25, "sv": 20}, 120
 CLIPS_TO_JUDGE = 10  # of a class on average, in a domain whose balance is to count
@@ -39,7 +40,9 @@ def write_derived(corpus_dir: Path, recipe: str, train: DataDir, seconds: Sequen
     band, (least, most) = band_for(train.utterances), CROP_SECONDS[recipe]
     faster = max(band.rate / USUAL_RATE, 1)
     crop = round(float(np.clip(statistics.median(seconds), least / faster, most / faster)), 2)
-    batch = int(np.clip(2 ** int(math.log2(max(len(seconds) / 16, 1))), 4, 64))
+    batch = int(
+        np.clip(2 ** int(math.log2(max(len(seconds) / 16, 1))), FEWEST_IN_BATCH[recipe], 64)
+    )
     epochs = np.clip(STEPS // math.ceil(len(seconds) / batch), FEWEST_EPOCHS[recipe], MOST_EPOCHS)
     settings: dict[str, dict[str, Any]] = {
         "features": {"sample_rate": band.rate, "low_hz": band.low_hz},

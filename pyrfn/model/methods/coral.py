@@ -27,12 +27,8 @@ class Coral(DomainMethod):
     def loss(self, backbone: Backbone, batch: Batch, criterion: Criterion) -> Tensor:
         outputs, embedding = backbone.outputs_and_embedding(batch.inputs)
         with torch.autocast(embedding.device.type, enabled=False):
-            penalty = mismatch(
-                *(
-                    whole_batch(one, batch.share)
-                    for one in (embedding.flatten(1).float(), batch.domains)
-                )
-            )
+            rows = embedding.flatten(1).to(torch.promote_types(embedding.dtype, torch.float32))
+            penalty = mismatch(*(whole_batch(one, batch.share) for one in (rows, batch.domains)))
         return criterion(outputs, batch.labels) + self.weight * penalty
 
 
