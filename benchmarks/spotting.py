@@ -1,80 +1,169 @@
-"""How well and how fast `pyrfn detect` finds keywords placed among read speech.
+"""How well, how soon and how fast an exported detector finds its words among read speech.
 
-usage: python benchmarks/spotting.py RUN_DIR DATA_DIR SPEECH_FOR_THRESHOLD [SPEECH_FOR_TEST]
+usage: python benchmarks/spotting.py MODEL.onnx WORDS LIBRISPEECH [--pocketsphinx]
 
-DATA_DIR is data/speech_commands. The keywords of its validation speakers are placed in the first
-folder's speech, which chooses the threshold for 10 false alarms an hour. Those of its test speakers
-are then placed in the second's. Neither folder may share a speaker with the run's negatives.
-Each stream is also measured at the default threshold.
+WORDS is a data directory, or a folder of <word>/<file>, with speakers that the model has not heard.
+Their clips are placed between the utterances of a part of LibriSpeech. An utterance whose
+transcript holds a word does not count for that word. The thresholds are those in the file.
+--pocketsphinx also runs that package's keyphrase mode, and gives it the advantage of the best
+threshold for this very stream.
 """
 
-import json
-import math
 import resource
-import subprocess
 import sys
-import tempfile
 import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from statistics import fmean, median
+from typing import NamedTuple
 
 import numpy as np
-import soundfile
 
-from pyrfn.data.audio import read_utterances
-from pyrfn.data.datadir import SILENCE, UNKNOWN, DataDir
-from pyrfn.data.events import Event, write_labels
-from pyrfn.ingest.given import recordings_in
+from pyrfn.data.audio import read_audio, read_utterances
+from pyrfn.data.words import word_span
+from pyrfn.ingest.given import labelled
+from pyrfn.listener import Listener
 from pyrfn.report.text import markdown_table
 
 RATE = 16000
-PER_HOUR = 10
+TIMED_CLIPS, LIVE_BLOCK = 200, 320
+PAUSE = 0.4
+PER_HOUR = 0.5
 
 
-def write_stream(words: DataDir, speech: Path, stem: Path) -> None:
-    """The speech is used once, and is cut wherever a keyword goes in."""
-    labels, chance = words.names_in("utt2label"), np.random.default_rng(0)
-    keywords = [one for one in words.utterances if labels[one.id] not in (SILENCE, UNKNOWN)]
-    clips = [(labels[one.id], audio.resampled(RATE)) for one, audio in read_utterances(keywords)]
-    talk = [audio.resampled(RATE) for _, audio in read_utterances(recordings_in(speech))]
-    first, *pieces = np.array_split(np.concatenate(talk), len(clips) + 1)
-    events = []
-    with soundfile.SoundFile(stem.with_suffix(".wav"), "w", RATE, 1) as file:
-        file.write(first)
-        for index, piece in zip(chance.permutation(len(clips)), pieces, strict=True):
-            label, clip = clips[index]
-            events.append(Event(file.frames / RATE, (file.frames + len(clip)) / RATE, label))
-            file.write(np.concatenate([clip, piece]))
-    write_labels(stem.with_suffix(".txt"), events)
+class Piece(NamedTuple):
+    source: np.ndarray | Path
+    word: str = ""  # of a keyword's clip
+    transcript: Sequence[str] = ()
+
+    def samples(self) -> np.ndarray:
+        own = self.source
+        return read_audio(own).resampled(RATE) if isinstance(own, Path) else own
 
 
-def measure(run: str, stem: Path, *options: str) -> tuple[dict, list[str]]:
-    audio = stem.with_suffix(".wav")
-    command = ["pyrfn", "detect", run, audio, "--reference", stem.with_suffix(".txt"), "--json"]
-    started = time.monotonic()
-    found = json.loads(
-        subprocess.run([*command, *options], stdout=subprocess.PIPE, check=True).stdout
+def keyword_clips(folder: Path, words: Sequence[str]) -> list[Piece]:
+    data = labelled(folder)
+    labels = data.names_in("utt2label")
+    decoded = read_utterances(one for one in data.utterances if labels[one.id] in words)
+    clips = [Piece(audio.resampled(RATE), labels[one.id]) for one, audio in decoded]
+    return [clips[n] for n in np.random.default_rng(0).permutation(len(clips))]
+
+
+def stream_of(clips: list[Piece], librispeech: Path) -> list[Piece]:
+    speech = [
+        Piece(path.with_name(f"{line.split()[0]}.flac"), "", line.lower().split()[1:])
+        for path in sorted(librispeech.rglob("*.trans.txt"))
+        for line in path.read_text().splitlines()
+    ]
+    if not speech:
+        sys.exit(f"{librispeech}: holds no transcripts")
+    placed = [(n * len(speech) / len(clips) + 0.5, one) for n, one in enumerate(clips)]
+    return [one for _, one in sorted([*enumerate(speech), *placed], key=lambda pair: pair[0])]
+
+
+def speech_table(listener: Listener, stream: list[Piece], with_peer: bool) -> str:
+    lengths, reading = [], 0.0
+
+    def blocks() -> Iterator[np.ndarray]:
+        nonlocal reading
+        for one in stream:
+            started, samples = time.process_time(), one.samples()
+            reading += time.process_time() - started
+            lengths.append(len(samples) / RATE)
+            yield samples
+
+    started, events = time.process_time(), list(listener.events(blocks()))
+    seconds = time.process_time() - started - reading
+    ends, fired = np.cumsum(lengths), defaultdict(Counter)
+    for one in events:
+        fired[one.label][int(ends[:-1].searchsorted((one.start + one.end) / 2))] += 1
+    peer = pocketsphinx_scores(stream, [*listener.thresholds]) if with_peer else {}
+
+    rows = [["Word", "Clips", "Found (%)", "On other words", "Hours", "False alarms", "An hour"]]
+    rows[0] += ["PocketSphinx finds (%)"] * with_peer
+    for word in listener.thresholds:
+        own = [n for n, one in enumerate(stream) if one.word == word]
+        free = [n for n, one in enumerate(stream) if not one.word and word not in one.transcript]
+        hours, alarms = sum(lengths[n] for n in free) / 3600, sum(fired[word][n] for n in free)
+        confused = sum(
+            count for n, count in fired[word].items() if stream[n].word not in ("", word)
+        )
+        rows.append([
+            word, str(len(own)), f"{100 * fmean(n in fired[word] for n in own):.1f}", str(confused),
+            f"{hours:.1f}", str(alarms), f"{alarms / hours:.2f}",
+        ])  # fmt: skip
+        if with_peer:
+            ranked = sorted((score for n in free for score in peer[word, n]), reverse=True)
+            allowed = max(alarms, int(PER_HOUR * hours))
+            limit = ranked[allowed] if allowed < len(ranked) else -np.inf
+            found = fmean(max(peer[word, n], default=-np.inf) > limit for n in own)
+            rows[-1].append(f"{100 * found:.1f}")
+    pace = f"An hour of audio takes {3600 * seconds / ends[-1]:.1f} s on one core, once decoded."
+    return f"{markdown_table(rows, 1)}\n\n{pace}"
+
+
+def pocketsphinx_scores(
+    stream: list[Piece], words: list[str]
+) -> dict[tuple[str, int], list[float]]:
+    """By word and piece, at a threshold so low that it limits nothing."""
+    from tempfile import NamedTemporaryFile
+
+    from pocketsphinx import Decoder
+
+    with NamedTemporaryFile("w") as listed:
+        print(*(f"{word} /1e-25/" for word in words), sep="\n", file=listed, flush=True)
+        decoder = Decoder(kws=listed.name, lm=None, loglevel="FATAL")
+    scores = defaultdict(list)
+    for n, one in enumerate(stream):
+        decoder.start_utt()
+        decoder.process_raw(
+            (one.samples().clip(-1, 1) * 32767).astype("<i2").tobytes(), full_utt=True
+        )
+        decoder.end_utt()
+        for segment in decoder.seg() or ():
+            scores[segment.word.strip(), n].append(segment.prob)
+    return scores
+
+
+def delay_and_repeats(listener: Listener, clips: list[Piece]) -> str:
+    silence, pause = np.zeros(2 * RATE, "f4"), np.zeros(round(PAUSE * RATE), "f4")
+    delays, counts = [], []
+    for one in clips[:TIMED_CLIPS]:
+        start, end = word_span(clip := one.samples(), RATE)
+        whole = np.concatenate([silence, clip, silence])
+        unread = iter(np.split(whole, range(LIVE_BLOCK, len(whole), LIVE_BLOCK)))
+        if any(event.label == one.word for event in listener.events(unread)):
+            delays.append((len(whole) - sum(map(len, unread)) - len(silence) - end) / RATE)
+            thrice = [silence, *[clip[start:end], pause] * 3, silence]
+            counts.append(sum(event.label == one.word for event in listener.events(thrice)))
+    shares = ", ".join(
+        f"{n} in {100 * k / len(counts):.0f}%" for n, k in sorted(Counter(counts).items())
     )
-    seconds, minutes = time.monotonic() - started, soundfile.info(audio).duration / 60
-    return found, [
-        stem.name, f"{found['events']:,}", f"{60 * found['hours']:.1f}",
-        f"{found['threshold']:.3f}", f"{100 - found['miss_rate']:.1f}", f"{found['confusions']}",
-        f"{found['false_alarms']}", f"{found['false_alarms_per_hour']:.1f}",
-        f"{math.ceil(60 * seconds / minutes)}",
-    ]  # fmt: skip
+    return (
+        f"The median event arrives {median(delays):.2f} s after the word's end.\n"
+        f"A word that is found, said three times {PAUSE} s apart, gives these events: {shares}."
+    )
 
 
-def main(run: str, data: str, *speech: str) -> None:
-    rows = [["Speakers", "Keywords", "Speech (min)", "Threshold", "Found (%)", "Confused"]]
-    rows[0] += ["False alarms", "An hour", "Seconds for an hour"]
-    options = ["--false-alarms-per-hour", str(PER_HOUR)]
-    with tempfile.TemporaryDirectory() as scratch:
-        for name, folder in zip(["validation", "test"], speech, strict=False):
-            write_stream(DataDir(Path(data) / name), Path(folder), stem := Path(scratch) / name)
-            found, row = measure(run, stem, *options)
-            options = ["--threshold", str(found["threshold"])]
-            rows += [row, measure(run, stem)[1]]
-    print(markdown_table(rows, 1))
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e6:.2f} GB")
+def hour_of_noise() -> Iterator[np.ndarray]:
+    """Blue, white, pink and brown, from -80 to -10 dB, for ten seconds each."""
+    chance, hertz = np.random.default_rng(0), np.fft.rfftfreq(10 * RATE, 1 / RATE).clip(20)
+    for level in np.linspace(-80, -10, 90):
+        for slope in (0.5, 0, -0.5, -1):
+            noise = np.fft.irfft(np.fft.rfft(chance.normal(size=10 * RATE)) * hertz**slope)
+            yield (noise / noise.std() * 10 ** (level / 20)).clip(-1, 1)
+
+
+def main(model: str, words: str, librispeech: str, *options: str) -> None:
+    listener = Listener.from_onnx(model)
+    if listener.sliding.sample_rate != RATE:
+        sys.exit(f"{model}: must take audio at {RATE} Hz")
+    clips = keyword_clips(Path(words), [*listener.thresholds])
+    print(speech_table(listener, stream_of(clips, Path(librispeech)), "--pocketsphinx" in options))
+    print(delay_and_repeats(listener, clips))
+    print(f"An hour of noise gives {len([*listener.events(hour_of_noise())])} events.")
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6:.2f} GB")
 
 
 if __name__ == "__main__":

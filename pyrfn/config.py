@@ -42,6 +42,7 @@ class TrainConfig(Settings):
     batch_size: int = Field(64, ge=2, le=65536)
     sampling: Literal["shuffle", "replacement", "balanced", "balanced_in_domains"] = "shuffle"
     round_steps: Literal["each_epoch", "once"] = "each_epoch"  # where batches are drawn at random
+    fewest_steps: int = Field(1, ge=1, le=100_000)  # in an epoch of such batches
     max_per_label: int | None = Field(None, ge=1)
     distinct_labels: bool = False  # no class or speaker twice in a batch
     optimiser: Literal["sgd", "adam", "adamw"] = "sgd"
@@ -81,10 +82,13 @@ class TrainConfig(Settings):
         return round(self.final_steps_per_epoch * self.epochs)
 
     def steps_in(self, epochs: int, examples: int) -> int:
-        """In so many epochs from the start. An epoch has at least one."""
-        if self.round_steps == "once" and self.sampling != "shuffle":
-            return max(epochs * examples // self.batch_size, epochs)
-        return epochs * math.ceil(examples / self.batch_size)
+        """In so many epochs from the start."""
+        steps = epochs * math.ceil(examples / self.batch_size)
+        if self.sampling == "shuffle":
+            return steps
+        if self.round_steps == "once":
+            steps = epochs * examples // self.batch_size
+        return max(steps, epochs * self.fewest_steps)
 
 
 class FineTuneConfig(Settings):

@@ -20,6 +20,7 @@ ADDED_SETTINGS: dict[str, Any] = {
     "augment": {
         "negatives": {
             "probability": 0, "cut_share": 0.35, "context": 0.5, "data": "negatives", "noise": 0,
+            "neighbours": 0, "hard_share": 0,
         },
         "speed_change": 0,
         "speeds": [],
@@ -29,10 +30,10 @@ ADDED_SETTINGS: dict[str, Any] = {
         "specaugment": {"fill": "zero"},
     },
     "data": {"validation": None},
-    "features": {"speech_only": False},
+    "features": {"speech_only": False, "around_word": False},
     "train": {
         "distinct_labels": False, "keep": "last", "average_fraction": 0.1, "label_smoothing": 0,
-        "freeze": "auto", "round_steps": "each_epoch",
+        "freeze": "auto", "round_steps": "each_epoch", "fewest_steps": 1,
     },
     "verification": {"margin_ramp": None},
     "fine_tune": {

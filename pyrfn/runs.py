@@ -89,6 +89,11 @@ class Run:
         return self.path / "thresholds.json"
 
     @property
+    def detection(self) -> Path:
+        """A classifier's thresholds, from held-out negatives."""
+        return self.path / "detection.json"
+
+    @property
     def bands(self) -> Path:
         """The statistics of each band of the training audio."""
         return self.path / "bands.json"
@@ -194,7 +199,8 @@ class Run:
             *self.test_files(), *(self.embeddings / name for name in BACKGROUND_FILES),
             self.analysis(1, 0), *self.analyses.glob("tsne_stage*.json"),
             self.confidence, self.bands, self.sources, self.heard, self.history, self.checkpoint,
-            self.thresholds, self.adaptation, self.experiment, self.config, self.model,
+            self.thresholds, self.detection, self.adaptation, self.experiment, self.config,
+            self.model,
         ]  # fmt: skip
 
     def clear(self) -> None:

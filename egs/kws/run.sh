@@ -19,7 +19,9 @@ Tables:     3, benchmark, padding, crossgrad
 . "$(dirname "$0")/utils/parse_options.sh"
 start_recipe "$@"
 choose_corpus
-[[ -z $negatives_dir ]] || defaults="augment.negatives.probability=0.4"
+if [[ -n $negatives_dir ]]; then # a detector, with thresholds from a held-out part of them
+  defaults="augment.negatives.probability=0.4" config=${config:-$PWD/conf/spotting.yaml}
+fi
 [[ -z $teacher || -z $unlabelled_dir ]] || set="distillation.unlabelled=unlabelled $set"
 
 # Stages 0 and 1. The classes are the keywords, other words and silence. The domain is the

@@ -14,27 +14,28 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, cast
 import typer
 
 from pyrfn.cli.answers import print_cells, refuse_faults
-from pyrfn.cli.evaluate import AllowHeard, AsJson, Device, Domain, RunDir, TrustCode
+from pyrfn.cli.evaluate import AllowHeard, AsJson, Device, Domain, TrustCode
 from pyrfn.errors import UserError, warn
 from pyrfn.outputs import check_output
 
 if TYPE_CHECKING:
     from pyrfn.data.audio import Audio
     from pyrfn.data.datadir import Utterance
-    from pyrfn.data.events import Event
     from pyrfn.data.ledger import Leaks
-    from pyrfn.scoring.spotting import Spotting
+    from pyrfn.listener import Event
+    from pyrfn.scoring.spotting import Spotting, Threshold
 
 FORMAT_VERSION = 1
 
 
 def detect(
-    run_dir: RunDir,
+    run_dir: Annotated[Path, typer.Argument(help="A finished run, or its exported .onnx file.")],
     audio: Annotated[
         Path, typer.Argument(help="A file, folder or data directory, or - for raw PCM.")
     ],
     threshold: Annotated[
-        float | None, typer.Option(help="The probability that an event must reach. [default: 0.7]")
+        float | None,
+        typer.Option(help="The probability that an event must reach, in place of the stored ones."),
     ] = None,
     only: Annotated[
         list[str] | None, typer.Option(metavar="CLASS", help="Find this class alone; repeatable.")
@@ -57,7 +58,11 @@ def detect(
         typer.Option(help="Measure against these Audacity labels, or a folder of them."),
     ] = None,
     false_alarms_per_hour: Annotated[
-        float | None, typer.Option(min=0, help="With --reference, choose the threshold for this.")
+        float | None,
+        typer.Option(
+            min=0,
+            help="Of each class [default: 0.5]. With --reference, fit one threshold to this total.",
+        ),
     ] = None,
     plot: Annotated[
         Path | None, typer.Option(help="With --reference, draw the curve as PNG, PDF or SVG.")
@@ -69,11 +74,11 @@ def detect(
     trust_code: TrustCode = False,
 ) -> None:
     """Find keywords or sounds in audio of any length. Each line has start, end, label and score."""
-    from pyrfn.data.datadir import UNKNOWN
     from pyrfn.data.heard import leaks_in_recordings
     from pyrfn.ingest.given import recordings_in
+    from pyrfn.scoring.spotting import passes
     from pyrfn.use import spotting
-    from pyrfn.use.detector import THRESHOLD, Detector
+    from pyrfn.use.detector import Detector
     from pyrfn.use.label_files import LabelWriter, label_files
 
     is_live, is_several = str(audio) == "-", audio.is_dir() or audio.suffix == ".scp"
@@ -86,17 +91,16 @@ def detect(
     )
     writer = LabelWriter(outputs, labels if is_several else None, [audio, *given])
     detector = Detector(
-        run_dir, threshold=THRESHOLD if threshold is None else threshold, labels=only or (),
-        domain=domain, device=device, trust_code=trust_code,
+        run_dir, threshold=threshold, labels=only or (), domain=domain, device=device,
+        false_alarms_per_hour=None if given else false_alarms_per_hour, trust_code=trust_code,
     )  # fmt: skip
-    if not detector.model.config.augment.negatives.probability:
-        lacks = "running speech" if UNKNOWN in detector.model.labels else "other sounds"
-        warn(f"{run_dir} never trained on {lacks}, so expect false alarms; see --negatives-dir")
+    warn(detector.doubt and f"{run_dir} {detector.doubt}" if threshold is None else None)
     references = spotting.read_references(given, detector.labels) if given else []
-    pcm = rate or detector.model.frontend.config.sample_rate, kind or "s16", channels or 1
-    threshold = detector.threshold
+    pcm = rate or detector.rate, kind or "s16", channels or 1
+    limits = set(detector.thresholds.values())
+    in_use: Threshold = limits.pop() if len(limits) == 1 else detector.thresholds
 
-    leaks = leaks_in_recordings(detector.model.ledger, recordings if given and not is_live else [])
+    leaks = leaks_in_recordings(detector.ledger, recordings if given and not is_live else [])
     if not allow_heard:
         leaks.refuse(audio)
 
@@ -106,9 +110,11 @@ def detect(
             kept = []
             try:
                 with _until_stopped() if is_live else nullcontext():
-                    for event in detector.candidates(_blocks(recording, pcm)):
+                    for event in (detector.candidates if given else detector.events)(
+                        _blocks(recording, pcm)
+                    ):
                         kept += [event] if outputs or given else []
-                        if event.score >= threshold and not given:
+                        if not given:
                             printer.show(event, recording.id if is_several else None)
             except UserError as error:
                 if given:  # a figure for only some of the recordings would mislead
@@ -118,9 +124,9 @@ def detect(
                 found[at] = kept, detector.seconds
         if given:
             measured = spotting.measure(detector.lowest, list(found.values()), references)
-            threshold = _report(measured, threshold, false_alarms_per_hour, plot, as_json, leaks)
+            in_use = _report(measured, in_use, false_alarms_per_hour, plot, as_json, leaks)
         writer.write(
-            (outputs[at], (one for one in events if one.score >= threshold))
+            (outputs[at], (one for one in events if passes(one, in_use)))
             for at, (events, _) in found.items()
             if outputs
         )
@@ -155,7 +161,11 @@ class _Printer:
 
     def show(self, event: Event, name: str | None) -> None:
         if self.as_json:
-            record = ({"name": name} if name else {}) | event._asdict()
+            record = (
+                ({"name": name} if name else {})
+                | event._asdict()
+                | {"score": round(event.score, 6)}
+            )
             print(
                 "," if self.count else "[",
                 json.dumps(record, ensure_ascii=False),
@@ -189,8 +199,8 @@ def _check(
         )
     if is_live and sys.stdin.isatty():
         raise UserError("- reads raw samples from standard input; pipe them in")
-    if not reference and (plot or wanted is not None):
-        raise UserError("--plot and --false-alarms-per-hour need --reference")
+    if plot and not reference:
+        raise UserError("--plot needs --reference")
     if wanted is not None and (threshold is not None or not math.isfinite(wanted)):
         raise UserError("--false-alarms-per-hour takes a number, and replaces --threshold")
     if plot:
@@ -218,12 +228,12 @@ def _blocks(recording: Utterance | None, pcm: tuple[int, str, int]) -> Iterator[
 
 def _report(
     measured: Spotting,
-    threshold: float,
+    threshold: Threshold,
     wanted: float | None,
     plot: Path | None,
     as_json: bool,
     leaks: Leaks,
-) -> float:
+) -> Threshold:
     """Returns the threshold in use."""
     from pyrfn.data.ledger import leak_note
     from pyrfn.report.spotting import spotting_plot, spotting_text

@@ -59,19 +59,30 @@ def calibrate(
         Path | None, typer.Argument(help="Labelled audio that the run did not train on.")
     ] = None,
     training: Training = None,
+    negatives: Annotated[
+        Path | None,
+        typer.Option(help="Fit the thresholds of pyrfn detect, on audio with none of the classes."),
+    ] = None,
     domain: Domain = None,
     device: Device = "cpu",
     trust_code: TrustCode = False,
 ) -> None:
-    """Fit a speaker model's thresholds, or what predict --calibrated and --reject need."""
+    """Fit the thresholds of verify or detect, or what predict --calibrated and --reject need."""
     from pyrfn.runs import Run
+    from pyrfn.scoring.alarms import USUAL_RATE, AlarmThresholds
     from pyrfn.scoring.thresholds import Thresholds
     from pyrfn.use.calibration import calibrate as fit
     from pyrfn.use.predictor import FALSE_ACCEPTS
 
     found = fit(
-        run_dir, validation, training=training, domain=domain, device=device, trust_code=trust_code
-    )
+        run_dir, validation, training=training, negatives=negatives, domain=domain, device=device,
+        trust_code=trust_code,
+    )  # fmt: skip
+    if isinstance(found, AlarmThresholds):
+        print(f"{Run(run_dir).for_domain(domain).detection}: {found.describe(USUAL_RATE)}")
+        for label, threshold in found.at(USUAL_RATE).items():
+            print_cells(label, f"{threshold:.6f}")
+        return
     if isinstance(found, Thresholds):
         threshold, source = found.at(FALSE_ACCEPTS)
         print(f"{Run(run_dir).thresholds}: the threshold is {threshold:.6g}, {source}")
@@ -123,6 +134,9 @@ def export(
     validation: Annotated[
         Path | None, typer.Option("--valid", help="What to measure on; by default, the run's own.")
     ] = None,
+    false_alarms_per_hour: Annotated[
+        float | None, typer.Option(help="Of each class, for the detector. [default: 0.5]")
+    ] = None,
     domain: Domain = None,
     trust_code: TrustCode = False,
 ) -> None:
@@ -133,7 +147,7 @@ def export(
     typer.echo("Tracing and checking the model", err=True)
     made = write(
         run_dir, out, seconds=seconds, int8=int8, training=training, validation=validation,
-        domain=domain, trust_code=trust_code,
+        false_alarms_per_hour=false_alarms_per_hour, domain=domain, trust_code=trust_code,
     )  # fmt: skip
     length = f"{made['samples']:,}" if made["samples"] else f"up to {made['max_samples']:,}"
     print(f"{out}: takes any batch of {length} samples at {made['sample_rate']:,} Hz")

@@ -24,6 +24,7 @@ MAX_SECONDS = 1800
 MIN_RATE, MAX_RATE = 1_000, 1_000_000
 MAX_OVERSHOOT_SECONDS = 0.5  # as in Kaldi's extract-segments
 MAX_SECONDS_IN_MEMORY = 3600
+MAX_NEGATIVE_SECONDS = 20 * 3600  # 2.3 GB at 16 kHz, in half precision
 RESAMPLING_WINDOW = ("kaiser", 8.0)
 CANCELLED = 0.05  # of the energy that the mean of unrelated channels would have
 # In the order in which a corpus's converted copy is looked for. Suffixes that mostly mean

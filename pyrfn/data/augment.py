@@ -87,10 +87,7 @@ class Stretches(nn.Module):
         self.register_buffer("starts", sizes.cumsum(0) - sizes, persistent=False)
         self.register_buffer("offsets", sizes - length + 1, persistent=False)
 
-    def forward(self, count: int) -> Tensor:
-        return self.draw(count)[0]
-
-    def draw(self, count: int) -> tuple[Tensor, Tensor]:
+    def forward(self, count: int) -> tuple[Tensor, Tensor]:
         """The stretches, and which sound each is of."""
         device = self.samples.device
         chosen = torch.randint(len(self.starts), (count,), device=device)
@@ -120,7 +117,7 @@ class BackgroundNoise(nn.Module):
         self.register_buffer("snr_db", spans, persistent=False)
 
     def forward(self, waveforms: Tensor) -> Tensor:
-        noise, chosen = self.stretches.draw(len(waveforms))
+        noise, chosen = self.stretches(len(waveforms))
         level, toss = torch.rand(2, len(waveforms), 1, device=waveforms.device)
         gain = self.config.max_gain * level
         if self.config.snr_db:

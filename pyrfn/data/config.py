@@ -7,6 +7,8 @@ from pydantic import Field, field_validator, model_validator
 
 from pyrfn.settings import Settings
 
+CUTS = ("speech_only", "around_word")  # the settings that change a clip before the front end
+
 
 class FeatureConfig(Settings):
     # fbank is Kaldi's log-Mel and slaney is librosa's. The waveform has one bin, and a frame for
@@ -25,17 +27,20 @@ class FeatureConfig(Settings):
     log_offset: float = Field(1e-6, ge=1e-30)
     pad_to_seconds: float = Field(0, ge=0, le=60)
     speech_only: bool = False  # pauses are cut out before all else
+    around_word: bool = False  # a clip is cut or padded to pad_to_seconds, its word in the middle
 
     @model_validator(mode="before")
     @classmethod
     def _waveform_has_no_spectrum(cls, values: Any) -> Any:
         if not (isinstance(values, dict) and values.get("kind") == "waveform"):
             return values
-        unread = cls.model_fields.keys() - {"kind", "sample_rate", "pad_to_seconds", "speech_only"}
+        unread = cls.model_fields.keys() - {"kind", "sample_rate", "pad_to_seconds", *CUTS}
         return {key: value for key, value in values.items() if key not in unread} | {"num_bins": 1}
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        if self.around_word and not self.samples(self.pad_to_seconds):
+            raise ValueError("around_word needs pad_to_seconds, for the length of a clip")
         if self.kind == "waveform":
             return self
         if not 2 <= self.window_samples <= self.fft_size:
@@ -115,8 +120,15 @@ class NegativesConfig(Settings):
     probability: float = Field(0, ge=0, le=0.9)
     cut_share: float = Field(0.35, ge=0, le=1)
     context: float = Field(0.5, ge=0, le=1)
+    neighbours: float = Field(0, ge=0, le=1)  # the chance of part of another word beside a word
+    hard_share: float = Field(0, ge=0, le=1)  # of the stretches, from those that fool the network
     data: str = "negatives"
     noise: float = Field(0, ge=0, le=0.9)  # the chance of made-up noise or silence, with no data
+
+    @property
+    def held_out(self) -> str:
+        """The data directory that the detector's thresholds are chosen on."""
+        return f"{self.data}_held_out"
 
     @property
     def adds_class(self) -> bool:

@@ -1,21 +1,14 @@
-"""Events in a recording, and Audacity's files of labels."""
+"""Audacity's files of labels."""
 
 import math
 from collections.abc import Iterable
 from pathlib import Path
-from typing import NamedTuple
 
 from pyrfn.errors import UserError
 from pyrfn.files import numbered_lines, write_file
+from pyrfn.listener import Event
 
 MAX_LABEL_BYTES = 2**26
-
-
-class Event(NamedTuple):
-    start: float  # in seconds
-    end: float
-    label: str
-    score: float = 1.0
 
 
 def write_labels(path: Path, events: Iterable[Event]) -> None:

@@ -15,7 +15,7 @@ from pyrfn.data.cepstra import CepstraConfig, cepstra
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.datadir import DataDir
 from pyrfn.data.frontend import Frontend
-from pyrfn.data.speech import as_heard, speech_in
+from pyrfn.data.speech import as_heard, framed, speech_in
 from pyrfn.data.store import Store
 from pyrfn.data.tables import write_table
 from pyrfn.errors import UserError, some_of, warn
@@ -26,16 +26,16 @@ def extract(stores: Sequence[Store], job: int, jobs: int) -> None:
     data, config = stores[0].data, stores[0].config
     count = len(data.utterances)
     share = data.utterances[count * (job - 1) // jobs : count * job // jobs]
-    frontend, cuts = _computer(config), isinstance(config, FeatureConfig) and config.speech_only
+    frontend, own = _computer(config), config if isinstance(config, FeatureConfig) else None
     lengths, digests, speechless = {}, {}, []
     with ExitStack() as stack:
         stack.enter_context(stores[0].writing())
         writers = [stack.enter_context(writing_archive(s.part(job, jobs, "ark"))) for s in stores]
         decoded = tqdm(read_utterances(share), data.path.name, len(share), mininterval=5, delay=5)
         for utterance, audio in decoded:
-            if not (speech := speech_in(audio) if cuts else audio):
+            if not (speech := speech_in(audio) if own and own.speech_only else audio):
                 speechless.append(utterance.id)
-            samples = (speech or audio).resampled(config.sample_rate)
+            samples = framed(speech or audio, own) if own else audio.resampled(config.sample_rate)
             digests[utterance.id], lengths[utterance.id] = audio.digest(), len(samples)
             for store, writer in zip(stores, writers, strict=True):
                 writer.write(utterance.id, samples if store.waveforms else frontend(samples))

@@ -67,7 +67,8 @@ def digests_of(data: DataDir, ids: Collection[str]) -> dict[str, str]:
 
 @lru_cache(1)  # a test is checked against the model's ledger, and then against its temperature's
 def _decoded(data: DataDir, ids: frozenset[str]) -> dict[str, str]:
-    sounds, faults = Decoder().decode(one for one in data.utterances if one.id in ids)
+    wanted = (one for one in data.utterances if one.id in ids)
+    sounds, faults = Decoder(data.path.parent).decode(wanted)
     if faults:
         raise UserError(fault_list(faults.values()))
     return {one.id: sound.fingerprint for one, sound in sounds.items() if sound.fingerprint}

@@ -1,25 +1,40 @@
 """Training examples that look like the windows of a long recording."""
 
 import math
-from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, pad
+from tqdm import tqdm
 
-from pyrfn.data.augment import Stretches, shifted
+from pyrfn.data.audio import MAX_NEGATIVE_SECONDS, read_utterances
+from pyrfn.data.augment import shifted
 from pyrfn.data.config import NegativesConfig
+from pyrfn.data.datadir import DataDir
+from pyrfn.data.words import QUIET_TAIL
+from pyrfn.errors import UserError
 
 # Places in an example are shares of its length, which is about a second for a word.
 STEPS = 100
-QUIET_TAIL = 0.01  # the share of an example's energy that lies outside its word, on each side
-MOST_KEPT = 0.5  # of a word that is cut off
+MOST_KEPT, MOST_KEPT_OF_TWO = 0.5, 0.8  # of a word that is cut off: alone, and beside another
+HARD_STARTS, JITTER = 2000, 0.1
 PAUSE = (0.12, 0.4)  # between a word and the speech beside it
 PIECE = (0.25, 0.7)  # the length of a piece of speech that stands alone, as a word does
 ALONE = 0.3  # the chance that a negative is such a piece
 GAIN_DB = 10
 NOISE_DB, BENEATH_DB = (-85, -5), (-40, -10)  # alone, of full scale; under a word, of that word
+NOISES = 16  # made for each batch, since that takes longer than the front end does
 SILENT = 0.1  # the chance that noise alone is digital silence
+
+
+class HardStarts(nn.Module):
+    """Where the stretches begin that have fooled the network, or -1. Checkpoints hold this."""
+
+    starts: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("starts", torch.full((HARD_STARTS,), -1))
 
 
 class Negatives(nn.Module):
@@ -28,12 +43,18 @@ class Negatives(nn.Module):
     That audio also surrounds some words, or any speech near a word would hide it.
     """
 
-    def __init__(
-        self, sounds: Iterable[Tensor], length: int, config: NegativesConfig, unknown: int
-    ) -> None:
+    audio: Tensor  # all of it, end to end
+
+    def __init__(self, audio: Tensor, length: int, config: NegativesConfig, unknown: int) -> None:
         super().__init__()
-        self.config, self.unknown = config, unknown
-        self.stretches = Stretches(sounds, length)
+        self.config, self.unknown, self.length = config, unknown, length
+        whole = audio if len(audio) >= length else audio.repeat(math.ceil(length / len(audio)))
+        self.register_buffer("audio", whole, persistent=False)
+        self.hard = HardStarts()
+
+    def stretches(self, starts: Tensor) -> Tensor:
+        windows = self.audio.unfold(0, self.length, 1)
+        return windows[starts.clamp(0, len(windows) - 1)].float()
 
     def forward(self, waveforms: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
         (count, length), config, device = waveforms.shape, self.config, waveforms.device
@@ -46,16 +67,28 @@ class Negatives(nn.Module):
         is_cut = (toss < config.probability * config.cut_share) & has_word
         is_other = (toss < config.probability) & ~is_cut
 
-        words, shift = _cut_off(waveforms, start, end, is_cut)
+        has_neighbour = (uniform() < config.neighbours) & has_word
+        most = torch.where(has_neighbour, MOST_KEPT_OF_TWO, MOST_KEPT)
+        words, shift = _cut_off(waveforms, start, end, is_cut, most)
+        if config.neighbours:
+            words += has_neighbour * _neighbours(waveforms, start, end, shift, most)
+
+        starts = torch.randint(len(self.audio) - length + 1, (count, 1), device=device)
+        hard = self.hard.starts[torch.randint(HARD_STARTS, (count, 1), device=device)]
+        is_hard = (uniform() < config.hard_share) & (hard >= 0) & is_other
+        starts = torch.where(is_hard, hard + (uniform(-JITTER, JITTER) * length).long(), starts)
 
         places = (torch.arange(STEPS, device=device) + 0.5) / STEPS
         before, after = start + shift - uniform(*PAUSE), end + shift + uniform(*PAUSE)
         around = ((places < before) | (places > after)) & has_word & (uniform() < config.context)
+        around &= ~has_neighbour
         in_piece = (places - uniform(0.3, 0.7)).abs() < uniform(*PIECE) / 2
-        heard = torch.where(is_other, in_piece | (uniform() >= ALONE), around)  # (N, STEPS)
+        heard = torch.where(
+            is_other, in_piece | (uniform() >= ALONE) | is_hard, around
+        )  # (N, STEPS)
         gains = heard * 10 ** (uniform(-GAIN_DB, GAIN_DB) / 20)
         fades = interpolate(gains[:, None], length, mode="linear")[:, 0]
-        mixed = (words * ~is_other).addcmul_(fades, self.stretches(count)).clamp_(-1, 1)
+        mixed = (words * ~is_other).addcmul_(fades, self.stretches(starts[:, 0])).clamp_(-1, 1)
         return mixed, labels.masked_fill((is_cut | is_other)[:, 0], self.unknown)
 
 
@@ -81,7 +114,9 @@ class NoiseNegatives(nn.Module):
         gains = torch.where(
             is_noise, alone * (under > SILENT), beneath * words.std(1, keepdim=True) * (under < 0.5)
         )
-        mixed = words.addcmul_(gains, coloured_noise(waveforms)).clamp_(-1, 1)
+        noises = coloured_noise(waveforms[:NOISES])
+        noises = noises[torch.arange(len(words), device=words.device) % len(noises)]
+        mixed = words.addcmul_(gains, noises).clamp_(-1, 1)
         return mixed, labels.masked_fill((is_cut | is_noise)[:, 0], self.unknown)
 
 
@@ -104,12 +139,37 @@ def coloured_noise(like: Tensor) -> Tensor:
 
 
 def _cut_off(
-    waveforms: Tensor, start: Tensor, end: Tensor, is_cut: Tensor
+    waveforms: Tensor, start: Tensor, end: Tensor, is_cut: Tensor, most: Tensor | float = MOST_KEPT
 ) -> tuple[Tensor, Tensor]:
     """With those words moved mostly past an edge, and the share by which each has moved."""
-    length, kept = waveforms.shape[1], MOST_KEPT * torch.rand_like(start) * (end - start)
+    length, kept = waveforms.shape[1], most * torch.rand_like(start) * (end - start)
     shift = torch.where(torch.rand_like(start) < 0.5, kept - end, 1 - kept - start) * is_cut
     return shifted(waveforms, (shift[:, 0] * length).long(), length), shift
+
+
+def _neighbours(
+    waveforms: Tensor, start: Tensor, end: Tensor, shift: Tensor, most: Tensor
+) -> Tensor:
+    """For each word, once shifted, the batch's next one beside it: after a pause, and cut off."""
+    length, first, last = waveforms.shape[1], start.roll(1, 0), end.roll(1, 0)
+    pause = PAUSE[0] + (PAUSE[1] - PAUSE[0]) * torch.rand_like(start)
+    after = torch.maximum(end + shift + pause, 1 - most * (last - first)) - first
+    before = torch.minimum(start + shift - pause, most * (last - first)) - last
+    moved = torch.where(start + end + 2 * shift < 1, after, before).clamp(-1, 1)
+    return shifted(waveforms.roll(1, 0), (moved[:, 0] * length).long(), length)
+
+
+def read_negatives(data: DataDir, rate: int) -> Tensor:
+    """End to end, in half precision."""
+    parts, seconds = [], 0.0
+    decoded = read_utterances(data.utterances)
+    for _, audio in tqdm(decoded, "reading the negatives", len(data.ids), delay=5, mininterval=5):
+        parts.append(torch.from_numpy(audio.resampled(rate)).clamp(-1, 1).half())
+        if (seconds := seconds + len(audio.samples) / audio.rate) > MAX_NEGATIVE_SECONDS:
+            raise UserError(
+                f"{data.path}: holds over {MAX_NEGATIVE_SECONDS // 3600} hours; use fewer"
+            )
+    return torch.cat(parts)
 
 
 def extent(waveforms: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,7 @@ import torch
 
 from pyrfn.data.audio import Audio, Samples
 from pyrfn.data.config import FeatureConfig
+from pyrfn.data.words import around_word
 
 DETECTOR_RATE = 16000
 SHORTEST_SPEECH_MS = 100  # the detector's own 250 would lose short words
@@ -23,7 +24,13 @@ FEWEST_OF_A_BAND = 0.15  # of a set's clips, for that band to count as heard
 def as_heard(audio: Audio, config: FeatureConfig) -> Samples:
     """What the front end is given. A clip in which no speech is found stays whole."""
     speech = speech_in(audio) if config.speech_only else None
-    return (speech or audio).resampled(config.sample_rate)
+    return framed(speech or audio, config)
+
+
+def framed(audio: Audio, config: FeatureConfig) -> Samples:
+    samples, rate = audio.resampled(config.sample_rate), config.sample_rate
+    length = config.samples(config.pad_to_seconds)
+    return around_word(samples, rate, length) if config.around_word else samples
 
 
 def speech_in(audio: Audio) -> Audio | None:

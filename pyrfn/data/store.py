@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from pyrfn.data.archives import read_entry
 from pyrfn.data.cepstra import CepstraConfig
-from pyrfn.data.config import FeatureConfig
+from pyrfn.data.config import CUTS, FeatureConfig
 from pyrfn.data.datadir import PUBLISHED, DataDir, back_up
 from pyrfn.data.store_sources import FORMAT_VERSION, source_of
 from pyrfn.data.tables import Table, read_table, write_table
@@ -38,12 +38,12 @@ class Store(Generic[Config]):
 
     @property
     def path(self) -> Path:
-        settings = self.config.model_dump()
-        if not settings.get("speech_only"):  # as archives were named before there was that setting
-            settings.pop("speech_only", None)
+        # A cut that is off is left out, as archives were named before there were any.
+        settings = {k: v for k, v in self.config.model_dump().items() if v or k not in CUTS}
         name = f"{self.config.kind}_{digest(settings)[:8]}"
         if self.waveforms:
             name = f"{'speech' if 'speech_only' in settings else 'audio'}_{self.config.sample_rate}"
+            name += f"_word{settings['pad_to_seconds']}" if "around_word" in settings else ""
         return self.data.path / "archives" / name
 
     def is_current(self) -> bool:

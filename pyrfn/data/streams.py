@@ -10,6 +10,7 @@ import numpy as np
 
 from pyrfn.data.audio import RESAMPLING_WINDOW, Audio, Samples
 from pyrfn.errors import UserError, warn
+from pyrfn.listener import spans
 
 PCM_BYTES = 2**16  # read at once, at most
 PCM_KINDS = {"s16": ("<i2", 2**15), "s32": ("<i4", 2**31), "f32": ("<f4", 1)}  # with full scale
@@ -63,17 +64,6 @@ def _sign_of_another_format(samples: Samples) -> str | None:
     return None
 
 
-def spans(blocks: Iterable[Samples], length: int, hop: int) -> Iterator[Samples]:
-    """`length` samples from every `hop`th on. The last span is what is left, and is shorter."""
-    waiting = np.empty(0, np.float32)
-    for block in blocks:
-        waiting = np.concatenate([waiting, block])
-        while len(waiting) >= length:
-            yield waiting[:length]
-            waiting = waiting[hop:]
-    yield waiting
-
-
 def resampled(blocks: Iterable[Audio], rate: int) -> Iterator[Samples]:
     """The samples that `Audio.resampled` gives for the whole."""
     if (first := next(blocks := iter(blocks), None)) is None:
@@ -89,9 +79,8 @@ def resampled(blocks: Iterable[Audio], rate: int) -> Iterator[Samples]:
     reach = ZERO_CROSSINGS * max(up, down)
     taps = firwin(2 * reach + 1, 1 / max(up, down), window=RESAMPLING_WINDOW).astype(np.float32)
     # In periods of `down` samples, after which the filter's phases repeat.
-    margin, hop = math.ceil(reach / up / down), math.ceil(common / 4)
+    margin = math.ceil(reach / up / down)
     padded = chain([np.zeros(margin * down, np.float32)], samples)
-    for span in spans(padded, (hop + 2 * margin) * down, hop * down):
-        is_last = len(span) < (hop + 2 * margin) * down
+    for span in spans(padded, length := (1 + 2 * margin) * down, down, 4 * common):
         output = resample_poly(span, up, down, window=taps)
-        yield output[margin * up : None if is_last else (margin + hop) * up].astype(np.float32)
+        yield output[margin * up : None if len(span) < length else -margin * up].astype(np.float32)

@@ -14,12 +14,13 @@ import numpy as np
 import yaml
 from pydantic import Field
 
-from pyrfn.data.audio import MAX_RATE, MIN_RATE
+from pyrfn.data.audio import MAX_RATE, MIN_RATE, read_utterances
 from pyrfn.data.balance import is_unequal
 from pyrfn.data.bandwidth import USUAL_RATE, Band, band_for
 from pyrfn.data.config import FeatureConfig
-from pyrfn.data.datadir import DataDir, domains_of
-from pyrfn.files import write_file
+from pyrfn.data.datadir import DataDir, Utterance, domains_of
+from pyrfn.data.words import word_span
+from pyrfn.files import digest, write_file
 from pyrfn.settings import Layer, Settings
 
 DERIVED_SETTINGS = "derived.yaml"  # in data/<corpus>/
@@ -30,6 +31,7 @@ STOCK_RATE, STOCK_BATCH = 0.05, 16
 FEWEST_IN_BATCH = {"asc": 4, "kws": 32, "sv": 4}  # words do not fit at their rate on fewer
 STEPS = 1500  # that a small corpus gets, within these numbers of epochs
 FEWEST_EPOCHS, MOST_EPOCHS = {"asc": 40, "kws": 25, "sv": 20}, 120
+WORDS_TO_MEASURE, WORD_ROOM = 200, 0.4  # the room is in seconds
 CLIPS_TO_JUDGE = 10  # of a class on average, in a domain whose balance is to count
 RATE_SETTINGS = {"sample_rate", "high_hz", "window_ms", "fft_size"}  # which must fit together
 HEADER = "# Stage 1 derives these from the training set. conf/folder.yaml overrides them.\n"
@@ -40,6 +42,8 @@ def write_derived(corpus_dir: Path, recipe: str, train: DataDir, seconds: Sequen
     band, (least, most) = band_for(train.utterances), CROP_SECONDS[recipe]
     faster = max(band.rate / USUAL_RATE, 1)
     crop = round(float(np.clip(statistics.median(seconds), least / faster, most / faster)), 2)
+    word_crop = _word_crop(train.utterances, most) if recipe == "kws" and faster == 1 else None
+    crop = word_crop or crop
     batch = int(
         np.clip(2 ** int(math.log2(max(len(seconds) / 16, 1))), FEWEST_IN_BATCH[recipe], 64)
     )
@@ -52,11 +56,22 @@ def write_derived(corpus_dir: Path, recipe: str, train: DataDir, seconds: Sequen
     if recipe == "asc":
         settings["train"]["learning_rate"] = STOCK_RATE * min(batch / STOCK_BATCH, 1)
     if recipe == "kws":
-        settings["features"]["pad_to_seconds"] = crop
+        settings["features"] |= {"pad_to_seconds": crop, "around_word": bool(word_crop)}
     if recipe != "sv" and (sampling := _sampling(train)):
         settings["train"]["sampling"] = sampling
         settings["backbones"] = {"pretrained": {"train": {"sampling": sampling}}}
     write_file(corpus_dir / DERIVED_SETTINGS, HEADER + yaml.safe_dump(settings))
+
+
+def _word_crop(utterances: Sequence[Utterance], most: float) -> float | None:
+    """Nearly every word, with room on both sides. None if they are too long for that."""
+    lengths = []
+    sample = sorted(utterances, key=lambda one: digest(one.id))[:WORDS_TO_MEASURE]
+    for _, audio in read_utterances(sample, 10 * most):
+        start, end = word_span(*audio)
+        lengths.append((end - start) / audio.rate)
+    crop = math.ceil(10 * (np.quantile(lengths, 0.9) + WORD_ROOM)) / 10
+    return crop if crop <= most else None
 
 
 def _sampling(train: DataDir) -> str | None:
@@ -83,6 +98,7 @@ class _StoredBand(Settings):
     sample_rate: int = Field(USUAL_RATE, ge=MIN_RATE, le=MAX_RATE)
     low_hz: float = 0
     pad_to_seconds: float = 0
+    around_word: bool = False
 
 
 def with_derived(

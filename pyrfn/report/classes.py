@@ -11,6 +11,7 @@ from pyrfn.data.balance import imbalance, is_unequal
 from pyrfn.data.datadir import DataDir, Utterance
 from pyrfn.data.pipes import is_pipe
 from pyrfn.errors import UserError, some_of
+from pyrfn.report.alarms import alarm_grids, alarm_notes
 from pyrfn.report.data import Outcome, Report, Row, RunResult
 from pyrfn.report.document import Document, Grid, Playlist
 from pyrfn.report.grids import fixed
@@ -61,6 +62,8 @@ def class_details(document: Document, summary: Summary) -> Document:
         grids.append(_two_classes(summary, rows, positive))
     elif uneven:
         grids.append(details.pop(0))
+    grids += alarm_grids(summary)
+    notes += alarm_notes(summary)
     playlists = _worst_errors(summary, rows)
     return document._replace(grids=grids, notes=notes, details=details, playlists=playlists)
 

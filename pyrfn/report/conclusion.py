@@ -44,6 +44,8 @@ def _best(summary: Summary, rows: list[RowSummary]) -> list[str]:
         return [opening]
     bounds = sorted(-sign * one for one in gain.bounds() or ())
     span = f" (95% interval: {bounds[0]:+z.1f} to {bounds[1]:+z.1f})" if bounds else ""
+    if round(gain.mean, 1) == 0:
+        return [opening, f"It ties with {summary.name_of(rival)}{span}."]
     if gain.verdict(measure.lower_is_better) == "better":
         sureness = "which is unlikely to be chance"
     elif gain.seeds == 1:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from pyrfn.files import write_file
+from pyrfn.report.alarms import alarm_pictures
 from pyrfn.report.conclusion import conclusion, ranking
 from pyrfn.report.data import Report
 from pyrfn.report.document import Document, Picture, PlotGrid
@@ -32,7 +33,7 @@ def write_report(report: Report, stem: Path) -> str:
         document = report.measure.details(document, summary)
     if report.tuning:
         write_file(stem.with_name(f"{stem.name}_trials.csv"), trials_csv(summary))
-    pictures = [*ranking(summary), *overviews(summary)]
+    pictures = [*ranking(summary), *alarm_pictures(summary), *overviews(summary)]
     for number, heading in HEADINGS.items():
         if (path := stem.with_name(f"figure{number}{report.suffix}.png")).exists():
             explanation = f"As last drawn by --figure {number}; the numbers are in {path.stem}.csv."

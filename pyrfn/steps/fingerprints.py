@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from pyrfn.config import RunConfig
-from pyrfn.data.audio import read_clips
+from pyrfn.data.audio import read_utterances
 from pyrfn.data.datadir import DataDir, domains_of, in_domains
+from pyrfn.data.decoding import Decoder
 from pyrfn.data.store import Store
 from pyrfn.files import digest
 from pyrfn.identity import Record, file_digest
@@ -37,10 +38,9 @@ def training_data(
     """`sounds` names the data directories that augmentation reads."""
     data = config.data
     ids = in_domains(store.data, data.train_domains, data.held_out_domains)
-    clips = (read_clips(DataDir(corpus_dir / name)).values() for name in sounds)
     found: dict[str, Any] = {
         "train": _labelled(config, store, ids),
-        "augmentation": [digest([clip.digest() for clip in own]) for own in clips],
+        "augmentation": [_sounds(corpus_dir, name) for name in sounds],
     }
     if validation:
         found["validation"] = tested_data(config, validation)
@@ -62,6 +62,14 @@ def unlabelled_data(store: Store) -> str:
     store.require_current()
     audio, domains = store.digests(), domains_of(store.data)
     return digest([[key, audio[key], domains[key]] for key in store.data.ids])
+
+
+def _sounds(corpus_dir: Path, name: str) -> str:
+    """What stage 1 has decoded is not read again, but for digital silence and damaged files."""
+    utterances = sorted(DataDir(corpus_dir / name).utterances, key=lambda one: one.id)
+    known = {u: one.fingerprint for u, one in Decoder(corpus_dir).decode(utterances)[0].items()}
+    known |= {u: a.digest() for u, a in read_utterances(u for u in utterances if not known.get(u))}
+    return digest([known[one] for one in utterances])
 
 
 def _labelled(config: RunConfig, store: Store, ids: list[str]) -> str:

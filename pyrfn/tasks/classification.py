@@ -33,6 +33,7 @@ from pyrfn.tasks.calibration import (
     prepare_confidence,
     stored_confidence,
 )
+from pyrfn.tasks.detection import missed_at_each_rate, prepare_detection, stored_detection
 
 if TYPE_CHECKING:
     from torch import nn
@@ -67,9 +68,13 @@ class Classification(NetworkTask):
         self, model: Model, run: Run, training: DataDir, validation: DataDir | None = None
     ) -> None:
         prepare_confidence(model, run, training, validation)
+        prepare_detection(model, run, training)
 
     def test(self, model: Model, run: Run, data: DataDir) -> Evaluation:
-        return evaluate(model, data, stored_confidence(model, run), model.of_domains(run))
+        tested = evaluate(model, data, stored_confidence(model, run), model.of_domains(run))
+        if "wav.scp" in data.names and (detection := stored_detection(model, run)):
+            tested.results["detection"] = missed_at_each_rate(model, detection.alarms, data)
+        return tested
 
     def validate(self, model: Model, data: DataDir) -> Validated:
         predictions = predict(model, data)[0]

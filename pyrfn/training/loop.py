@@ -28,6 +28,7 @@ from pyrfn.tasks import task_of
 from pyrfn.tasks.base import Validated
 from pyrfn.training.checkpoint import History, load_checkpoint, save_checkpoint
 from pyrfn.training.freezing import Frozen, frozen_parts
+from pyrfn.training.hard_negatives import is_time_to_search, keep_hardest
 from pyrfn.training.loader import Loader
 from pyrfn.training.objective import Criterion, Objective
 from pyrfn.training.optimiser import build_optimiser, learning_rate, set_learning_rate
@@ -115,6 +116,8 @@ class Trainer:
         live = self.teachers if phase.teaches_live else None
         self.preprocess = Preprocessor(phase.augment, data, self.methods, self.model.frontend, live)
         self.preprocess.to(self.device)
+        if (negatives := self.preprocess.negatives) and phase.augment.negatives.hard_share:
+            negatives.hard = self.modules.hard
         sets = [data, self._unlabelled.recut(data.seconds)] if self._unlabelled else [data]
         lessons = Lessons(sets, phase.distillation.unlabelled_ratio, self._stored_logits)
         # Copying from memory takes less time than handing a batch from one process to another.
@@ -169,6 +172,7 @@ class Trainer:
         for epoch in range(len(history), epochs):
             if epoch >= self.first_epochs and self.phase is config:
                 self._begin_fine_tuning(resumed=epoch > self.first_epochs)
+            self._search_negatives(epoch)
             with self.model.sharing_outputs(data.store.data):
                 history.append(self.epoch(epoch))
             self.modules.add_to_average(epoch + 1, self.first_epochs)
@@ -202,6 +206,14 @@ class Trainer:
             write_record(run.history, HISTORY_VERSION, {"epochs": history, **kept})
             self.model.save(run.model)
             run.checkpoint.unlink(missing_ok=True)
+
+    def _search_negatives(self, epoch: int) -> None:
+        """The searches together take about a fifth as long as training does."""
+        settings, negatives = self.config.train, self.preprocess.negatives
+        if negatives and negatives.config.hard_share and is_time_to_search(epoch, settings.epochs):
+            most = settings.steps_in(settings.epochs, len(self.data)) * settings.batch_size // 4
+            log.info(keep_hardest(self.model.eval(), negatives, most + 1, self._seed(epoch)))
+            self._frozen.set_training()
 
     def _begin_fine_tuning(self, *, resumed: bool) -> None:
         if not resumed:
@@ -303,7 +315,7 @@ class Trainer:
         epochs = 1 - done
         only_slow_one = self.caches_outputs and self._epochs_run == 0
         if epoch < settings.epochs and not only_slow_one:
-            final_phase = settings.final_steps / math.ceil(len(self.data) / settings.batch_size)
+            final_phase = settings.final_steps / settings.steps_in(1, len(self.data))
             epochs += settings.epochs - epoch - 1 + final_phase
         return rough_duration(epochs * epoch_seconds)
 

@@ -3,6 +3,7 @@
 from torch import Tensor, nn
 
 from pyrfn.data.batches import Batch
+from pyrfn.data.negatives import HardStarts
 from pyrfn.model.methods.base import Method
 from pyrfn.model.model import Model
 from pyrfn.training.validation import BestEpoch
@@ -30,6 +31,8 @@ class Objective(nn.Module):
         self.best = BestEpoch(model.backbone) if config.train.keep == "best" else None
         self.average = WeightCopy(self._with_loss()) if config.train.keep == "average" else None
         self.untuned = WeightCopy(model.backbone) if config.fine_tune.interpolation < 1 else None
+        if config.augment.negatives.hard_share:
+            self.hard = HardStarts()
         self._loss = next((method for method in methods if method.overrides("loss")), Method()).loss
 
     def forward(self, batch: Batch) -> Tensor:

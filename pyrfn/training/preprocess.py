@@ -17,9 +17,9 @@ from pyrfn.data.augment import (
 )
 from pyrfn.data.batches import Batch, TrainingSet
 from pyrfn.data.config import AugmentConfig
-from pyrfn.data.datadir import UNKNOWN
+from pyrfn.data.datadir import UNKNOWN, DataDir
 from pyrfn.data.frontend import Frontend
-from pyrfn.data.negatives import Negatives, NoiseNegatives
+from pyrfn.data.negatives import Negatives, NoiseNegatives, read_negatives
 from pyrfn.model.methods.base import Method
 from pyrfn.training.teachers import Teachers
 
@@ -74,12 +74,15 @@ class Preprocessor(nn.Module):
             noises = data.clips(config.noise.data)
             own = config.noise.model_copy(update={"probability": 1} if self.either else {})
             self.noise = BackgroundNoise(noises.values(), data.samples, own, noises)
-        self.negatives = nn.ModuleList()
-        if config.negatives.probability:
-            sounds, unknown = data.clips(config.negatives.data).values(), data.labels.index(UNKNOWN)
-            self.negatives.append(Negatives(sounds, data.samples, config.negatives, unknown))
-        if config.negatives.noise:
-            self.negatives.append(NoiseNegatives(config.negatives, data.labels.index(UNKNOWN)))
+        self.negatives, self.noise_negatives, own_negatives = None, None, config.negatives
+        if own_negatives.probability:
+            folder = DataDir(data.store.data.path.parent / own_negatives.data)
+            audio = read_negatives(folder, frontend.config.sample_rate)
+            self.negatives = Negatives(
+                audio, data.samples, own_negatives, data.labels.index(UNKNOWN)
+            )
+        if own_negatives.noise:
+            self.noise_negatives = NoiseNegatives(own_negatives, data.labels.index(UNKNOWN))
 
     def forward(self, batch: Batch) -> Batch:
         inputs, labels = batch.inputs, batch.labels
@@ -88,7 +91,7 @@ class Preprocessor(nn.Module):
         if self.waveforms:
             if self.shift_samples:
                 inputs = shift_with_zeros(inputs, self.shift_samples)
-            for negatives in self.negatives:
+            for negatives in filter(None, [self.negatives, self.noise_negatives]):
                 inputs, labels = negatives(inputs, labels)
             if self.speed_change:
                 inputs = change_speed(inputs, self.speed_change)

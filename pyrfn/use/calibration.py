@@ -8,11 +8,13 @@ from tqdm import tqdm
 from pyrfn.data.audio import Audio, read_utterances
 from pyrfn.data.speech import band_of, common_bands
 from pyrfn.errors import UserError, some_of, warn
-from pyrfn.ingest.given import labelled, speakers_in
+from pyrfn.ingest.given import labelled, recordings_in, speakers_in
+from pyrfn.scoring.alarms import AlarmThresholds
 from pyrfn.scoring.confidence import Confidence
 from pyrfn.scoring.embeddings import Embeddings
 from pyrfn.scoring.thresholds import Thresholds
 from pyrfn.tasks.calibration import from_training, stored_confidence, with_validation
+from pyrfn.tasks.detection import fit_detection
 from pyrfn.tasks.thresholds import clips_to_compare, fit_thresholds
 from pyrfn.use.predictor import Predictor
 from pyrfn.use.sources import find_source, training_set
@@ -23,16 +25,25 @@ def calibrate(
     validation: str | Path | None = None,
     *,
     training: str | Path | None = None,
+    negatives: str | Path | None = None,
     domain: str | None = None,
     device: str = "cpu",
     trust_code: bool = False,
-) -> Confidence | Thresholds:
+) -> Confidence | Thresholds | AlarmThresholds:
     """Write a classifier's `confidence.safetensors`, or a speaker model's `thresholds.json`.
 
-    A classifier's two sets default to those of its training.
+    A classifier's two sets default to those of its training. With `negatives`, which are audio of
+    none of its classes, write its `detection.json` instead.
     """
     predictor = Predictor(run_dir, domain=domain, device=device, trust_code=trust_code)
     model, run = predictor.model, predictor.run
+    if negatives:
+        predictor.require("logits")
+        if validation or training:
+            raise UserError(
+                "--negatives fits only the detector; give the other sets in a second call"
+            )
+        return fit_detection(model, run, recordings_in(Path(negatives)), negatives)
     if model.outputs == "embeddings":
         if training or not validation:
             raise UserError(f"{run_dir}: needs only clips of other speakers, as <speaker>/<file>")

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from pyrfn.data.datadir import Utterance
-from pyrfn.data.events import Event, read_labels, write_labels
+from pyrfn.data.events import read_labels, write_labels
 from pyrfn.errors import UserError
 from pyrfn.files import digest, read_record, write_record
 from pyrfn.ingest.given import is_plain_folder
+from pyrfn.listener import Event
 from pyrfn.outputs import check_folder, check_output
 
 FORMAT_VERSION = 1

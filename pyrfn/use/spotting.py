@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 
-from pyrfn.data.events import Event, read_labels
+from pyrfn.data.events import read_labels
 from pyrfn.data.spellings import plain
 from pyrfn.errors import UserError, some_of, warn
+from pyrfn.listener import Event
 from pyrfn.scoring.spotting import Spotting
 
 

@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from pyrfn.data.audio import Audio, read_audio
-from pyrfn.data.events import Event, read_labels
+from pyrfn.data.events import read_labels
 from pyrfn.data.streams import PCM_KINDS, read_pcm, resampled
 from pyrfn.errors import UserError
+from pyrfn.listener import Event
 from tests.helpers import tone
 
 

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pyrfn.data.events import Event
+from pyrfn.listener import Event
 from pyrfn.scoring.spotting import Spotting
 
 
@@ -20,6 +20,9 @@ def test_hits_confusions_and_false_alarms_counted_by_hand():
         "threshold": 0.5, "found": 2, "miss_rate": 50, "confusions": 1, "false_alarms": 2,
         "false_alarms_per_hour": 4,
     }  # fmt: skip
+    assert spotting.at({"a": 0.85, "b": 0.5}) | {"threshold": 0} == spotting.at(0.5) | {
+        "threshold": 0, "false_alarms": 0, "false_alarms_per_hour": 0,
+    }  # fmt: skip
     assert spotting.threshold_for(2) == 0.700001 and spotting.threshold_for(4) == 0.5
 
 
@@ -28,6 +31,7 @@ SCORES = st.lists(st.integers(50, 100).map(lambda n: n / 100), max_size=20)
 
 @given(SCORES, SCORES, st.floats(0, 12))
 def test_the_chosen_threshold_is_the_lowest_that_meets_the_rate(hits, alarms, wanted):
+    hits, alarms = ([Event(0, 1, "a", score) for score in own] for own in (hits, alarms))
     spotting = Spotting(0.5, 20, 2, hits, [], alarms)
     threshold = spotting.threshold_for(wanted)
     assert spotting.at(threshold)["false_alarms_per_hour"] <= wanted

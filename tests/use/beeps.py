@@ -1,7 +1,11 @@
 """Sounds that a small network learns in seconds."""
 
-import numpy as np
+import json
 
+import numpy as np
+import pytest
+
+from pyrfn.listener import Event
 from tests.helpers import tone
 
 PITCHES = {"low": 400, "mid": 1100, "high": 2800}
@@ -22,3 +26,13 @@ def recording(labels):
     chance = np.random.default_rng(1)
     parts = [part for label in labels for part in (hiss(1.4, chance), beep(label, chance))]
     return np.concatenate([*parts, hiss(1, chance)]).astype("f4")
+
+
+def events_of(printed):
+    return [Event(**one) for one in json.loads(printed)]
+
+
+def assert_same(events, others):
+    """A batch of another size rounds differently."""
+    assert [one[:3] for one in events] == [one[:3] for one in others]
+    assert [one.score for one in events] == pytest.approx([one.score for one in others], abs=1e-4)

@@ -1,5 +1,6 @@
 import io
 import json
+import shutil
 import tracemalloc
 from itertools import repeat
 
@@ -9,7 +10,7 @@ from scipy.signal import resample_poly
 
 from pyrfn import Detector
 from tests.helpers import pyrfn, write_wav
-from tests.use.beeps import hiss, recording
+from tests.use.beeps import assert_same, events_of, hiss, recording
 
 LABELS = ["low", "high", "mid", "mid", "low"]
 CENTRES = [2 * n + 1.7 for n in range(len(LABELS))]
@@ -43,7 +44,7 @@ def test_the_cutting_of_blocks_changes_nothing(beeps, rate):
     assert [one.label for one in whole] == LABELS
     for seed, count in enumerate([3, 2000]):
         cuts = np.sort(np.random.default_rng(seed).integers(len(samples), size=count))
-        assert list(detector.listen(np.split(samples, cuts), rate)) == whole
+        assert_same(list(detector.listen(np.split(samples, cuts), rate)), whole)
 
 
 def test_an_event_is_given_before_the_stream_ends(beeps):
@@ -57,8 +58,8 @@ def test_raw_samples_on_standard_input_give_the_files_answer(beeps, long, monkey
         monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(content)))
         return pyrfn("detect", beeps, "-", "--json", status=status)
 
-    expected = pyrfn("detect", beeps, long, "--json").stdout
-    assert piped(long.read_bytes()[44:]).stdout == expected
+    expected = events_of(pyrfn("detect", beeps, long, "--json").stdout)
+    assert_same(events_of(piped(long.read_bytes()[44:]).stdout), expected)
     assert "header" in piped(long.read_bytes(), 1).stderr
     assert "no samples" in piped(b"", 1).stderr
 
@@ -112,11 +113,13 @@ def test_wrong_uses_are_named_and_lose_nothing(beeps, voices, long, tmp_path):
     (bad := tmp_path / "bad.wav").write_text("not audio")
     before = long.read_bytes()
     for words, message in [
-        ([beeps, bad], "bad.wav"),
+        ([beeps, shutil.copy(bad, tmp_path / "worse.wav")], "worse.wav"),
         ([voices, long], "is trained for verification"),
         ([beeps, long, "--only", "lou"], "has no class 'lou'"),
         ([beeps, long, "--labels", long], "long.wav"),
-        ([beeps, long, "--plot", "a.png"], "need --reference"),
+        ([beeps, long, "--plot", "a.png"], "needs --reference"),
+        ([beeps, long, "--false-alarms-per-hour", 1], "calibrate --negatives"),
+        ([bad.rename(tmp_path / "bad.onnx"), long], "bad.onnx: cannot be used"),
     ]:
         done = pyrfn("detect", *words, status=1)
         assert message in done.stderr and not done.stdout

@@ -13,13 +13,14 @@ from pyrfn.experiment.command import Command
 from pyrfn.experiment.options import Options
 from pyrfn.experiment.plan import Plan
 from pyrfn.files import digest
-from pyrfn.steps.corpus.preparation import SOUNDS, UNLABELLED, flag
+from pyrfn.steps.corpus.preparation import NEGATIVES, SOUNDS, UNLABELLED, flag
 from pyrfn.tasks import task_of
 
 
 def check_sounds(cells: list[Cell], command: Command) -> None:
     """Those that only an option can bring. A classifier's noise comes with its corpus."""
-    flags = {name: flag(key) for key, name in [*SOUNDS.items(), (UNLABELLED, "unlabelled")]}
+    folders = SOUNDS | {NEGATIVES: "negatives", UNLABELLED: "unlabelled"}
+    flags = {name: flag(key) for key, name in folders.items()}
     for config in (cell.network for cell in cells if command.info):
         wanted = config.augment.data_dirs() if config.verifies else [config.distillation.unlabelled]
         for name in flags:

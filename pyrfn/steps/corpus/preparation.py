@@ -8,6 +8,7 @@ from pyrfn.corpora.base import Corpus, Request
 from pyrfn.corpora.common import CorpusInfo, prepared_options
 from pyrfn.corpora.own import Folder
 from pyrfn.corpora.registry import CORPORA, corpora_of
+from pyrfn.data.config import NegativesConfig
 from pyrfn.data.datadir import DataDir, Utterance
 from pyrfn.data.decoding import DECODED, Decoder, fault_list
 from pyrfn.data.leaks import LEAKS, SETS, compare
@@ -20,8 +21,9 @@ from pyrfn.steps.corpus import sounds
 from pyrfn.steps.corpus.sources import stamp_sources, write_sources
 
 # The options that every corpus takes, and the data directory that each becomes.
-SOUNDS = {"noise_dir": "noise", "reverb_dir": "reverb", "negatives_dir": "negatives"}
-UNLABELLED = "unlabelled_dir"
+SOUNDS = {"noise_dir": "noise", "reverb_dir": "reverb"}
+NEGATIVES, UNLABELLED = "negatives_dir", "unlabelled_dir"
+NEGATIVE_SETS = NegativesConfig().data, NegativesConfig().held_out
 # A corpus that takes this option splits by it. For any other, the recipe holds those domains out.
 UNSEEN = "unseen_domains"
 CLAIM = ".prepared"  # written first, so that a failed preparation can be repeated
@@ -40,6 +42,8 @@ def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:
         for option, name in SOUNDS.items():
             if folder := request.path(option):
                 sounds.prepare(folder, data / name)
+        if folder := request.path(NEGATIVES):
+            sounds.prepare_negatives(folder, *(data / name for name in NEGATIVE_SETS))
         if folder := request.path(UNLABELLED):
             sounds.prepare_unlabelled(folder, data / "unlabelled")
         _check(corpus, data, request, info)
@@ -55,7 +59,7 @@ def prepare(corpus: Corpus, source: Path, data: Path, request: Request) -> None:
 def _claim(data: Path) -> None:
     """A user's own data directories of these names would be written over."""
     is_ours = any((data / name).exists() for name in (CLAIM, "corpus.json", DECODED, "options"))
-    written = (*SETS, "responses", "unlabelled", *SOUNDS.values())
+    written = (*SETS, "responses", "unlabelled", *SOUNDS.values(), *NEGATIVE_SETS)
     check_folder(
         data, (data / name / "wav.scp" for name in written), "a prepared corpus", is_ours=is_ours
     )
@@ -81,6 +85,8 @@ def _check(corpus: Corpus, data: Path, request: Request, info: CorpusInfo) -> No
     folders = {name: folder for name, folder in folders.items() if name in wanted}
     decoder = Decoder(data)
     decoded, faults = decoder.decode(one for own in folders.values() for one in own.utterances)
+    if request.path(NEGATIVES):  # so that planning a run need not decode them
+        faults |= decoder.decode(DataDir(data / NEGATIVE_SETS[0]).utterances)[1]
     decoder.save()
     if faults and not (corpus.published and _is_lists_only(faults, decoded)):
         raise UserError(fault_list(faults.values()))
@@ -110,7 +116,14 @@ def check_options(corpus: Corpus, recipe: str, options: Mapping[str, str]) -> No
     for option, value in options.items():
         if "\n" in value:
             raise UserError(f"{flag(option)} needs a value of one line")
-        if value and option not in ("corpus_dir", UNSEEN, UNLABELLED, *SOUNDS, *corpus.options):
+        if value and option not in (
+            "corpus_dir",
+            UNSEEN,
+            NEGATIVES,
+            UNLABELLED,
+            *SOUNDS,
+            *corpus.options,
+        ):
             takers = dict.fromkeys(one.name for one in corpora_of(recipe) if option in one.options)
             advice = f"it is for {' and '.join(takers)}" if takers else "leave it out"
             raise UserError(f"--corpus {corpus.name} takes no {flag(option)}; {advice}")

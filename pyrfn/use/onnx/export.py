@@ -15,10 +15,12 @@ from pyrfn.errors import UserError
 from pyrfn.files import digest, write_file
 from pyrfn.ingest.given import labelled, unlabelled
 from pyrfn.model.model import Model
+from pyrfn.model.sliding import sliding_of
 from pyrfn.outputs import check_output
 from pyrfn.runs import Run
 from pyrfn.tasks import task_of
 from pyrfn.tasks.calibration import stored_confidence
+from pyrfn.tasks.detection import thresholds_of
 from pyrfn.use.onnx.graph import checked_graph, content_of
 from pyrfn.use.sources import find_source, training_audio
 
@@ -33,6 +35,7 @@ def export(
     int8: bool = False,
     training: str | Path | None = None,
     validation: str | Path | None = None,
+    false_alarms_per_hour: float | None = None,
     domain: str | None = None,
     trust_code: bool = False,
 ) -> dict[str, Any]:
@@ -40,6 +43,7 @@ def export(
 
     Args:
         training, validation: for `int8`. By default, the data that the run was trained with.
+        false_alarms_per_hour: of each class, which chooses the detector's thresholds.
     """
     run, out = Run(Path(run_dir)).for_domain(domain), Path(out)
     out = check_output(out, run.model)
@@ -48,7 +52,13 @@ def export(
     model = Model.load(run.path, trust_code=trust_code)
     model.require_layers("be exported")
     sets = _sets(model, run, training, validation) if int8 else None
+    is_classifier = model.outputs == "logits"
+    if false_alarms_per_hour is not None and not is_classifier:
+        raise UserError("--false-alarms-per-hour is for a classifier")
+    thresholds = thresholds_of(model, run, false_alarms_per_hour) if is_classifier else None
     graph, metadata, difference = checked_graph(model, seconds)
+    if thresholds and metadata["samples"] in (None, (sliding := sliding_of(model)).window):
+        metadata["detector"] = {"sliding": sliding._asdict(), "thresholds": thresholds}
     if (confidence := stored_confidence(model, run)) and confidence.temperature:
         metadata["temperature"] = confidence.temperature
     if sets:

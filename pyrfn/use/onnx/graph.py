@@ -88,6 +88,7 @@ def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, A
         "samples": fixed,
         "max_samples": fixed or longest,
         "speech_only": config.speech_only,
+        "around_word": config.samples(config.pad_to_seconds) if config.around_word else None,
         "labels": model.labels if model.outputs == "logits" else None,
     }
 
