@@ -5,6 +5,7 @@ import torch
 
 from pyrfn.data.datadir import SILENCE, UNKNOWN
 from pyrfn.data.negatives import HARD_STARTS, Negatives
+from pyrfn.model.device import flushing_denormals
 from pyrfn.model.model import Model
 
 SEARCHES = (0.3, 0.5, 0.7)  # when they take place, as shares of the epochs
@@ -17,6 +18,7 @@ def is_time_to_search(epoch: int, epochs: int) -> bool:
     return epoch > 0 and epoch in {round(share * epochs) for share in SEARCHES}
 
 
+@flushing_denormals()
 @torch.no_grad()
 def keep_hardest(model: Model, negatives: Negatives, most: int, chance: np.random.Generator) -> str:
     """Search up to `most` stretches, and those kept before. Returns a line for the log."""
