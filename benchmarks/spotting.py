@@ -5,8 +5,8 @@ usage: python benchmarks/spotting.py MODEL.onnx WORDS LIBRISPEECH [--pocketsphin
 WORDS is a data directory, or a folder of <word>/<file>, with speakers that the model has not heard.
 Their clips are placed between the utterances of a part of LibriSpeech. An utterance whose
 transcript holds a word does not count for that word. The thresholds are those in the file.
---pocketsphinx also runs that package's keyphrase mode, and gives it the advantage of the best
-threshold for this very stream.
+The last columns give what is found at 0.5 false alarms an hour, with a threshold that is fitted to
+this very stream. --pocketsphinx adds such a column for that package's keyphrase mode.
 """
 
 import resource
@@ -14,6 +14,7 @@ import sys
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean, median
 from typing import NamedTuple
@@ -28,7 +29,7 @@ from pyrfn.report.text import markdown_table
 
 RATE = 16000
 TIMED_CLIPS, LIVE_BLOCK = 200, 320
-PAUSE = 0.4
+PAUSE, FAINT_EDGE = 0.4, 1600  # a word's span leaves out a faint start or end, in samples
 PER_HOUR = 0.5
 
 
@@ -73,31 +74,36 @@ def speech_table(listener: Listener, stream: list[Piece], with_peer: bool) -> st
             lengths.append(len(samples) / RATE)
             yield samples
 
-    started, events = time.process_time(), list(listener.events(blocks()))
+    lenient = replace(listener, thresholds=dict.fromkeys(listener.thresholds, 0.01))
+    started, events = time.process_time(), list(lenient.events(blocks(), at_best=True))
     seconds = time.process_time() - started - reading
-    ends, fired = np.cumsum(lengths), defaultdict(Counter)
+    ends, ours = np.cumsum(lengths), defaultdict(list)
     for one in events:
-        fired[one.label][int(ends[:-1].searchsorted((one.start + one.end) / 2))] += 1
-    peer = pocketsphinx_scores(stream, [*listener.thresholds]) if with_peer else {}
+        ours[one.label, int(ends[:-1].searchsorted((one.start + one.end) / 2))].append(one.score)
+    systems = {"pyrfn": ours}
+    if with_peer:
+        systems["PocketSphinx"] = pocketsphinx_scores(stream, [*listener.thresholds])
 
     rows = [["Word", "Clips", "Found (%)", "On other words", "Hours", "False alarms", "An hour"]]
-    rows[0] += ["PocketSphinx finds (%)"] * with_peer
-    for word in listener.thresholds:
+    rows[0] += [f"{name} at {PER_HOUR} (%)" for name in systems]
+    for word, threshold in listener.thresholds.items():
         own = [n for n, one in enumerate(stream) if one.word == word]
+        others = [n for n, one in enumerate(stream) if one.word not in ("", word)]
         free = [n for n, one in enumerate(stream) if not one.word and word not in one.transcript]
-        hours, alarms = sum(lengths[n] for n in free) / 3600, sum(fired[word][n] for n in free)
-        confused = sum(
-            count for n, count in fired[word].items() if stream[n].word not in ("", word)
+        hours = sum(lengths[n] for n in free) / 3600
+        confused, alarms = (
+            sum(score >= threshold for n in pieces for score in ours[word, n])
+            for pieces in (others, free)
         )
+        found = fmean(max(ours[word, n], default=0) >= threshold for n in own)
         rows.append([
-            word, str(len(own)), f"{100 * fmean(n in fired[word] for n in own):.1f}", str(confused),
-            f"{hours:.1f}", str(alarms), f"{alarms / hours:.2f}",
+            word, str(len(own)), f"{100 * found:.1f}", str(confused), f"{hours:.1f}", str(alarms),
+            f"{alarms / hours:.2f}",
         ])  # fmt: skip
-        if with_peer:
-            ranked = sorted((score for n in free for score in peer[word, n]), reverse=True)
-            allowed = max(alarms, int(PER_HOUR * hours))
-            limit = ranked[allowed] if allowed < len(ranked) else -np.inf
-            found = fmean(max(peer[word, n], default=-np.inf) > limit for n in own)
+        for scores in systems.values():
+            ranked = sorted((score for n in free for score in scores[word, n]), reverse=True)
+            limit = max(ranked[int(PER_HOUR * hours) :], default=0)
+            found = fmean(max(scores[word, n], default=0) > limit for n in own)
             rows[-1].append(f"{100 * found:.1f}")
     pace = f"An hour of audio takes {3600 * seconds / ends[-1]:.1f} s on one core, once decoded."
     return f"{markdown_table(rows, 1)}\n\n{pace}"
@@ -106,13 +112,13 @@ def speech_table(listener: Listener, stream: list[Piece], with_peer: bool) -> st
 def pocketsphinx_scores(
     stream: list[Piece], words: list[str]
 ) -> dict[tuple[str, int], list[float]]:
-    """By word and piece, at a threshold so low that it limits nothing."""
+    """By word and piece, at a threshold far below any that would be used."""
     from tempfile import NamedTemporaryFile
 
     from pocketsphinx import Decoder
 
     with NamedTemporaryFile("w") as listed:
-        print(*(f"{word} /1e-25/" for word in words), sep="\n", file=listed, flush=True)
+        print(*(f"{word} /1e-30/" for word in words), sep="\n", file=listed, flush=True)
         decoder = Decoder(kws=listed.name, lm=None, loglevel="FATAL")
     scores = defaultdict(list)
     for n, one in enumerate(stream):
@@ -127,7 +133,7 @@ def pocketsphinx_scores(
 
 
 def delay_and_repeats(listener: Listener, clips: list[Piece]) -> str:
-    silence, pause = np.zeros(2 * RATE, "f4"), np.zeros(round(PAUSE * RATE), "f4")
+    silence, pause = np.zeros(2 * RATE, "f4"), np.zeros(round(PAUSE * RATE) - 2 * FAINT_EDGE, "f4")
     delays, counts = [], []
     for one in clips[:TIMED_CLIPS]:
         start, end = word_span(clip := one.samples(), RATE)
@@ -135,7 +141,8 @@ def delay_and_repeats(listener: Listener, clips: list[Piece]) -> str:
         unread = iter(np.split(whole, range(LIVE_BLOCK, len(whole), LIVE_BLOCK)))
         if any(event.label == one.word for event in listener.events(unread)):
             delays.append((len(whole) - sum(map(len, unread)) - len(silence) - end) / RATE)
-            thrice = [silence, *[clip[start:end], pause] * 3, silence]
+            word = whole[len(silence) + start - FAINT_EDGE : len(silence) + end + FAINT_EDGE]
+            thrice = [silence, *[word, pause] * 3, silence]
             counts.append(sum(event.label == one.word for event in listener.events(thrice)))
     shares = ", ".join(
         f"{n} in {100 * k / len(counts):.0f}%" for n, k in sorted(Counter(counts).items())

@@ -20,6 +20,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 MAJORITY = 0.5  # a sound lasts while it has this much probability
 RISE = 0.01  # a word's probability has peaked once it gains less than this in a step
+LONGEST_HILL = 0.75  # in windows; chosen on validation speakers
 SILENT = 1e-4  # a window with no sample above this, -80 dB, holds no event
 SAMPLES_AT_ONCE = 2**18  # in all the windows of a batch
 
@@ -120,7 +121,8 @@ class Listener:
 class _Tracker:
     """Cuts one class's probabilities into hills, each of which is at most one event.
 
-    A hill ends when the probability has halved, and the next begins when it has doubled.
+    A hill ends when the probability has halved, and the next begins when it has doubled. One word
+    cannot hold it up for long, so after `LONGEST_HILL` the next word has begun.
     """
 
     def __init__(self, label: str, threshold: float, sliding: Sliding, fires_at_peak: bool) -> None:
@@ -128,15 +130,16 @@ class _Tracker:
         self.fires_at_peak = fires_at_peak
         self.is_on_hill = self.has_fired = False
         self.valley = self.best = self.best_time = 0.0
-        self.first, self.last = math.inf, -math.inf
+        self.first, self.last, self.held = math.inf, -math.inf, 0
 
     def hear(self, time: float, score: float) -> Event | None:
+        sliding = self.sliding
         if not self.is_on_hill:
             self.valley = min(self.valley, score)
             if score <= 2 * self.valley:
                 return None
-            self.is_on_hill, self.has_fired = True, False
-            self.best, self.first, self.last = 0, math.inf, -math.inf
+            self.is_on_hill, self.has_fired, self.best = True, False, 0
+            self.first, self.last, self.held = math.inf, -math.inf, 0
         has_peaked = score < self.best + RISE
         if score > self.best:
             self.best, self.best_time = score, time
@@ -144,6 +147,9 @@ class _Tracker:
             self.first, self.last = min(self.first, time), time
         if score < self.best / 2:
             self.is_on_hill, self.valley = False, score
+        self.held += sliding.step * (score >= MAJORITY)
+        if sliding.fires_at_peak and self.held >= LONGEST_HILL * sliding.window:
+            self.is_on_hill, self.valley = False, 0
         is_due = not self.is_on_hill or (self.fires_at_peak and has_peaked)
         if self.has_fired or not is_due or self.best < self.threshold:
             return None

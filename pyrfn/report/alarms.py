@@ -10,6 +10,7 @@ from pyrfn.report.summary import Summary
 from pyrfn.scoring.alarms import RATES, USUAL_RATE, is_extrapolated
 
 HEADING = "Misses against false alarms"
+MOST_LOST, MOST_NOTES = 50, 3  # the first is in points
 
 
 def alarm_grids(summary: Summary) -> list[Grid]:
@@ -31,8 +32,24 @@ def alarm_notes(summary: Summary) -> list[str]:
         f"pyrfn detect uses those for {USUAL_RATE:g} false alarms an hour. Each test clip is heard "
         "amid silence."
         + f" The rates {', '.join(guessed)} are too rare for that much audio, so their thresholds "
-        "are extrapolated." * bool(guessed)
+        "are extrapolated." * bool(guessed),
+        *_deaf_words(summary),
     ]
+
+
+def _deaf_words(summary: Summary) -> list[str]:
+    """Those that the network knows, but whose threshold leaves few of them."""
+    notes, usual = {}, RATES.index(USUAL_RATE)
+    for row in summary.report.rows:
+        for own in (one["detection"] for one in row.results if "detection" in one):
+            for word, missed in own["missed"].items():
+                if missed[usual] - missed[-1] > MOST_LOST:
+                    notes[word] = (
+                        f"The threshold of '{word}' misses {missed[usual]:.0f}% of its clips. Give "
+                        "more negatives, and check that they do not hold that word: it scores "
+                        f"highest in {', '.join(own['highest'][word])}."
+                    )
+    return list(notes.values())[:MOST_NOTES]
 
 
 def alarm_pictures(summary: Summary) -> list[Picture]:

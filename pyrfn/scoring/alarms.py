@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Self
 
 import numpy as np
-from pydantic import model_validator
+from pydantic import Field, model_validator
 from scipy.special import expit, logit
 
 from pyrfn.errors import UserError
@@ -24,6 +24,7 @@ class AlarmThresholds(Settings):
     hours: float  # of the audio that they were chosen on
     rates: list[float]
     thresholds: dict[str, list[float]]  # for each class, at each rate
+    highest: dict[str, list[str]] = Field(default_factory=dict)  # where each scored best in it
 
     @model_validator(mode="after")
     def _has_one_for_each_rate(self) -> Self:
@@ -32,10 +33,12 @@ class AlarmThresholds(Settings):
         return self
 
     @classmethod
-    def fit(cls, peaks: Mapping[str, Sequence[float]], hours: float) -> Self:
+    def fit(
+        cls, peaks: Mapping[str, Sequence[float]], hours: float, highest: dict[str, list[str]]
+    ) -> Self:
         counts = hours * np.array(RATES)
         thresholds = {label: _passed_by(counts, own).tolist() for label, own in peaks.items()}
-        return cls(hours=hours, rates=list(RATES), thresholds=thresholds)
+        return cls(hours=hours, rates=list(RATES), thresholds=thresholds, highest=highest)
 
     def at(self, rate: float) -> dict[str, float]:
         if not self.rates[0] <= rate <= self.rates[-1]:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from bisect import bisect
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -23,10 +25,11 @@ from pyrfn.scoring.alarms import FEWEST_SECONDS, UNFITTED_THRESHOLD, USUAL_RATE,
 from pyrfn.settings import Layer
 
 if TYPE_CHECKING:
-    from pyrfn.listener import Listener
+    from pyrfn.listener import Event, Listener
     from pyrfn.model.model import Model
 
 FORMAT_VERSION = 1
+PLACES = 3
 MOST_TESTED = 100  # clips of each class
 
 
@@ -63,20 +66,29 @@ def fit_detection(
     """Slide over all the negatives as one stream, and store the thresholds in the run."""
     if leaks_in_recordings(model.ledger, negatives).heard:
         raise UserError(f"{name}: the model has trained on some of this; give other negatives")
-    listener, count = _listener(model), 0
+    listener, starts = _listener(model), [0.0]
     rate = listener.sliding.sample_rate
 
     def blocks() -> Iterator[np.ndarray]:
-        nonlocal count
         for one in tqdm(negatives, "choosing thresholds", delay=5, mininterval=5):
+            starts.append(starts[-1])
             for block in resampled(read_in_blocks(one), rate):
-                count += len(block)
+                starts[-1] += len(block) / rate
                 yield block
 
+    def place(event: Event) -> str:
+        at = bisect(starts, middle := (event.start + event.end) / 2, hi=len(negatives)) - 1
+        one = negatives[at]
+        return f"{Path(one.source).name} at {one.start + middle - starts[at]:.1f} s"
+
     peaks = _peaks(listener, blocks())
-    if count < (FEWEST_SECONDS - 1) * rate:
+    if starts[-1] < FEWEST_SECONDS - 1:
         raise UserError(f"{name}: is too short to choose thresholds on; give a minute or more")
-    alarms = AlarmThresholds.fit(peaks, count / rate / 3600)
+    alarms = AlarmThresholds.fit(
+        {label: [one.score for one in own] for label, own in peaks.items()},
+        starts[-1] / 3600,
+        {label: [place(one) for one in own[:PLACES]] for label, own in peaks.items()},
+    )
     heard = Hearing("calibration", (), spans=frozenset(map(str, spans_of(negatives).values())))
     record = {
         "model": model.fingerprint(),
@@ -105,12 +117,19 @@ def missed_at_each_rate(model: Model, alarms: AlarmThresholds, data: DataDir) ->
     best = defaultdict(list)
     for one, audio in tqdm(read_utterances(clips), "detecting", len(clips), delay=5, mininterval=5):
         peaks = _peaks(listener, [audio.resampled(listener.sliding.sample_rate)])
-        best[labels[one.id]].append(max(peaks[labels[one.id]], default=0))
+        best[labels[one.id]].append(
+            max((event.score for event in peaks[labels[one.id]]), default=0)
+        )
     missed = {
         label: [100 * fmean(score < limit for score in own) for limit in alarms.thresholds[label]]
         for label, own in sorted(best.items())
     }
-    return {"hours": alarms.hours, "rates": alarms.rates, "missed": missed}
+    return {
+        "hours": alarms.hours,
+        "rates": alarms.rates,
+        "missed": missed,
+        "highest": alarms.highest,
+    }
 
 
 def _classes_to_find(model: Model) -> list[str]:
@@ -123,8 +142,9 @@ def _listener(model: Model) -> Listener:
     return listener_of(model, dict.fromkeys(_classes_to_find(model), 1e-6))
 
 
-def _peaks(listener: Listener, blocks: Iterable[np.ndarray]) -> dict[str, list[float]]:
-    peaks: dict[str, list[float]] = {label: [] for label in listener.thresholds}
-    for event in listener.events(blocks, at_best=True):
-        peaks[event.label].append(event.score)
+def _peaks(listener: Listener, blocks: Iterable[np.ndarray]) -> dict[str, list[Event]]:
+    """By class, the highest first."""
+    peaks: dict[str, list[Event]] = {label: [] for label in listener.thresholds}
+    for event in sorted(listener.events(blocks, at_best=True), key=lambda one: -one.score):
+        peaks[event.label].append(event)
     return peaks

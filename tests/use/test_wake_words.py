@@ -112,6 +112,8 @@ def test_thresholds_are_fitted_again_only_on_audio_that_was_not_trained_on(run, 
         tmp_path / "room.wav", np.concatenate([talk(61, chance), word("rise", chance)])
     )
     assert "extrapolated" in pyrfn("calibrate", copy, "--negatives", room).stdout
+    place = json.loads((copy / "detection.json").read_text())["alarms"]["highest"]["rise"][0]
+    assert place.startswith("room.wav at 61.")
     assert not Detector(copy).detect(room) and Detector(run).detect(room)
     (truth := tmp_path / "truth.txt").write_text("61\t61.4\trise\n")
     assert "has heard" in pyrfn("detect", copy, room, "--reference", truth, status=1).stderr

@@ -1,6 +1,8 @@
 # A small model for `pyrfn detect`. --negatives-dir uses this file, unless you give a --config.
 backbone: bcresnet3
 
+features: {around_word: true}
+
 augment:
   shift_seconds: 0.15
   speed_change: 0.15
