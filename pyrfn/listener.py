@@ -20,7 +20,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 MAJORITY = 0.5  # a sound lasts while it has this much probability
 RISE = 0.01  # a word's probability has peaked once it gains less than this in a step
-LONGEST_HILL = 0.75  # in windows; chosen on validation speakers
+LONGEST_HILL, SHORTEST_REST = 0.65, 0.25  # in windows; chosen on validation speakers
 SILENT = 1e-4  # a window with no sample above this, -80 dB, holds no event
 SAMPLES_AT_ONCE = 2**18  # in all the windows of a batch
 
@@ -122,13 +122,14 @@ class _Tracker:
     """Cuts one class's probabilities into hills, each of which is at most one event.
 
     A hill ends when the probability has halved, and the next begins when it has doubled. One word
-    cannot hold it up for long, so after `LONGEST_HILL` the next word has begun.
+    cannot hold it up for long, so after `LONGEST_HILL` it is cut. What is left counts as the
+    next word, unless it is too short to be more than this one's tail.
     """
 
     def __init__(self, label: str, threshold: float, sliding: Sliding, fires_at_peak: bool) -> None:
         self.label, self.threshold, self.sliding = label, threshold, sliding
         self.fires_at_peak = fires_at_peak
-        self.is_on_hill = self.has_fired = False
+        self.is_on_hill = self.has_fired = self.follows_a_cut = False
         self.valley = self.best = self.best_time = 0.0
         self.first, self.last, self.held = math.inf, -math.inf, 0
 
@@ -139,6 +140,7 @@ class _Tracker:
             if score <= 2 * self.valley:
                 return None
             self.is_on_hill, self.has_fired, self.best = True, False, 0
+            self.follows_a_cut = self.valley < 0
             self.first, self.last, self.held = math.inf, -math.inf, 0
         has_peaked = score < self.best + RISE
         if score > self.best:
@@ -148,10 +150,11 @@ class _Tracker:
         if score < self.best / 2:
             self.is_on_hill, self.valley = False, score
         self.held += sliding.step * (score >= MAJORITY)
+        is_tail = self.follows_a_cut and self.held < SHORTEST_REST * sliding.window
         if sliding.fires_at_peak and self.held >= LONGEST_HILL * sliding.window:
-            self.is_on_hill, self.valley = False, 0
+            self.is_on_hill, self.valley = False, -1
         is_due = not self.is_on_hill or (self.fires_at_peak and has_peaked)
-        if self.has_fired or not is_due or self.best < self.threshold:
+        if self.has_fired or is_tail or not is_due or self.best < self.threshold:
             return None
         self.has_fired = True
         return self._event()

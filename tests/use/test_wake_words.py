@@ -29,7 +29,8 @@ assert not {"torch", "pyrfn", "scipy"} & sys.modules.keys()
 
 def word(label, chance):
     first, last = np.array(SWEEPS[label]) * chance.uniform(0.9, 1.1)
-    return chance.uniform(0.1, 0.5) * chirp(np.arange(6400) / 16000, first, 0.4, last)
+    sweep = chirp(np.arange(6400) / 16000, first, 0.4, last)
+    return chance.uniform(0.1, 0.5) * sweep + hiss(0.4, chance)
 
 
 def talk(seconds, chance):
@@ -42,10 +43,9 @@ def run(tmp_path_factory):
     work, chance = tmp_path_factory.mktemp("wake"), np.random.default_rng(0)
     for label in SWEEPS:
         for take in range(20):
-            clip = np.pad(word(label, chance), chance.integers(800, 20000, 2))
-            write_wav(
-                work / f"words/{label}/{label}{take}.wav", clip + hiss(len(clip) / 16000, chance)
-            )
+            before, after = (hiss(seconds, chance) for seconds in chance.uniform(0.05, 1.2, 2))
+            clip = np.concatenate([before, word(label, chance), after])
+            write_wav(work / f"words/{label}/{label}{take}.wav", clip)
     for n in range(9):
         write_wav(work / f"talk/{n}.wav", talk(30, chance))
     command = [ROOT / "egs/kws/run.sh", "--corpus", "folder", "--corpus-dir", "words"]
@@ -58,15 +58,16 @@ def run(tmp_path_factory):
 @pytest.fixture(scope="module")
 def stream():
     """Talk, "fall" three times, talk, and "rise"."""
-    chance, pause = np.random.default_rng(1), np.zeros(6400)
+    chance = np.random.default_rng(1)
+    pause = hiss(0.4, chance)
     thrice = [part for _ in range(3) for part in (word("fall", chance), pause)]
-    parts = [talk(3, chance), pause, *thrice, talk(3, chance), pause, word("rise", chance)]
+    parts = [talk(3, chance), pause, *thrice, talk(3, chance), pause, word("rise", chance), pause]
     return np.concatenate(parts).astype("f4")
 
 
 def test_the_stored_thresholds_find_each_word_once_and_soon(run, stream):
     detector, delays, labels = Detector(run), [], []
-    for event in detector.listen(np.split(np.pad(stream, (0, 16000)), 530), 16000):
+    for event in detector.listen(np.split(np.pad(stream, (0, 16000)), 550), 16000):
         labels.append(event.label)
         delays.append(detector.seconds)
     assert labels == ["fall", "fall", "fall", "rise"] and not detector.doubt
@@ -108,12 +109,11 @@ def test_thresholds_are_fitted_again_only_on_audio_that_was_not_trained_on(run, 
     refused = pyrfn("calibrate", copy, "--negatives", work / "talk", status=1)
     assert "has trained on some of this" in refused.stderr
     chance = np.random.default_rng(2)
-    room = write_wav(
-        tmp_path / "room.wav", np.concatenate([talk(61, chance), word("rise", chance)])
-    )
+    parts = [talk(61, chance), hiss(0.5, chance), word("rise", chance), hiss(0.5, chance)]
+    room = write_wav(tmp_path / "room.wav", np.concatenate(parts))
     assert "extrapolated" in pyrfn("calibrate", copy, "--negatives", room).stdout
     place = json.loads((copy / "detection.json").read_text())["alarms"]["highest"]["rise"][0]
     assert place.startswith("room.wav at 61.")
     assert not Detector(copy).detect(room) and Detector(run).detect(room)
-    (truth := tmp_path / "truth.txt").write_text("61\t61.4\trise\n")
+    (truth := tmp_path / "truth.txt").write_text("61.5\t61.9\trise\n")
     assert "has heard" in pyrfn("detect", copy, room, "--reference", truth, status=1).stderr
