@@ -20,7 +20,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 MAJORITY = 0.5  # a sound lasts while it has this much probability
 RISE = 0.01  # a word's probability has peaked once it gains less than this in a step
-LONGEST_HILL, SHORTEST_REST = 0.65, 0.25  # in windows; chosen on validation speakers
+LONGEST_HILL, SHORTEST_REST = 0.75, 0.25  # in windows; any shorter, and some words count twice
 SILENT = 1e-4  # a window with no sample above this, -80 dB, holds no event
 SAMPLES_AT_ONCE = 2**18  # in all the windows of a batch
 

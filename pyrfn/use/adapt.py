@@ -143,7 +143,7 @@ class _Adapting:
         write_record(out.adaptation, ADAPTATION_VERSION, record | {"parts": parts})
         copied = [(run.history, out.history), (run.sources, out.sources)]
         if model is self.model:  # a changed network needs a calibration of its own
-            copied.append((run.confidence, out.confidence))
+            copied += [(run.confidence, out.confidence), (run.detection, out.detection)]
         for source, target in copied:
             if source.exists():
                 write_file(target, source.read_bytes())

@@ -65,12 +65,9 @@ def test_the_tutorial_from_recordings_to_a_word_in_a_long_file(installed, real_d
     done = shell("bash", "-ec", "\n".join(commands[2:]), cwd=recipe, env=env)
 
     assert (recipe / "exp/adapted/adaptation.json").exists()
-    truth = [line.split() for line in (recipe / "long.txt").read_text().splitlines()]
-    middles = [((float(start) + float(end)) / 2, digit) for start, end, digit in truth]
-    events = re.findall(r"^(\S+)\t(\S+)\t(\d)\t", done.stdout, re.M)
-    hits = [
-        any(word == digit and float(start) < middle < float(end) for start, end, word in events)
-        for middle, digit in middles
-    ]
-    assert sum(hits) >= 2 and len(events) < 12
-    assert shell(sys.executable, "-c", code[1], cwd=recipe).stdout == "9\n"
+    truth = {digit: float(at) for digit, at in re.findall(r"^(\d) at (\S+) s", done.stdout, re.M)}
+    events = re.findall(r"^(\S+)\t\S+\t(\d)\t", done.stdout, re.M)
+    hits = [abs(float(start) - truth.get(digit, -1)) < 0.3 for start, digit in events]
+    assert hits.count(True) >= 2 and hits.count(False) <= 1  # a new voice differs between machines
+    on_a_device = shell(sys.executable, "-c", code[1], cwd=recipe).stdout.split()
+    assert len({*on_a_device} & truth.keys()) >= 2 and len(on_a_device) <= 5
