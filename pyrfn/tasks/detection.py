@@ -33,19 +33,19 @@ PLACES = 3
 MOST_TESTED = 100  # clips of each class
 
 
-class Detection(NamedTuple):
+class StoredAlarms(NamedTuple):
     alarms: AlarmThresholds
     ledger: Ledger  # the audio that they were chosen on
 
 
-def stored_detection(model: Model, run: Run) -> Detection | None:
+def stored_detection(model: Model, run: Run) -> StoredAlarms | None:
     if not run.detection.exists():
         return None
     record = read_record(run.detection, FORMAT_VERSION)
     if record["model"] != model.fingerprint() or not agree(record["signature"], model.signature()):
         return None
     alarms = Layer(record["alarms"], {(): str(run.detection)}).validate(AlarmThresholds)
-    return Detection(alarms, Ledger.read(record["ledger"]))
+    return StoredAlarms(alarms, Ledger.read(record["ledger"]))
 
 
 def thresholds_of(model: Model, run: Run, rate: float | None) -> dict[str, float]:

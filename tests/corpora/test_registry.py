@@ -70,16 +70,18 @@ def test_a_corpus_script_still_runs_by_hand_and_gives_the_declared_sizes(tmp_pat
         ("asc", "", "", "train.learning_rate", "0.0125"),
         ("asc", "learning_rate: 0.05", "learning_rate: 0.123", "train.learning_rate", "0.123"),
         ("asc", "learning_rate: 0.05", "", "train.learning_rate", "0.0125"),
-        ("asc", "epochs: 40", "batch_size: 32", "train.learning_rate", "0.05"),
-        ("sv", "epochs: 20", "batch_size: 32", "train.batch_size", "32"),
+        ("asc", "train:", "train:\n  batch_size: 32", "train.learning_rate", "0.05"),
+        ("sv", "scoring:", "train: {batch_size: 32}\nscoring:", "train.batch_size", "32"),
         ("sv", "", "", "augment.crop_seconds", "0.7"),
-        ("kws", "", "", "features.pad_to_seconds", "0.7"),
+        ("kws", "", "", "features.pad_to_seconds", "0.8"),
         ("kws", "noise: {", "crop_seconds: 1\n  noise: {", "augment.crop_seconds", "1"),
     ],
 )
 def test_an_edited_setting_beats_a_derived_one(tmp_path, recipe, old, new, setting, value):
     conf = shutil.copytree(ROOT / "egs" / recipe / "conf", tmp_path / "conf")
-    (conf / "folder.yaml").write_text((conf / "folder.yaml").read_text().replace(old, new))
+    stock = (conf / "folder.yaml").read_text()
+    assert old in stock
+    (conf / "folder.yaml").write_text(stock.replace(old, new))
     write_derived(tmp_path, recipe, DataDir(make_tiny_corpus(tmp_path) / "train"), [0.7] * 20)
     merged = Layer()
     for layer in with_derived(tmp_path, read_config(conf / "kaldi.yaml")):

@@ -1,3 +1,6 @@
+from functools import reduce
+from operator import or_
+
 import numpy as np
 import pytest
 import torch
@@ -11,12 +14,12 @@ from pyrfn.data.audio import read_audio
 from pyrfn.data.config import FeatureConfig
 from pyrfn.data.frontend import Frontend
 from pyrfn.errors import UserError
-from pyrfn.settings import Layer
+from pyrfn.settings import read_config
 from tests.helpers import ROOT
 
 
 def configured(path):
-    return Layer.from_file(ROOT / path).section("features").validate(FeatureConfig)
+    return reduce(or_, read_config(ROOT / path)).section("features").validate(FeatureConfig)
 
 
 def test_the_scene_features_equal_torchaudio():

@@ -108,6 +108,7 @@ def test_speaker_counts_are_columns_and_silence_is_no_speaker(tmp_path):
     assert spread.cells[1] == ["base", "net", "5", "0.0", "4.0", "10.0", "20.0", "30.0", "40.0"]
     write_report(report, tmp_path / "t")
     assert sorted(path.name for path in tmp_path.glob("*.png")) == [
+        "t_ranking.png",
         "t_speakers.png",
         "t_spread.png",
     ]

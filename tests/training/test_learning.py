@@ -48,6 +48,7 @@ OWN_TRAIN = {
     "cnn_trad_fpool3": {"learning_rate": 0.001},
     "resnet34": {"learning_rate": 0.002},
     "cpmobile": {"epochs": 7},
+    "cpresnet": {"epochs": 8},
     SMALL: {"epochs": 6},
 }
 OWN_OPTIONS = {"cpresnet": {"width": 16}, "resnet34": {"width": 16}, "ecapa_tdnn": {"width": 32}}

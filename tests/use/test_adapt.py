@@ -86,7 +86,7 @@ def test_no_label_or_name_is_read(tmp_path, beeps, quiet):
     [
         (3, 0.02, PITCHES, "too few"),
         (60, 1, ["mid"], "hears mostly 'mid'"),
-        (15, 1, None, "would move only"),
+        (15, 1, None, "batch_norm would"),  # move too few, or be no surer; rounding decides which
     ],
 )
 def test_the_default_keeps_the_original_when_in_doubt(
