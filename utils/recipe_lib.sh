@@ -115,7 +115,7 @@ _downloads() {
 _plan() {
   local here=false
   [[ ${cuda_cmd:-} != *run.pl* ]] || here=true
-  given_options "${plan_options[@]}" recipe command typed_in defaults
+  given_options "${plan_options[@]}" recipe command typed_in defaults encoder
   pyrfn plan make "${options[@]}" --local "$here" "$@" conf "$work_dir" "$corpus"
 }
 
@@ -195,5 +195,5 @@ _launch_list() {
 
 _a_stage_ran='' _a_job_failed='' _nj_is_default='' _lists_are_old=''
 # shellcheck disable=SC2034  # these are read by name
-command=$(typed_command "$@") defaults=''
+command=$(typed_command "$@") defaults='' encoder=''
 declare_options "*:* $recipe *"

@@ -22,6 +22,9 @@ choose_corpus
 if [[ -n $negatives_dir ]]; then # a detector, with thresholds from a held-out part of them
   defaults="augment.negatives.probability=0.4" config=${config:-$PWD/conf/spotting.yaml}
 fi
+if [[ $script == own && -z $backbone$method$table$config$set$teacher$init_from$adapt$tune$figure ]]; then
+  encoder=whisper_tiny # your own words get its row too, unless you choose the rows or their settings
+fi
 [[ -z $teacher || -z $unlabelled_dir ]] || set="distillation.unlabelled=unlabelled $set"
 
 # Stages 0 and 1. The classes are the keywords, other words and silence. The domain is the

@@ -3,13 +3,16 @@
 import importlib
 import os
 import subprocess
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, TypeVar
 
 import typer
 
 from pyrfn.cli.corpus import OPEN_OPTIONS, Task, parse_words
-from pyrfn.errors import MissingExtra
+from pyrfn.errors import MissingExtra, UserError, warn
+
+Result = TypeVar("Result")
 
 app = typer.Typer(help="Turn a recipe's options into lists of jobs, as run.sh does.")
 
@@ -53,11 +56,9 @@ def make(
     options = Options.parse(
         given | dict(zip(("conf_dir", "work_dir", "corpus"), places, strict=True))
     )
-    try:
-        plan = make_plan(options)
-    except MissingExtra:
-        _install_extras()
-        plan = make_plan(options)
+    if options.encoder and not _can_be_had(options.encoder, with_weights=not options.dry_run):
+        options = options.model_copy(update={"encoder": ""})
+    plan = _with_extras(lambda: make_plan(options))
     cost = Cost(plan)
     if options.dry_run:
         print(cost.dry_run(cost.account()))
@@ -76,8 +77,25 @@ def update(plan_dir: Path) -> None:
     write_lists(read_plan(plan_dir), plan_dir)
 
 
-def _install_extras() -> None:
-    """The script adds them to a checkout's own environment, and leaves any other alone."""
-    if root := os.environ.get("PYRFN_ROOT"):
-        subprocess.run([f"{root}/utils/setup_env.sh", "onnx,pretrained"], check=False)
-        importlib.invalidate_caches()
+def _can_be_had(encoder: str, *, with_weights: bool) -> bool:
+    from pyrfn.model.pretrained import files_of, pinned
+
+    try:
+        found = _with_extras(lambda: pinned(encoder, {"revision": "", "architecture": None}))
+        if with_weights:
+            files_of(encoder, found["revision"]).weight_files()
+    except UserError:
+        warn(f"{encoder} cannot be had, so its row is left out; --backbone {encoder} says why")
+        return False
+    return True
+
+
+def _with_extras(work: Callable[[], Result]) -> Result:
+    """The script adds a missing extra to a checkout's own environment, and to no other."""
+    try:
+        return work()
+    except MissingExtra:
+        if root := os.environ.get("PYRFN_ROOT"):
+            subprocess.run([f"{root}/utils/setup_env.sh", "onnx,pretrained"], check=False)
+            importlib.invalidate_caches()
+        return work()

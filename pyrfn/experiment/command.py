@@ -80,6 +80,7 @@ class Command:
             return f"figure{options.figure}_runs", figure_table(options, base), Layer()
         methods = self.methods or words(layers.configured("method")) or layers.task.default_methods
         rows = [TableRow(method=method) for method in methods]
+        rows += [TableRow(method="vanilla", backbone=options.encoder)] if options.encoder else []
         return "comparison", TableFile(title="Comparison", rows=rows), Layer()
 
     def _backbones_in(self, text: str) -> list[str]:

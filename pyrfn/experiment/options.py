@@ -52,6 +52,7 @@ class Options(Settings):
     command: str = ""  # as it was typed
     typed_in: Path = Path()  # the folder that the paths in --backbone and --teacher start from
     defaults: str = ""  # as --set, for what no file and no option says
+    encoder: str = ""  # a pretrained backbone that gets a row beside the usual ones
     local: bool = True  # the jobs run on this machine
     download: bool = False  # the corpus is still to be got
 

@@ -1,7 +1,9 @@
 """Training, storing and using a run with a pretrained encoder."""
 
 import json
+import os
 import shutil
+from itertools import product
 
 import numpy as np
 import pytest
@@ -25,7 +27,9 @@ from tests.helpers import (
     tiny_encoder,
     trainer_for,
     write_files,
+    write_wav,
 )
+from tests.use.beeps import PITCHES, beep
 
 STILL = "augment.shift_seconds=0 train.optimiser=adamw train.precision=float32"
 
@@ -178,9 +182,21 @@ def test_whisper_tiny_learns_real_digits_from_a_few_clips(real_data, tmp_path):
         for path in (real_data / "corpora/fsdd/recordings").glob(f"[0-4]_{speaker}_[0-3].*"):
             (folder := tmp_path / "clips" / split / path.name[0]).mkdir(parents=True, exist_ok=True)
             shutil.copy(path, folder)
-    options = ["--corpus", "folder", "--corpus-dir", "clips", "--backbone", "whisper_tiny"]
-    options += ["--method", "vanilla", "--work-dir", ".", "--ngpu", "0", "--nj", "1"]
+    options = ["--corpus", "folder", "--corpus-dir", "clips", "--epochs", "30"]
+    options += ["--work-dir", ".", "--ngpu", "0", "--nj", "1"]
     done = shell(ROOT / "egs/kws/run.sh", *options, cwd=tmp_path)
-    assert "whisper_tiny †" in done.stdout
+    assert "whisper_tiny †" in done.stdout and "bcresnet1" in done.stdout
     run = Run(tmp_path / "exp/folder/whisper_tiny_vanilla/seed0")
     assert json.loads(run.results.read_text())["overall"] >= 80
+
+
+@pytest.mark.slow
+def test_with_no_network_own_words_go_without_the_encoder(tmp_path):
+    chance = np.random.default_rng(0)
+    for label, take in product(PITCHES, range(5)):
+        write_wav(tmp_path / f"words/{label}/{label}{take}.wav", beep(label, chance))
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    options = ["--corpus", "folder", "--corpus-dir", "words", "--work-dir", ".", "--epochs", "1"]
+    done = shell(ROOT / "egs/kws/run.sh", *options, cwd=tmp_path, env=offline)
+    assert "whisper_tiny cannot be had" in done.stderr
+    assert "bcresnet1" in done.stdout and "whisper" not in done.stdout
