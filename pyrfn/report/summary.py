@@ -83,10 +83,10 @@ class Summary:
     def series_of(self, row: Row) -> str:
         """A row's label, with its backbone where the table has several."""
         several = len({other.backbone for other in self.report.rows}) > 1
-        return f"{row.label}, {row.marked_backbone}" if several else row.label
+        return f"{row.label} on {row.marked_backbone}" if several else row.label
 
     def name_of(self, row: Row) -> str:
-        return self.series_of(row) + (f", {row.num_speakers} speakers" if row.num_speakers else "")
+        return self.series_of(row) + f" with {row.num_speakers} speakers" * bool(row.num_speakers)
 
     def series(self) -> list[dict[int, RowSummary]]:
         """The rows that differ only in the number of training speakers, by that number."""
@@ -147,16 +147,17 @@ class Summary:
 
     def _exceptions(self) -> list[str]:
         """The rows for which a domain that is new to others is not."""
-        notes = []
+        rows: dict[str, list[str]] = {}
         for row in (row for row in self.report.rows if row.runs):
             novelty = Novelty.read(row.results[0])
             for kind, how in [("seen", "with"), ("adapted", "without")]:
                 if names := sorted(name for name in self.unseen if novelty.of(name) == kind):
-                    notes.append(
-                        f"{self.name_of(row)} has heard {some_of(names)} {how} labels, and counts "
-                        f"{'them' if names[1:] else 'it'} as {kind}."
-                    )
-        return notes
+                    heard = f"has heard {some_of(names)} {how} labels"
+                    note = f"{heard}, and counts {'them' if names[1:] else 'it'} as {kind}."
+                    rows.setdefault(note, []).append(self.name_of(row))
+        return [
+            f"{'Each of ' * bool(own[1:])}{'; '.join(own)} {note}" for note, own in rows.items()
+        ]
 
     def _leaks(self) -> list[str]:
         """Each finding once, with its rows unless it is that of all."""
