@@ -29,8 +29,8 @@ SHIFT_SHARES = {"asc": 0.15, "kws": 0.1, "sv": 0}  # of the crop, as in the pape
 # egs/asc/conf/folder.yaml comes with this rate, at which SGD does not fit on smaller batches.
 STOCK_RATE, STOCK_BATCH = 0.05, 16
 FEWEST_IN_BATCH = {"asc": 4, "kws": 32, "sv": 4}  # words do not fit at their rate on fewer
-STEPS = 1500  # that a small corpus gets, within these numbers of epochs
-FEWEST_EPOCHS, MOST_EPOCHS = {"asc": 40, "kws": 25, "sv": 20}, 120
+STEPS = {"asc": 4000, "kws": 1500, "sv": 1500}  # that a small corpus gets, within these epochs
+EPOCHS = {"asc": (40, 240), "kws": (25, 120), "sv": (20, 120)}
 WORDS_TO_MEASURE, WORD_ROOM = 200, 0.4  # the room is in seconds
 CLIPS_TO_JUDGE = 10  # of a class on average, in a domain whose balance is to count
 RATE_SETTINGS = {"sample_rate", "high_hz", "window_ms", "fft_size"}  # which must fit together
@@ -47,7 +47,7 @@ def write_derived(corpus_dir: Path, recipe: str, train: DataDir, seconds: Sequen
     batch = int(
         np.clip(2 ** int(math.log2(max(len(seconds) / 16, 1))), FEWEST_IN_BATCH[recipe], 64)
     )
-    epochs = np.clip(STEPS // math.ceil(len(seconds) / batch), FEWEST_EPOCHS[recipe], MOST_EPOCHS)
+    epochs = np.clip(STEPS[recipe] // math.ceil(len(seconds) / batch), *EPOCHS[recipe])
     settings: dict[str, dict[str, Any]] = {
         "features": {"sample_rate": band.rate, "low_hz": band.low_hz},
         "augment": {"crop_seconds": crop, "shift_seconds": round(SHIFT_SHARES[recipe] * crop, 3)},

@@ -1,4 +1,4 @@
-# The paper's front end, with a schedule sized for 320 training clips and two cores.
+# The paper's front end, with a schedule sized for 320 training clips.
 features:
   kind: logmel
   sample_rate: 16000
@@ -11,7 +11,7 @@ augment:
   crop_seconds: 3 # the random crop takes the place of the paper's time shift
 
 train:
-  epochs: 30
+  epochs: 240 # a plain network is worse on validation clips after 120, and no better after 480
   batch_size: 16
   learning_rate: 0.05
   warmup_fraction: 0.05
