@@ -21,7 +21,6 @@ from numpy.lib.stride_tricks import sliding_window_view
 MAJORITY = 0.5  # a sound lasts while it has this much probability
 RISE = 0.01  # a word's probability has peaked once it gains less than this in a step
 LONGEST_HILL, SHORTEST_REST = 0.75, 0.25  # in windows; any shorter, and some words count twice
-LONGEST_REPEAT = 0.55  # words that run together overlap, so each adds less than a whole hill
 SILENT = 1e-4  # a window with no sample above this, -80 dB, holds no event
 SAMPLES_AT_ONCE = 2**18  # in all the windows of a batch
 
@@ -152,8 +151,7 @@ class _Tracker:
             self.is_on_hill, self.valley = False, score
         self.held += sliding.step * (score >= MAJORITY)
         is_tail = self.follows_a_cut and self.held < SHORTEST_REST * sliding.window
-        longest = LONGEST_REPEAT if self.follows_a_cut else LONGEST_HILL
-        if sliding.fires_at_peak and self.held >= longest * sliding.window:
+        if sliding.fires_at_peak and self.held >= LONGEST_HILL * sliding.window:
             self.is_on_hill, self.valley = False, -1
         is_due = not self.is_on_hill or (self.fires_at_peak and has_peaked)
         if self.has_fired or is_tail or not is_due or self.best < self.threshold:

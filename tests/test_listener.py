@@ -38,7 +38,7 @@ def test_a_valley_parts_two_words_and_a_ripple_does_not():
 
 
 def test_a_word_that_lasts_too_long_is_several():
-    assert [len(heard([0.99] * steps + [0.1])) for steps in (5, 10, 14, 18)] == [1, 1, 2, 3]
+    assert [len(heard([0.99] * steps + [0.1])) for steps in (5, 10, 14, 22)] == [1, 1, 2, 3]
 
 
 def test_a_sound_is_given_with_its_length():
