@@ -1,6 +1,3 @@
-from functools import reduce
-from operator import or_
-
 import numpy as np
 import pytest
 import torch
@@ -15,11 +12,12 @@ from pyrfn.data.config import FeatureConfig
 from pyrfn.data.frontend import Frontend
 from pyrfn.errors import UserError
 from pyrfn.settings import read_config
+from pyrfn.steps.resolving import stack
 from tests.helpers import ROOT
 
 
 def configured(path):
-    return reduce(or_, read_config(ROOT / path)).section("features").validate(FeatureConfig)
+    return stack(read_config(ROOT / path), "").section("features").validate(FeatureConfig)
 
 
 def test_the_scene_features_equal_torchaudio():

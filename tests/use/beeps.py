@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from pyrfn.listener import Event
-from tests.helpers import tone
+from tests.helpers import tone, write_wav
 
 PITCHES = {"low": 400, "mid": 1100, "high": 2800}
 
@@ -19,6 +19,16 @@ def beep(label, chance):
     """0.6 s, with the beep in the middle half."""
     sound = tone(PITCHES[label] * chance.uniform(0.97, 1.03), 0.3) * chance.uniform(0.3, 1)
     return np.pad(sound, 2400) + hiss(0.6, chance)
+
+
+def recorded(folder, takes, gain, labels=PITCHES, seed=5):
+    """Beeps through a device of this gain, as <label>/<file>."""
+    chance = np.random.default_rng(seed)
+    for label in labels:
+        for take in range(takes):
+            sound = hiss(0.6, chance) if label == "_unknown_" else beep(label, chance)
+            write_wav(folder / label / f"{take}.wav", gain * sound, subtype="FLOAT")
+    return folder
 
 
 def recording(labels):

@@ -13,17 +13,7 @@ from pyrfn.ingest.given import recordings_in
 from pyrfn.model.model import Model
 from pyrfn.use.adapters.sample import Clips
 from tests.helpers import ROOT, pyrfn, shell, write_wav
-from tests.use.beeps import PITCHES, beep, hiss
-
-
-def recorded(folder, takes, gain, labels=PITCHES, seed=5):
-    """Beeps through a device of this gain, as <label>/<file>."""
-    chance = np.random.default_rng(seed)
-    for label in labels:
-        for take in range(takes):
-            sound = hiss(0.6, chance) if label == "_unknown_" else beep(label, chance)
-            write_wav(folder / label / f"{take}.wav", gain * sound, subtype="FLOAT")
-    return folder
+from tests.use.beeps import PITCHES, recorded
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +88,14 @@ def test_the_default_keeps_the_original_when_in_doubt(
     forced = pyrfn("adapt", beeps, audio, tmp_path / "out", "--method", "batch_norm")
     assert (reason in forced.stderr) == bool(labels)
     assert not is_original(tmp_path / "out", beeps)
+
+
+def test_the_default_keeps_the_original_if_too_few_predictions_move(
+    tmp_path, beeps, quiet, monkeypatch
+):
+    monkeypatch.setattr("pyrfn.use.adapters.automatic.FEWEST_MOVED", 1)
+    assert "would move only" in pyrfn("adapt", beeps, quiet, tmp_path / "out").stdout
+    assert is_original(tmp_path / "out", beeps)
 
 
 def test_each_domain_is_adapted_to_apart(tmp_path, beeps, quiet, classes):

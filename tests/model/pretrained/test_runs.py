@@ -3,7 +3,6 @@
 import json
 import os
 import shutil
-from itertools import product
 
 import numpy as np
 import pytest
@@ -27,9 +26,8 @@ from tests.helpers import (
     tiny_encoder,
     trainer_for,
     write_files,
-    write_wav,
 )
-from tests.use.beeps import PITCHES, beep
+from tests.use.beeps import recorded
 
 STILL = "augment.shift_seconds=0 train.optimiser=adamw train.precision=float32"
 
@@ -192,9 +190,7 @@ def test_whisper_tiny_learns_real_digits_from_a_few_clips(real_data, tmp_path):
 
 @pytest.mark.slow
 def test_with_no_network_own_words_go_without_the_encoder(tmp_path):
-    chance = np.random.default_rng(0)
-    for label, take in product(PITCHES, range(5)):
-        write_wav(tmp_path / f"words/{label}/{label}{take}.wav", beep(label, chance))
+    recorded(tmp_path / "words", takes=5, gain=1)
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     options = ["--corpus", "folder", "--corpus-dir", "words", "--work-dir", ".", "--epochs", "1"]
     done = shell(ROOT / "egs/kws/run.sh", *options, cwd=tmp_path, env=offline)
