@@ -11,6 +11,7 @@ from typing import Any
 
 from pyrfn.data.ledger import Hearing, Ledger
 from pyrfn.data.tables import read_table
+from pyrfn.plugins import is_pretrained
 from pyrfn.runs import Run
 from pyrfn.settings import Layer
 
@@ -49,7 +50,10 @@ ADDED_METHOD_SETTINGS: dict[str, Any] = {
     **{name: {"stages": None} for name in ("mixstyle", "freq_mixstyle")},
     **{name: {"equal_domains": False} for name in ("group_dro", "dann", "coral")},
 }
-ADDED_BACKBONE_OPTIONS = {"cnn_trad_fpool3": {"head_range": None, "norm_eps": 1e-5}}
+ADDED_BACKBONE_OPTIONS: dict[str, Any] = {
+    "cnn_trad_fpool3": {"head_range": None, "norm_eps": 1e-5},
+    "pretrained": {"windows": False},
+}
 EXPERIMENT_FILE = "settings.json"  # 41d6360's name for experiment.json in egs/rnorm
 CALIBRATION_LEDGER = Ledger(gaps=("a calibration of an earlier release",))
 # 41d6360 noted which script had prepared a corpus, and not for which recipe.
@@ -74,10 +78,12 @@ def completed(stored: Record) -> Record:
 
 def with_stored_parts(stored: Layer) -> Layer:
     """A stored run spells out its backbone's and methods' settings, so one that it lacks is new."""
-    used = stored.section("methods").values
+    used, backbone = stored.section("methods").values, str(stored.values.get("backbone"))
     added = {
         "methods": {name: own for name, own in ADDED_METHOD_SETTINGS.items() if name in used},
-        "backbone_options": ADDED_BACKBONE_OPTIONS.get(str(stored.values.get("backbone"))),
+        "backbone_options": ADDED_BACKBONE_OPTIONS.get(
+            "pretrained" if is_pretrained(backbone) else backbone
+        ),
     }
     return Layer({section: own for section, own in added.items() if own}) | stored
 

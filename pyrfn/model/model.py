@@ -51,6 +51,27 @@ def front_end_of(config: RunConfig, methods: Mapping[str, Method]) -> FeatureCon
     return features
 
 
+def encoder_window(config: RunConfig, frames: int) -> int | None:
+    """The one length at which an encoder hears all audio: that of its last training examples.
+
+    Its statistics over time depend on the length, through its positions, and the head knows one.
+    """
+    if not (is_pretrained(config.backbone) and config.backbone_options["windows"]):
+        return None
+    features, crop = config.features, config.fine_tune.epochs and config.fine_tune.crop_seconds
+    return features.frames(features.samples(crop)) if crop else frames
+
+
+def windows_of(features: Tensor, window: int) -> Tensor:
+    """(N, 1, bins, frames) → (count, N, 1, bins, window), spread evenly from end to end."""
+    frames = features.shape[3]
+    count = (frames + window - 1) // window
+    spare, gaps = torch.sym_max(frames - window, 0), torch.sym_max(count - 1, 1)
+    starts = torch.arange(count) * spare // torch.full((), gaps)
+    steps = (starts[:, None] + torch.arange(window)) % torch.full((), frames)  # repeats a short one
+    return features[..., steps].permute(3, 0, 1, 2, 4)
+
+
 class Model(nn.Module):
     """Waveforms in; logits in the order of `labels`, or an embedding, out.
 
@@ -72,6 +93,7 @@ class Model(nn.Module):
         self.labels = list(labels)
         self.domains = list(domains)
         self.frames = frames
+        self.window = encoder_window(config, frames)
         name = config.backbone
         self.outside_data = [PRETRAINED.get(name, name)] if is_pretrained(name) else []
         self.ledger = Ledger((Hearing("training", tuple(domains)),))
@@ -132,20 +154,25 @@ class Model(nn.Module):
     @property
     def spare_frames(self) -> int:
         """So many are dropped: 30 s have 3,001 centred frames, and Whisper takes 3,000."""
-        return int(isinstance(self.backbone, Encoder) and self.frontend.config.margin_samples > 0)
+        is_whole = isinstance(self.backbone, Encoder) and not self.window
+        return int(is_whole and self.frontend.config.margin_samples > 0)
 
     def _by_windows(self, network: Callable[[Tensor], Tensor], features: Tensor) -> Tensor:
         frames, config = features.shape[3], self.frontend.config
+        most = config.frames(config.samples(MAX_EXAMPLE_SECONDS))
+        if self.window:
+            groups = windows_of(features, self.window).split(max(most // self.window, 1))
+            outputs = torch.cat([network(group.flatten(0, 1)) for group in groups])
+            return outputs.unflatten(0, (-1, len(features))).mean(0)
         shortest = self.backbone.min_frames or self.frames
-        window = self.backbone.max_frames or config.frames(config.samples(MAX_EXAMPLE_SECONDS))
+        window = self.backbone.max_frames or most
         if frames == window + self.spare_frames:
             return network(features[..., :window])
         if frames < shortest:
             return network(features[..., torch.arange(shortest) % frames])
         starts = torch.linspace(0, max(frames - window, 0), math.ceil(frames / window)).long()
-        return torch.stack([network(features[..., s : s + window]) for s in starts.tolist()]).mean(
-            0
-        )
+        outputs = [network(features[..., start : start + window]) for start in starts.tolist()]
+        return torch.stack(outputs).mean(0)
 
     def sharing_outputs(self, data: DataDir) -> AbstractContextManager[None]:
         """Within it, a cached encoder takes and leaves its outputs in this directory's archives."""

@@ -5,11 +5,11 @@ from typing import Any
 
 from pyrfn.config import FineTuneConfig, RunConfig
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
-from pyrfn.data.config import AugmentConfig, FeatureConfig
+from pyrfn.data.config import AugmentConfig
 from pyrfn.data.datadir import UNKNOWN
 from pyrfn.errors import UserError, some_of
 from pyrfn.migrations import completed
-from pyrfn.model.model import FORMAT_VERSION, Model
+from pyrfn.model.model import FORMAT_VERSION, Model, encoder_window
 from pyrfn.model.tensor_files import load_tensors
 from pyrfn.plugins import is_import_path
 from pyrfn.runs import Run
@@ -26,11 +26,11 @@ def inherited_settings(run_dir: Path, task: str) -> Layer:
     values = {key: stored[key] for key in INHERITED if key in stored}
     if task == stored["task"] == "verification":
         values["verification"] = {"embedding_size": stored["verification"]["embedding_size"]}
-    if values["backbone"] == "cnn_trad_fpool3":  # its dense layer is for one length
-        features = FeatureConfig(**values["features"])
-        values["augment"] = {
-            "crop_seconds": features.samples_for(record["frames"]) / features.sample_rate
-        }
+    config = RunConfig.from_layer(Layer(stored, {(): str(Run(run_dir).model)}))
+    window = encoder_window(config, record["frames"])
+    if window or config.backbone == "cnn_trad_fpool3":  # these have learned one length
+        samples = config.features.samples_for(window or record["frames"])
+        values["augment"] = {"crop_seconds": samples / config.features.sample_rate}
     return Layer(values, {(key,): str(Run(run_dir).model) for key in values})
 
 

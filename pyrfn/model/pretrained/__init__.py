@@ -28,10 +28,14 @@ def build_encoder(
     input_shape: InputShape,
     *,
     pooling: Pooling = "statistics",
+    windows: bool = True,
     revision: str = "",
     architecture: dict[str, Any] | None = None,
 ) -> Encoder:
-    """With random weights, from options that `pinned` has completed. It reads no file."""
+    """With random weights, from options that `pinned` has completed. It reads no file.
+
+    `windows` is read by `Model`, which cuts the audio.
+    """
     _require_library(name)
     layout = architecture_of(name, architecture or {})
     if input_shape.frames > layout.max_frames:

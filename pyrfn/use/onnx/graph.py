@@ -14,7 +14,7 @@ from torch import Tensor, nn
 from pyrfn.data.batches import MAX_EXAMPLE_SECONDS
 from pyrfn.errors import UserError
 from pyrfn.files import write_file
-from pyrfn.model.model import Model
+from pyrfn.model.model import Model, windows_of
 from pyrfn.model.pretrained import Encoder
 from pyrfn.use.onnx.graph_frontend import GraphFrontend
 
@@ -24,7 +24,7 @@ FOLDED_VALUES = 256  # a larger constant is left for the runtime to compute
 
 
 class _WholeClip(nn.Module):
-    """`Model` without its windows, which a graph of free length cannot count."""
+    """`Model` without its loops over windows, which a graph of free length cannot hold."""
 
     def __init__(self, model: Model) -> None:
         super().__init__()
@@ -33,6 +33,9 @@ class _WholeClip(nn.Module):
 
     def forward(self, waveforms: Tensor) -> Tensor:
         model, features = self.model, self.frontend(waveforms)
+        if model.window:
+            windows = windows_of(features, model.window)
+            return model.backbone(windows.flatten(0, 1)).unflatten(0, windows.shape[:2]).mean(0)
         frames, shortest = features.shape[3], model.backbone.min_frames or model.frames
         if shortest > 1:
             steps = torch.arange(torch.sym_max(frames, shortest))
@@ -108,7 +111,7 @@ def checked_graph(model: Model, seconds: float | None) -> tuple[Any, dict[str, A
 
 def longest_samples(model: Model) -> int:
     """What the network takes at once."""
-    config, frames = model.frontend.config, model.backbone.max_frames
+    config, frames = model.frontend.config, None if model.window else model.backbone.max_frames
     return (
         config.samples_for(frames + model.spare_frames)
         if frames

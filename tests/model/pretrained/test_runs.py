@@ -14,8 +14,10 @@ from pyrfn import Predictor, adapt_run, build_backbone, export
 from pyrfn.errors import UserError
 from pyrfn.experiment import collect
 from pyrfn.model import pretrained
+from pyrfn.model.model import Model
 from pyrfn.model.pretrained.cache import OutputCache
 from pyrfn.model.pretrained.whisper import Convolutions
+from pyrfn.model.tensor_files import load_tensors, save_tensors
 from pyrfn.runs import Run
 from tests.helpers import (
     ROOT,
@@ -62,13 +64,15 @@ def test_a_frozen_encoder_keeps_its_weights_and_hears_each_clip_once(work, encod
 
 
 def test_runs_share_the_outputs_of_one_encoder_and_of_no_other(work, encoder, monkeypatch):
-    heard, forward = [], Convolutions.forward
-    monkeypatch.setattr(Convolutions, "forward", lambda s, x: heard.append(len(x)) or forward(s, x))
+    heard, compute = [], pretrained.Encoder._after_input
+    monkeypatch.setattr(
+        pretrained.Encoder, "_after_input", lambda s, x: heard.append(len(x)) or compute(s, x)
+    )
 
     def clips_and_results(**options):
         heard.clear()
         _, [run] = run_stages(work, backbone=encoder, method="vanilla", set=STILL, **options)
-        return sum(count for count in heard if count > 1), json.loads(run.results.read_text())
+        return sum(heard), json.loads(run.results.read_text())
 
     first, results = clips_and_results()
     assert first == 12 + 18
@@ -92,13 +96,44 @@ def test_fine_tuning_follows_the_head_and_interpolation_lies_between(work, encod
         assert_close(between[name], 0.75 * probe[name] + 0.25 * tuned[name])
 
 
-@pytest.mark.parametrize("family", ["whisper", "wav2vec2"])
+def test_an_encoder_hears_audio_of_any_length_as_it_heard_its_examples(work, encoder):
+    _, [run] = run_stages(work, backbone=encoder, method="vanilla", set="augment.crop_seconds=0.3")
+    model = Model.load(run.path)
+    one, other = torch.randn(2, 3, 1, 80, 31)
+    assert_close(
+        model.from_features(torch.cat([one, other], 3)),
+        (model.backbone(one) + model.backbone(other)) / 2,
+    )
+    short = one[..., :20]
+    assert_close(model.from_features(short), model.backbone(short.repeat(1, 1, 1, 2)[..., :31]))
+    _, [borrowed] = run_stages(work, backbone=str(run.path), method="vanilla")
+    assert_close(Model.load(borrowed.path).from_features(short), model.from_features(short))
+
+
+def test_the_window_is_that_of_the_last_phase(work, encoder):
+    tuning = "augment.crop_seconds=0.3 fine_tune.epochs=1 fine_tune.crop_seconds=0.4"
+    assert trainer_for(work, backbone=encoder, method="vanilla", set=tuning).model.window == 41
+
+
+def test_an_encoder_that_was_stored_without_windows_still_hears_whole_clips(work, encoder):
+    _, [run] = run_stages(work, backbone=encoder, method="vanilla", set="augment.crop_seconds=0.3")
+    weights, record = load_tensors(run.model, 1)
+    del record["config"]["backbone_options"]["windows"]
+    save_tensors(run.model, 1, weights, record)
+    model, features = Model.load(run.path), torch.randn(2, 1, 80, 70)
+    assert_close(model.from_features(features), model.backbone(features))
+
+
+@pytest.mark.parametrize(
+    ("family", "windows"), [("whisper", True), ("whisper", False), ("wav2vec2", True)]
+)
 @pytest.mark.slow
-def test_a_run_stands_alone_and_exports(work, family):
+def test_a_run_stands_alone_and_exports(work, family, windows):
     import onnxruntime
 
     tiny_encoder(work / "encoder", family)
-    plan, [run] = run_stages(work, backbone=str(work / "encoder"), method="vanilla")
+    options = {"method": "vanilla", "set": f"backbone_options.windows={windows}"}
+    plan, [run] = run_stages(work, backbone=str(work / "encoder"), **options)
     assert run.path.parent.name == "encoder_vanilla"
     assert "revision: sha256-" in run.config.read_text()
     collect.report(plan)
