@@ -140,14 +140,53 @@ def test_a_faulty_option_is_named(work, options, message):
         plan_for(work, **options)
 
 
-@pytest.mark.parametrize("conf", ["speech_commands_small", "digits", "folder"])
+@pytest.mark.parametrize("conf", ["speech_commands", "digits", "folder"])
 def test_a_backbone_is_trained_in_its_own_way_on_any_corpus(tmp_path, conf):
     def way(backbone):
         config = read_settings(ROOT / f"egs/kws/conf/{conf}.yaml", tmp_path, backbone=backbone)
         return config.features.kind, config.train.schedule, config.train.learning_rate
 
     assert way("cnn_trad_fpool3") == ("mfcc", "constant", 0.002)
-    assert way("bcresnet1") == way("cpmobile") == ("logmel", "cosine", 0.1)
+    assert way("bcresnet1") == ("logmel", "cosine", 0.1)
+    assert way("cpmobile") == ("logmel", "cosine", 0.005)
+
+
+@pytest.mark.parametrize("recipe", ["asc", "kws", "sv"])
+def test_a_backbone_brings_its_optimiser_to_every_recipe(tmp_path, recipe):
+    conf = ROOT / f"egs/{recipe}/conf/folder.yaml"
+    for backbone, rate in [("cpresnet", 0.002), ("ecapa_tdnn", 0.001)]:
+        train = read_settings(conf, tmp_path, backbone=backbone).train
+        assert (train.optimiser, train.learning_rate) == ("adamw", rate)
+    typed = read_settings(conf, tmp_path, backbone="cpresnet", set="train.learning_rate=0.3")
+    assert typed.train.learning_rate == 0.3
+
+
+def test_one_file_serves_a_bcresnet_of_any_width(tmp_path):
+    config = read_settings(ROOT / "egs/sv/conf/folder.yaml", tmp_path, backbone="bcresnet1.5")
+    assert config.train.learning_rate == 0.01
+
+
+@pytest.mark.parametrize(
+    ("recipe", "backbone", "published"),
+    [
+        ("asc", "cpresnet", ("sgd", 0.06, 0.001, "cosine", 256)),
+        ("asc", "bcresnet8", ("sgd", 0.06, 0.001, "cosine", 256)),
+        ("kws", "cnn_trad_fpool3", ("sgd", 0.002, 0, "constant", 40)),
+        ("sv", "fast_resnet34", ("adam", 0.001, 0, "step", 40)),
+    ],
+)
+def test_the_papers_networks_keep_the_papers_optimisers(tmp_path, recipe, backbone, published):
+    config = read_settings(ROOT / f"egs/{recipe}/conf/paper.yaml", tmp_path, backbone=backbone)
+    own, bins = config.train, config.features.num_bins
+    assert (own.optimiser, own.learning_rate, own.weight_decay, own.schedule, bins) == published
+
+
+def test_table_3_follows_the_protocol_on_a_small_copy_too(tmp_path):
+    conf = ROOT / "egs/kws/conf"
+    small, pins = conf / "speech_commands_small.yaml", str(conf / "protocol_small.yaml")
+    sized = "train.epochs=25 train.batch_size=32"
+    protocol = read_settings(conf / "protocol.yaml", tmp_path, set=sized)
+    assert read_settings(small, tmp_path, config=pins) == protocol != read_settings(small, tmp_path)
 
 
 def test_a_corpus_that_names_its_backbone_has_the_last_word(tmp_path):

@@ -11,7 +11,7 @@ Corpora:    demo (the default), esc10, esc10_mild, tau2020 (also dcase2021), tau
             or your own recordings: folder, kaldi (see docs/own-data.md)
 Backbones:  bcresnet1 (the default), bcresnet8 or any width, cpresnet, cpmobile, whisper_tiny, ...
 Methods:    by default "vanilla rfn"
-Tables:     1, 2, severe, methods, benchmark
+Tables:     1, 2, severe, methods, benchmark, backbones
 '
 # shellcheck source=utils/recipe_lib.sh
 . "$(dirname "$0")/utils/recipe_lib.sh"

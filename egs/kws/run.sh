@@ -11,7 +11,7 @@ Corpora:    demo (the default), speech_commands (v0.01), speech_commands_v2 (v0.
             or your own recordings: folder, kaldi (see docs/own-data.md)
 Backbones:  cnn_trad_fpool3 (the default), bcresnet1, whisper_tiny, ...
 Methods:    by default "vanilla rfn"
-Tables:     3, benchmark, padding, crossgrad
+Tables:     3, benchmark, backbones, padding, crossgrad
 '
 # shellcheck source=utils/recipe_lib.sh
 . "$(dirname "$0")/utils/recipe_lib.sh"

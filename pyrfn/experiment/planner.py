@@ -4,6 +4,7 @@ import re
 import sys
 from dataclasses import replace
 
+from pyrfn.config import RunConfig
 from pyrfn.data.bandwidth import USUAL_RATE, Band
 from pyrfn.errors import UserError, warn
 from pyrfn.experiment.cells import Cell
@@ -22,8 +23,8 @@ def make_plan(options: Options) -> Plan:
     if options.dry_run or not options.download:  # after a download, the plan is made again
         command.announce()
     seeds, cells = command.seeds(), first_cells(command)
-    if band := derived_band(options.corpus_dir):
-        _announce_settings(cells, band)
+    if (band := derived_band(options.corpus_dir)) or command.backbones:
+        _announce_settings(cells, band or Band())
     pipeline = pipeline_of(cells)
     pipeline.check_command(cells, command)
     for axis in pipeline.axes:
@@ -42,14 +43,17 @@ def make_plan(options: Options) -> Plan:
 
 
 def _announce_settings(cells: list[Cell], band: Band) -> None:
-    """Those that stage 1 derives, as they stand once every file and option has had its say."""
-    for config in {cell.config.backbone: cell.network for cell in cells}.values():
+    """Those that the data or a backbone brings, once every file and option has had its say."""
+    for config in {cell.config.backbone: cell.config for cell in cells}.values():
+        if not isinstance(config, RunConfig) or config.is_borrowed:
+            continue
         features, train, crop = config.features, config.train, config.augment.crop_seconds
         print(
             f"{config.backbone}: audio at {features.sample_rate:,} Hz, heard from "
             f"{features.low_hz:,.0f} to {features.top_hz:,.0f} Hz; "
             f"{f'crops of {crop:g} s' if crop else 'whole clips'}; {train.epochs} epochs in "
-            f"batches of {train.batch_size}{', with the classes balanced' * train.is_balanced}",
+            f"batches of {train.batch_size}{', with the classes balanced' * train.is_balanced}; "
+            f"{train.optimiser} at a rate of {train.learning_rate:g}",
             file=sys.stderr,
         )
         if band.rate > max(features.sample_rate, USUAL_RATE):

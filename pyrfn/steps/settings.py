@@ -1,5 +1,6 @@
 """Where a command's settings come from. A recipe and a step by hand both go through `Layers`."""
 
+import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -24,6 +25,7 @@ from pyrfn.tasks.base import NetworkTask, Task
 from pyrfn.tasks.rnorm.config import RowConfig
 
 Config = RunConfig | RowConfig
+BACKBONE_SETTINGS = Path(__file__).parents[1] / "model" / "backbones"
 
 
 @dataclass(frozen=True)
@@ -172,20 +174,31 @@ def is_run(folder: Path) -> bool:
 
 
 def _with_backbone_defaults(files: Sequence[Layer], backbone: str) -> list[Layer]:
-    """`backbone_<name>.yaml`, or else `backbone_other.yaml`, from beside a corpus's files.
-
-    It beats those files, except for their sections on it, and the files from the one that names it.
-    """
-    folders = dict.fromkeys(Path(one.place()).parent for one in files[::-1] if () in one.places)
-    names = section_names(backbone)
-    stems = [*map(short_name, names[::-1]), *["other"] * (not is_pretrained(backbone))]
-    paths = [folder / f"backbone_{stem}.yaml" for folder in folders for stem in stems]
-    if not (found := next(filter(Path.is_file, paths), None)):
-        return list(files)
+    """These beat a corpus's files, except for their sections on it and the file that names it."""
     named = [at for at, one in enumerate(files) if "backbone" in one.values]
     at = named[-1] if named and files[named[-1]].values["backbone"] == backbone else len(files)
+    # A file that names it was written for it, and a paper's must not gain a setting unawares.
+    usual = _usual_training(backbone) if at == len(files) else []
+    names = section_names(backbone)
+    family = re.sub(r"^bcresnet[\d.]+$", "bcresnet", backbone)
+    own = _in_recipe(files, *names[::-1], family)
+    other = [] if own or is_pretrained(backbone) else _in_recipe(files, "other")
+    if not (layers := [*other, *usual, *own]):
+        return list(files)
     sections = [one.section("backbones").section(name) for one in files[:at] for name in names]
-    return [*files[:at], *read_config(found), *sections, *files[at:]]
+    return [*files[:at], *layers, *sections, *files[at:]]
+
+
+def _usual_training(backbone: str) -> list[Layer]:
+    path = BACKBONE_SETTINGS / f"{backbone}.yaml"
+    return read_config(path) if backbone.isidentifier() and path.is_file() else []
+
+
+def _in_recipe(files: Sequence[Layer], *names: str) -> list[Layer]:
+    """The first `backbone_<name>.yaml` that lies beside a corpus's files."""
+    folders = dict.fromkeys(Path(one.place()).parent for one in files[::-1] if () in one.places)
+    paths = (folder / f"backbone_{short_name(name)}.yaml" for folder in folders for name in names)
+    return next((read_config(path) for path in paths if path.is_file()), [])
 
 
 def corpus_dir_of(data_dir: Path, name: str) -> Path:

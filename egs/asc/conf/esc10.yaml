@@ -22,6 +22,13 @@ methods:
   crossgrad: {step_size: 10000} # the default of 10 barely moves these features
   dir: {domains: [A]}
 
-backbones:
+backbones: # larger networks need fewer epochs, and fewer bins keep them to minutes
+  bcresnet8: {features: {num_bins: 64}, train: {epochs: 120}}
+  cpresnet: {features: {num_bins: 64}, train: {epochs: 100}}
+  cpmobile: {train: {epochs: 100}}
+  cnn_trad_fpool3: {train: {epochs: 80}}
+  fast_resnet34: {train: {epochs: 80}}
+  resnet34: {train: {epochs: 35}}
+  ecapa_tdnn: {features: {num_bins: 64}, train: {epochs: 30}}
   pretrained:
     augment: {crop_seconds: null} # whole clips, so that the encoder hears each once

@@ -29,6 +29,8 @@ backbones:
     augment:
       specaugment: {masks: 0}
     train: {batch_size: 100, learning_rate: 0.1}
+  cpresnet: # in place of its own optimiser
+    train: {optimiser: sgd, learning_rate: 0.06, weight_decay: 0.001}
 
 methods:
   crossgrad: {step_size: 10000} # the default of 10 barely moves these features

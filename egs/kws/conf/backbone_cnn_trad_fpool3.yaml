@@ -2,6 +2,7 @@
 features: {kind: mfcc, power: 1, log_offset: 1e-12} # TensorFlow's, from the Mel sums of magnitudes
 
 train:
+  optimiser: sgd
   schedule: constant
   warmup_fraction: 0
   learning_rate: 2e-3

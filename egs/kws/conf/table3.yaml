@@ -7,6 +7,9 @@ num_speakers_for:
   demo: [2, 4, 8, 12]
   speech_commands_small: &small [25, 50, 100, 150]
   speech_commands_v2_small: *small
+config_for:
+  speech_commands_small: protocol_small.yaml
+  speech_commands_v2_small: protocol_small.yaml
 paper: {corpus: speech_commands, config: paper.yaml}
 rows:
   - label: Baseline

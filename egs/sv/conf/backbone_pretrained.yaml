@@ -8,7 +8,7 @@ verification: {embedding_size: 256}
 train:
   epochs: 20
   optimiser: adamw
-  learning_rate: 1e-3
+  learning_rate: 3e-3
   weight_decay: 0.1
   schedule: cosine
 

@@ -13,3 +13,8 @@ train:
 
 scoring:
   top: 10
+
+backbones: # the larger the network, the fewer epochs it is given
+  bcresnet8: {train: {epochs: 10}}
+  cpresnet: {train: {epochs: 15}}
+  pretrained: {train: {epochs: 4}}

@@ -1,0 +1,16 @@
+# Every backbone, with the settings that it brings. docs/backbones.md has the figures.
+title: Backbones
+columns: summary
+set: scoring.utterances_per_speaker=5
+rows:
+  - {backbone: bcresnet1, method: vanilla}
+  - {backbone: bcresnet8, method: vanilla}
+  - {backbone: cpresnet, method: vanilla}
+  - {backbone: cpmobile, method: vanilla}
+  - {backbone: cnn_trad_fpool3, method: vanilla}
+  - {backbone: fast_resnet34, method: vanilla}
+  - {backbone: resnet34, method: vanilla, set: train.epochs=2, label: "vanilla, cut short"}
+  - {backbone: ecapa_tdnn, method: vanilla, set: train.epochs=4, label: "vanilla, cut short"}
+  - {backbone: whisper_tiny, method: vanilla}
+  - {backbone: whisper_base, method: vanilla}
+  - {backbone: wav2vec2_base, method: vanilla, set: train.epochs=1, label: "vanilla, cut short"}

@@ -1,0 +1,2 @@
+extends: adamw.yaml
+train: {learning_rate: 5e-3}

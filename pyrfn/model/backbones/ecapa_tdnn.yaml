@@ -1,0 +1,2 @@
+extends: adamw.yaml
+train: {learning_rate: 1e-3}
