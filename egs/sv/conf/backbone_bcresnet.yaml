@@ -1,4 +1,4 @@
 # Laid over a corpus's settings for a BC-ResNet of any width.
 extends: backbone_other.yaml
 
-train: {learning_rate: 1e-2, batch_size: 32}
+train: {learning_rate: 1e-2}

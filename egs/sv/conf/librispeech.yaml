@@ -15,6 +15,7 @@ scoring:
   top: 10
 
 backbones: # the larger the network, the fewer epochs it is given
-  bcresnet8: {train: {epochs: 10}}
+  bcresnet1: {train: {batch_size: 32}}
+  bcresnet8: {train: {batch_size: 32, epochs: 10}}
   cpresnet: {train: {epochs: 15}}
   pretrained: {train: {epochs: 4}}
