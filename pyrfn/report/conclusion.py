@@ -72,13 +72,14 @@ def _faults(summary: Summary, rows: list[RowSummary]) -> list[str]:
 
 
 def _course(run: RunResult) -> str | None:
-    losses, fifth = run.losses, max(len(run.losses) // 5, 1)
+    losses = run.losses[run.easier_epochs :]
     if len(losses) < 2:
         return None
+    fifth = min(max(len(run.losses) // 5, 1), len(losses) // 2)
     before, last = fmean(losses[-2 * fifth : -fifth]), fmean(losses[-fifth:])
-    if last - min(losses) > DIVERGED * abs(losses[0]):
+    if last - min(losses) > DIVERGED * abs(run.losses[0]):
         return "diverged: its loss ended far above its lowest, so lower train.learning_rate"
-    if before - last > STILL_FALLING * abs(losses[0]):
+    if before - last > STILL_FALLING * abs(run.losses[0]):
         return "was still improving at its end, so more --epochs may change the result"
     return None
 

@@ -50,6 +50,7 @@ class RunResult(NamedTuple):
     curves: dict[str, Any] | None = None  # of a verification run, as in curves.json
     validations: Sequence[float] = ()  # the metric after each epoch
     folds: Sequence["RunResult"] = ()  # that it pools, each trained without one domain
+    easier_epochs: int = 0  # the first ones, whose smaller margin gave them a lower loss
 
     def trainings(self) -> Sequence["RunResult"]:
         return self.folds or [self]

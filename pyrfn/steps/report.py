@@ -1,10 +1,11 @@
 """`steps/report.sh`: folders of results, read into a report and written in every format."""
 
+import math
 from collections.abc import Hashable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Self
 
-from pyrfn.config import RunConfig
+from pyrfn.config import FineTuneConfig, RunConfig, VerificationConfig
 from pyrfn.corpora.common import CorpusInfo
 from pyrfn.errors import UserError, some_of
 from pyrfn.files import digest, read_record, write_record
@@ -72,14 +73,27 @@ class Provenance(Settings):
 
 def read_result(folder: Path, trained: Path | None = None) -> RunResult:
     """`trained` is the run's folder, if the results are kept elsewhere."""
-    results, history = (
-        read_record(Run(folder).results, RESULTS_VERSION),
-        Run(trained or folder).history,
-    )
-    epochs = read_record(history, HISTORY_VERSION)["epochs"] if history.exists() else []
+    results, run = read_record(Run(folder).results, RESULTS_VERSION), Run(trained or folder)
     read = task_of_results(results).read(Run(folder), results)
-    validations = [epoch["validation"] for epoch in epochs if "validation" in epoch]
-    return read._replace(losses=[epoch["loss"] for epoch in epochs], validations=validations)
+    epochs = read_record(run.history, HISTORY_VERSION)["epochs"] if run.history.exists() else []
+    return read._replace(
+        losses=[epoch["loss"] for epoch in epochs],
+        validations=[epoch["validation"] for epoch in epochs if "validation" in epoch],
+        easier_epochs=_easier_epochs(run, len(epochs)),
+    )
+
+
+def _easier_epochs(run: Run, epochs: int) -> int:
+    """Those before the margin had its last size."""
+    if not (epochs and run.config.exists()):
+        return 0
+    config = Layer.from_file(run.config)
+    second = config.section("fine_tune").validate(FineTuneConfig)
+    first_phase = epochs - second.epochs
+    if second.epochs and second.margin is not None:
+        return first_phase
+    ramp = config.section("verification").validate(VerificationConfig).margin_ramp
+    return math.ceil(ramp[1] * first_phase) if ramp else 0
 
 
 class RowPart(NamedTuple):

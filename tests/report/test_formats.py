@@ -6,10 +6,13 @@ import shutil
 import pytest
 from markdown_it import MarkdownIt
 
+from pyrfn.report.conclusion import conclusion
 from pyrfn.report.data import Outcome, PaperFigures, Report, Row, RunResult
 from pyrfn.report.grids import further_grids, grids
 from pyrfn.report.summary import Summary
 from pyrfn.report.write import write_report
+from pyrfn.runs import Run
+from pyrfn.steps.report import _easier_epochs
 from pyrfn.tasks import TASKS
 from tests.helpers import shell
 
@@ -131,3 +134,21 @@ def test_a_report_opens_with_the_best_row_and_with_what_went_wrong(tmp_path):
     latex = (tmp_path / "my_table.tex").read_text()
     assert latex.count(r"\begin{table}") == 1 and r"\label{tab:my-table}" in latex
     assert [line.count("textbf") for line in latex.splitlines() if " & net" in line] == [1, 3, 1]
+
+
+@pytest.mark.parametrize(
+    "settings, losses, diverged",
+    [
+        ("verification: {margin_ramp: [0.2, 0.5]}", [4, 2, 5, 7, 6, 5, 5, 5], False),
+        ("verification: {margin_ramp: null}", [4, 2, 5, 7, 6, 5, 5, 5], True),
+        ("verification: {margin_ramp: [0.2, 0.5]}", [4, 2, 5, 7, 6, 5, 5, 9], True),
+        ("fine_tune: {epochs: 2, margin: 0.5}", [4, 2, 1, 1, 1, 1, 5, 5], False),
+        ("fine_tune: {epochs: 2, margin: null}", [4, 2, 1, 1, 1, 1, 5, 5], True),
+    ],
+)
+def test_a_loss_that_rose_with_the_margin_has_not_diverged(tmp_path, settings, losses, diverged):
+    (tmp_path / "config.yaml").write_text(settings)
+    easier = _easier_epochs(Run(tmp_path), len(losses))
+    run = result({"A": 100, "B": 100})._replace(losses=losses, easier_epochs=easier)
+    said = conclusion(Summary(report_of([Row("vanilla", "net", 0, runs={0: run})])))
+    assert ("diverged" in " ".join(said)) == diverged
