@@ -181,6 +181,14 @@ def test_the_papers_networks_keep_the_papers_optimisers(tmp_path, recipe, backbo
     assert (own.optimiser, own.learning_rate, own.weight_decay, own.schedule, bins) == published
 
 
+@pytest.mark.parametrize("recipe", ["asc", "kws", "sv"])
+def test_a_recipes_files_for_other_backbones_leave_the_papers_settings_alone(tmp_path, recipe):
+    conf = ROOT / f"egs/{recipe}/conf"
+    alone = shutil.copytree(conf, tmp_path / "conf", ignore=shutil.ignore_patterns("backbone_*"))
+    beside, apart = (read_settings(one / "paper.yaml", tmp_path) for one in (conf, alone))
+    assert beside == apart
+
+
 def test_table_3_follows_the_protocol_on_a_small_copy_too(tmp_path):
     conf = ROOT / "egs/kws/conf"
     small, pins = conf / "speech_commands_small.yaml", str(conf / "protocol_small.yaml")

@@ -17,6 +17,6 @@ augment:
   shift_seconds: 0.1
 
 train:
-  epochs: 20
+  epochs: 40 # four times as many gain under a point on validation clips
   batch_size: 32
   learning_rate: 0.1

@@ -16,7 +16,7 @@ augment:
   crop_seconds: 2
   noise: {snr_db: [0, 15]} # with --noise-dir
 
-verification: {loss: am_softmax, scale: 30, margin: 0.3, embedding_size: 512}
+verification: {loss: am_softmax, scale: 30, margin: 0.3, margin_ramp: null, embedding_size: 512}
 
 train:
   optimiser: adam
