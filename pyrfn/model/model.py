@@ -67,7 +67,7 @@ def windows_of(features: Tensor, window: int) -> Tensor:
     frames = features.shape[3]
     count = (frames + window - 1) // window
     spare, gaps = torch.sym_max(frames - window, 0), torch.sym_max(count - 1, 1)
-    starts = torch.arange(count) * spare // torch.full((), gaps)
+    starts = torch.arange(count) * torch.full((), spare) // torch.full((), gaps)
     steps = (starts[:, None] + torch.arange(window)) % torch.full((), frames)  # repeats a short one
     return features[..., steps].permute(3, 0, 1, 2, 4)
 
@@ -162,8 +162,8 @@ class Model(nn.Module):
         most = config.frames(config.samples(MAX_EXAMPLE_SECONDS))
         if self.window:
             groups = windows_of(features, self.window).split(max(most // self.window, 1))
-            outputs = torch.cat([network(group.flatten(0, 1)) for group in groups])
-            return outputs.unflatten(0, (-1, len(features))).mean(0)
+            joined = torch.cat([network(group.flatten(0, 1)) for group in groups])
+            return joined.unflatten(0, (-1, len(features))).mean(0)
         shortest = self.backbone.min_frames or self.frames
         window = self.backbone.max_frames or most
         if frames == window + self.spare_frames:

@@ -9,8 +9,8 @@ rows:
   - {backbone: cpmobile, method: vanilla}
   - {backbone: cnn_trad_fpool3, method: vanilla}
   - {backbone: fast_resnet34, method: vanilla}
-  - {backbone: resnet34, method: vanilla, set: train.epochs=4, label: "vanilla, cut short"}
-  - {backbone: ecapa_tdnn, method: vanilla, set: train.epochs=4, label: "vanilla, cut short"}
+  - {backbone: resnet34, method: vanilla, set: train.epochs=4, label: vanilla (cut short)}
+  - {backbone: ecapa_tdnn, method: vanilla, set: train.epochs=4, label: vanilla (cut short)}
   - {backbone: whisper_tiny, method: vanilla}
   - {backbone: whisper_base, method: vanilla}
-  - {backbone: wav2vec2_base, method: vanilla, set: train.epochs=1, label: "vanilla, cut short"}
+  - {backbone: wav2vec2_base, method: vanilla, set: train.epochs=1, label: vanilla (cut short)}
