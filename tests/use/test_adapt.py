@@ -17,6 +17,15 @@ from tests.use.beeps import PITCHES, recorded
 
 
 @pytest.fixture(scope="module")
+def beeps(beeps, tmp_path_factory):
+    """Trained without shifting in zeros, which would give it statistics that no device has."""
+    work, run = beeps.parents[3], tmp_path_factory.mktemp("wrapped") / "run"
+    settings = ["--set", "augment.shift_fill=wrap"]
+    pyrfn("train", work / "conf/tiny.yaml", work / "data/tiny/train", run, *settings)
+    return run
+
+
+@pytest.fixture(scope="module")
 def classes(beeps):
     return Model.load(beeps).labels
 
@@ -152,7 +161,8 @@ def test_a_run_without_its_training_data(tmp_path, beeps, quiet):
         adapt_run(run, quiet, tmp_path / "out", method="bands")
     with pytest.raises(UserError, match="only 0 of its"):
         adapt_run(run, quiet, tmp_path / "out", method="spectrum", training=quiet)
-    adapt_run(run, quiet, tmp_path / "out", method="bands", training=beeps.parents[3] / "train")
+    training = recorded(tmp_path / "train", 16, 1)
+    adapt_run(run, quiet, tmp_path / "out", method="bands", training=training)
     assert accuracy(tmp_path / "out", quiet) >= 90
 
 
