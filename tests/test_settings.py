@@ -161,6 +161,17 @@ def test_a_backbone_brings_its_optimiser_to_every_recipe(tmp_path, recipe):
     assert typed.train.learning_rate == 0.3
 
 
+@pytest.mark.parametrize("start", ["", f"extends: {ROOT}/egs/asc/conf/folder.yaml"])
+def test_a_users_own_file_keeps_its_way_of_training_on_any_backbone(tmp_path, start):
+    def way(train):
+        (tmp_path / "mine.yaml").write_text(f"{start}\ntrain: {train}")
+        own = read_settings(tmp_path / "mine.yaml", tmp_path, backbone="cpresnet").train
+        return own.optimiser, own.learning_rate
+
+    assert way("{learning_rate: 0.03}") == ("sgd", 0.03)
+    assert way("{epochs: 3}") == ("adamw", 0.002)
+
+
 def test_one_file_serves_a_bcresnet_of_any_width(tmp_path):
     config = read_settings(ROOT / "egs/sv/conf/folder.yaml", tmp_path, backbone="bcresnet1.5")
     assert config.train.learning_rate == 0.01
@@ -184,7 +195,9 @@ def test_the_papers_networks_keep_the_papers_optimisers(tmp_path, recipe, backbo
 @pytest.mark.parametrize("recipe", ["asc", "kws", "sv"])
 def test_a_recipes_files_for_other_backbones_leave_the_papers_settings_alone(tmp_path, recipe):
     conf = ROOT / f"egs/{recipe}/conf"
-    alone = shutil.copytree(conf, tmp_path / "conf", ignore=shutil.ignore_patterns("backbone_*"))
+    (alone := shutil.copytree(conf, tmp_path / "conf")).joinpath("backbone_other.yaml").write_text(
+        ""
+    )
     beside, apart = (read_settings(one / "paper.yaml", tmp_path) for one in (conf, alone))
     assert beside == apart
 

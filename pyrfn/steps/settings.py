@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from pyrfn.config import RunConfig
 from pyrfn.errors import UserError
-from pyrfn.ingest.derived import with_derived
+from pyrfn.ingest.derived import DERIVED_SETTINGS, with_derived
 from pyrfn.plugins import PRETRAINED, is_pretrained, short_name
 from pyrfn.runs import Run
 from pyrfn.settings import Layer, read_config
@@ -174,10 +174,11 @@ def is_run(folder: Path) -> bool:
 
 
 def _with_backbone_defaults(files: Sequence[Layer], backbone: str) -> list[Layer]:
-    """These beat a corpus's files, except for their sections on it and the file that names it."""
+    """These beat a corpus's files, except for their sections on it and a file written for it."""
     named = [at for at, one in enumerate(files) if "backbone" in one.values]
-    at = named[-1] if named and files[named[-1]].values["backbone"] == backbone else len(files)
-    # A file that names it was written for it, and a paper's must not gain a setting unawares.
+    written = named[-1:] if named and files[named[-1]].values["backbone"] == backbone else []
+    at = min([*written, *(at for at, one in enumerate(files) if _is_own_way(one)), len(files)])
+    # Such a file, and a paper's above all, must not gain a setting unawares.
     usual = _usual_training(backbone) if at == len(files) else []
     names = section_names(backbone)
     family = re.sub(r"^bcresnet[\d.]+$", "bcresnet", backbone)
@@ -187,6 +188,14 @@ def _with_backbone_defaults(files: Sequence[Layer], backbone: str) -> list[Layer
         return list(files)
     sections = [one.section("backbones").section(name) for one in files[:at] for name in names]
     return [*files[:at], *layers, *sections, *files[at:]]
+
+
+def _is_own_way(file: Layer) -> bool:
+    """Whether it is a user's file, from outside a recipe, that says how to optimise."""
+    if not file.section("train").values.keys() & {"optimiser", "learning_rate"}:
+        return False
+    path = Path(file.place())  # its name ends with a line's number
+    return not (path.name.startswith(DERIVED_SETTINGS) or any(path.parent.glob("backbone_*.yaml")))
 
 
 def _usual_training(backbone: str) -> list[Layer]:

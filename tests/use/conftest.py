@@ -16,8 +16,10 @@ train: {epochs: 25, batch_size: 12, learning_rate: 0.05, precision: float32}
 VOICES = f"""\
 extends: {json.dumps(str(ROOT / "egs/sv/conf/demo.yaml"))}
 backbone: bcresnet1
+features: {{num_bins: 40}}
 augment: {{crop_seconds: 0.5}}
-train: {{epochs: 2, precision: float32}}
+verification: {{margin: 0.3, margin_ramp: null}}
+train: {{epochs: 2, learning_rate: 1e-3, precision: float32}}
 scoring: {{backend: cosine}}
 """
 
