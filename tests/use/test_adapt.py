@@ -22,6 +22,7 @@ def beeps(beeps, tmp_path_factory):
     work, run = beeps.parents[3], tmp_path_factory.mktemp("wrapped") / "run"
     settings = ["--set", "augment.shift_fill=wrap"]
     pyrfn("train", work / "conf/tiny.yaml", work / "data/tiny/train", run, *settings)
+    run.with_name("train").symlink_to(work / "train")
     return run
 
 
@@ -161,8 +162,7 @@ def test_a_run_without_its_training_data(tmp_path, beeps, quiet):
         adapt_run(run, quiet, tmp_path / "out", method="bands")
     with pytest.raises(UserError, match="only 0 of its"):
         adapt_run(run, quiet, tmp_path / "out", method="spectrum", training=quiet)
-    training = recorded(tmp_path / "train", 16, 1)
-    adapt_run(run, quiet, tmp_path / "out", method="bands", training=training)
+    adapt_run(run, quiet, tmp_path / "out", method="bands", training=beeps.with_name("train"))
     assert accuracy(tmp_path / "out", quiet) >= 90
 
 
