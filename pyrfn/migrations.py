@@ -11,7 +11,7 @@ from typing import Any
 
 from pyrfn.data.ledger import Hearing, Ledger
 from pyrfn.data.tables import read_table
-from pyrfn.plugins import is_pretrained
+from pyrfn.plugins import family, is_pretrained
 from pyrfn.runs import Run
 from pyrfn.settings import Layer
 
@@ -51,6 +51,7 @@ ADDED_METHOD_SETTINGS: dict[str, Any] = {
     **{name: {"equal_domains": False} for name in ("group_dro", "dann", "coral")},
 }
 ADDED_BACKBONE_OPTIONS: dict[str, Any] = {
+    "bcresnet": {"pooling": "mean"},
     "cnn_trad_fpool3": {"head_range": None, "norm_eps": 1e-5},
     "pretrained": {"windows": False},
 }
@@ -82,7 +83,7 @@ def with_stored_parts(stored: Layer) -> Layer:
     added = {
         "methods": {name: own for name, own in ADDED_METHOD_SETTINGS.items() if name in used},
         "backbone_options": ADDED_BACKBONE_OPTIONS.get(
-            "pretrained" if is_pretrained(backbone) else backbone
+            "pretrained" if is_pretrained(backbone) else family(backbone)
         ),
     }
     return Layer({section: own for section, own in added.items() if own}) | stored

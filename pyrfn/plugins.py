@@ -1,5 +1,6 @@
 """Names of what comes from outside: a class as `package.module:Name`, or a pretrained model."""
 
+import re
 from importlib import import_module
 from typing import TypeVar
 
@@ -22,6 +23,11 @@ def is_pretrained(name: str) -> bool:
 
 def is_import_path(name: str) -> bool:
     return ":" in name and not name.startswith("/")
+
+
+def family(backbone: str) -> str:
+    """The name that BC-ResNets of all widths share. Any other backbone keeps its own."""
+    return re.sub(r"^bcresnet[\d.]+$", "bcresnet", backbone)
 
 
 def short_name(name: str) -> str:

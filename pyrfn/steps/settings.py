@@ -1,6 +1,5 @@
 """Where a command's settings come from. A recipe and a step by hand both go through `Layers`."""
 
-import re
 import shlex
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
@@ -10,7 +9,7 @@ from typing import Any, Self
 from pyrfn.config import RunConfig
 from pyrfn.errors import UserError
 from pyrfn.ingest.derived import DERIVED_SETTINGS, with_derived
-from pyrfn.plugins import PRETRAINED, is_pretrained, short_name
+from pyrfn.plugins import PRETRAINED, family, is_pretrained, short_name
 from pyrfn.runs import Run
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.resolving import (
@@ -181,8 +180,7 @@ def _with_backbone_defaults(files: Sequence[Layer], backbone: str) -> list[Layer
     # Such a file, and a paper's above all, must not gain a setting unawares.
     usual = _usual_training(backbone) if at == len(files) else []
     names = section_names(backbone)
-    family = re.sub(r"^bcresnet[\d.]+$", "bcresnet", backbone)
-    own = _in_recipe(files, *names[::-1], family)
+    own = _in_recipe(files, *names[::-1], family(backbone))
     other = [] if own or is_pretrained(backbone) else _in_recipe(files, "other")
     if not (layers := [*other, *usual, *own]):
         return list(files)

@@ -271,6 +271,16 @@ def test_a_run_from_before_the_setting_stages_keeps_its_sites(work, name):
     assert plan_for(work, config=str(run.config)).cells[0].config.methods[name]["stages"] is None
 
 
+def test_a_run_from_before_the_option_pooling_is_the_same_run(work):
+    _, [run] = run_stages(work, backbone="bcresnet1", method="vanilla", epochs="0")
+    stored = run.path.parent / "experiment.json"
+    record = json.loads(stored.read_text())
+    del record["config"]["backbone_options"]["pooling"]
+    stored.write_text(json.dumps(record))
+    _, [again] = run_stages(work, backbone="bcresnet1", method="vanilla", epochs="0")
+    assert again.path == run.path
+
+
 def test_a_stored_keyword_network_keeps_its_epsilon_and_its_start(work):
     _, [run] = run_stages(work, backbone="cnn_trad_fpool3", method="vanilla", epochs="0")
     weights, record = load_tensors(run.model, 1)

@@ -15,8 +15,8 @@ scoring:
   top: 10
 
 backbones: # the larger the network, the fewer epochs it is given
-  bcresnet1: {train: {batch_size: 32}}
-  bcresnet8: {train: {batch_size: 32, epochs: 10}}
+  bcresnet1: {augment: {speeds: [0.9, 1, 1.1]}, train: {batch_size: 32, epochs: 50}}
+  bcresnet8: {augment: {speeds: [0.9, 1, 1.1]}, train: {batch_size: 32, epochs: 10}}
   cpresnet: {train: {epochs: 15}}
   resnet34: {train: {batch_size: 32}}
   pretrained: {train: {epochs: 4}}

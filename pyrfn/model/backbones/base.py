@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Iterator, Mapping
 from typing import ClassVar, Literal, NamedTuple, cast
 
+import torch
 from torch import Tensor, nn
 
 InputNorm = Literal["none", "mean"]
+Pooling = Literal["mean", "statistics"]
 
 
 class InputShape(NamedTuple):
@@ -18,6 +20,14 @@ class InputShape(NamedTuple):
 class GlobalMean(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         return x.mean((2, 3))
+
+
+class StatisticsPool(nn.Module):
+    """The mean and deviation over time of each channel at each frequency."""
+
+    def forward(self, x: Tensor) -> Tensor:
+        variance, mean = torch.var_mean(x.flatten(1, 2), 2)
+        return torch.cat([mean, (variance + 1e-7).sqrt()], 1)
 
 
 class MeanSubtraction(nn.Module):

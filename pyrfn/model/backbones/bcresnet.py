@@ -3,7 +3,7 @@
 from torch import Tensor, nn
 
 from pyrfn.errors import UserError
-from pyrfn.model.backbones.base import Backbone, GlobalMean, InputShape
+from pyrfn.model.backbones.base import Backbone, GlobalMean, InputShape, Pooling, StatisticsPool
 from pyrfn.model.cpu.fused_norm import can_fuse, norm_relu
 from pyrfn.model.cpu.layers import HalvingPool, NarrowConv
 from pyrfn.model.layers.subspectral import SubSpectralNorm
@@ -20,7 +20,13 @@ class BCResNet(Backbone):
     min_frames = 7
 
     def __init__(
-        self, width: float, num_outputs: int, input_shape: InputShape, *, dropout: float = 0.1
+        self,
+        width: float,
+        num_outputs: int,
+        input_shape: InputShape,
+        *,
+        dropout: float = 0.1,
+        pooling: Pooling = "mean",
     ) -> None:
         if not MIN_WIDTH <= width <= MAX_WIDTH:
             raise UserError(f"BC-ResNet's width must lie between {MIN_WIDTH} and {MAX_WIDTH}")
@@ -36,7 +42,11 @@ class BCResNet(Backbone):
                 channels = int(growth * base)
             stages.append(stage)
         # A 1×1 convolution and then the mean, as published, is the mean and then a linear layer.
-        super().__init__(stem, stages, GlobalMean(), nn.Linear(channels, num_outputs))
+        pool: nn.Module = GlobalMean()
+        if pooling == "statistics":
+            pool, channels = StatisticsPool(), 2 * channels * ((input_shape.bins + 1) // 8)
+            self.min_frames = 15  # a deviation needs two positions
+        super().__init__(stem, stages, pool, nn.Linear(channels, num_outputs))
 
 
 class ConvNormRelu(nn.Module):

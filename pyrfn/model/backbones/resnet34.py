@@ -2,11 +2,10 @@
 
 import math
 
-import torch
 from torch import Tensor, nn
 
 from pyrfn.errors import UserError
-from pyrfn.model.backbones.base import Backbone, InputShape
+from pyrfn.model.backbones.base import Backbone, InputShape, StatisticsPool
 from pyrfn.model.cpu.chain import Chain, residual_block
 from pyrfn.model.layers.layout import ChannelsLastOnCpu
 
@@ -52,14 +51,6 @@ class BasicBlock(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         return residual_block(self.residual, x, self.shortcut(x))
-
-
-class StatisticsPool(nn.Module):
-    """The mean and deviation over time of each channel at each frequency."""
-
-    def forward(self, x: Tensor) -> Tensor:
-        variance, mean = torch.var_mean(x.flatten(1, 2), 2)
-        return torch.cat([mean, (variance + 1e-7).sqrt()], 1)
 
 
 def _conv_norm(in_channels: int, channels: int, kernel: int, stride: int = 1) -> list[nn.Module]:

@@ -93,6 +93,17 @@ def test_min_frames_is_the_true_minimum(name):
         network(torch.randn(1, 1, 32, network.min_frames - 1))
 
 
+@pytest.mark.parametrize("bins", [31, 32, 40, 80])
+def test_statistics_pooling_gives_each_bands_mean_and_deviation(bins):
+    options = {"input_shape": (bins, 50), "backbone_options": {"pooling": "statistics"}}
+    network = build_backbone("bcresnet1", 3, **options).eval()
+    x = torch.randn(2, 1, bins, network.min_frames)
+    last = list(network.site_outputs(x))[-1].flatten(1, 2)
+    assert_close(network.embed(x), torch.cat([last.mean(2), last.std(2)], 1), atol=1e-3, rtol=0)
+    assert last.shape[2] == 2
+    assert network(x).shape == (2, 3)
+
+
 @pytest.mark.parametrize(
     ("name", "options", "message"),
     [
