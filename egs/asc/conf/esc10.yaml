@@ -26,7 +26,10 @@ backbones: # larger networks need fewer epochs, and fewer bins keep them to minu
   bcresnet8: {features: {num_bins: 64}, train: {epochs: 120}}
   cpresnet: {features: {num_bins: 64}, train: {epochs: 100}}
   cpmobile: {train: {epochs: 100}}
-  cnn_trad_fpool3: {train: {epochs: 80}}
+  cnn_trad_fpool3: # it has no norm of its own, and learns so few clips by heart
+    input_norm: mean
+    augment: {specaugment: {masks: 2, frequency_width: 6, time_width: 12}}
+    train: {epochs: 80}
   fast_resnet34: {train: {epochs: 80}}
   resnet34: {train: {epochs: 35}}
   ecapa_tdnn: {features: {num_bins: 64}, train: {epochs: 30}}
