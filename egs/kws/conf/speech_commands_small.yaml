@@ -6,6 +6,7 @@ train:
   batch_size: 32
 
 backbones: # the deeper networks need fewer epochs
+  bcresnet1: {train: {epochs: 60}}
   bcresnet8: {train: {epochs: 12}}
   cpresnet: {train: {epochs: 15}}
   fast_resnet34: {train: {epochs: 10}}
@@ -18,7 +19,7 @@ backbones: # the deeper networks need fewer epochs
       speed_change: 0.15
       specaugment: {masks: 2, frequency_width: 6, time_width: 12}
     train:
-      epochs: 35
+      epochs: 70
       optimiser: adamw
       nesterov: false
       learning_rate: 1e-3
