@@ -16,6 +16,7 @@ train: {epochs: 25, batch_size: 12, learning_rate: 0.05, precision: float32}
 VOICES = f"""\
 extends: {json.dumps(str(ROOT / "egs/sv/conf/demo.yaml"))}
 backbone: bcresnet1
+backbone_options: {{pooling: mean}}
 features: {{num_bins: 40}}
 augment: {{crop_seconds: 0.5}}
 verification: {{margin: 0.3, margin_ramp: null}}
