@@ -11,7 +11,7 @@ from typing import Any
 
 from pyrfn.data.ledger import Hearing, Ledger
 from pyrfn.data.tables import read_table
-from pyrfn.plugins import family, is_pretrained
+from pyrfn.plugins import family
 from pyrfn.runs import Run
 from pyrfn.settings import Layer
 
@@ -82,9 +82,7 @@ def with_stored_parts(stored: Layer) -> Layer:
     used, backbone = stored.section("methods").values, str(stored.values.get("backbone"))
     added = {
         "methods": {name: own for name, own in ADDED_METHOD_SETTINGS.items() if name in used},
-        "backbone_options": ADDED_BACKBONE_OPTIONS.get(
-            "pretrained" if is_pretrained(backbone) else family(backbone)
-        ),
+        "backbone_options": ADDED_BACKBONE_OPTIONS.get(family(backbone)),
     }
     return Layer({section: own for section, own in added.items() if own}) | stored
 

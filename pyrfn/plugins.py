@@ -14,6 +14,7 @@ PRETRAINED = {
     # facebook/wav2vec2-base is published as a pickle, which is never loaded here.
     "wav2vec2_base": "facebook/wav2vec2-base-960h",
 }
+ANY_PRETRAINED = "pretrained"  # as a section of `backbones`, and in a file's name
 
 
 def is_pretrained(name: str) -> bool:
@@ -26,7 +27,9 @@ def is_import_path(name: str) -> bool:
 
 
 def family(backbone: str) -> str:
-    """The name that BC-ResNets of all widths share. Any other backbone keeps its own."""
+    """The name that all encoders share, or all BC-ResNets. Any other backbone keeps its own."""
+    if is_pretrained(backbone):
+        return ANY_PRETRAINED
     return re.sub(r"^bcresnet[\d.]+$", "bcresnet", backbone)
 
 

@@ -6,10 +6,8 @@ from pyrfn.config import RunConfig
 from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import UserError, suggest
 from pyrfn.migrations import with_stored_parts
-from pyrfn.plugins import is_import_path, is_pretrained, short_name
+from pyrfn.plugins import ANY_PRETRAINED, is_import_path, is_pretrained, short_name
 from pyrfn.settings import Layer
-
-ANY_PRETRAINED = "pretrained"  # as a section of `backbones`, and in a file's name
 
 
 def section_names(backbone: str) -> list[str]:

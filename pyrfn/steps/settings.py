@@ -180,7 +180,7 @@ def _with_backbone_defaults(files: Sequence[Layer], backbone: str) -> list[Layer
     # Such a file, and a paper's above all, must not gain a setting unawares.
     usual = _usual_training(backbone) if at == len(files) else []
     names = section_names(backbone)
-    own = _in_recipe(files, *names[::-1], family(backbone))
+    own = _in_recipe(files, backbone, family(backbone))
     other = [] if own or is_pretrained(backbone) else _in_recipe(files, "other")
     if not (layers := [*other, *usual, *own]):
         return list(files)

@@ -6,8 +6,8 @@ from typing import Any
 
 from pyrfn.data.config import FeatureConfig
 from pyrfn.errors import MissingExtra, UserError
-from pyrfn.model.backbones.base import InputShape
-from pyrfn.model.pretrained.encoder import Architecture, Encoder, Pooling
+from pyrfn.model.backbones.base import InputShape, Pooling
+from pyrfn.model.pretrained.encoder import Architecture, Encoder
 from pyrfn.model.pretrained.files import ModelFiles
 from pyrfn.model.pretrained.wav2vec2 import Wav2Vec2Architecture
 from pyrfn.model.pretrained.whisper import WhisperArchitecture

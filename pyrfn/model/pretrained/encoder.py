@@ -5,7 +5,7 @@ from abc import abstractmethod
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import Annotated, Any, Literal, NamedTuple, cast
+from typing import Annotated, Any, NamedTuple, cast
 
 import torch
 from pydantic import Field
@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from torch.nn.functional import layer_norm
 
 from pyrfn.errors import UserError
-from pyrfn.model.backbones.base import Backbone
+from pyrfn.model.backbones.base import Backbone, Pooling
 from pyrfn.model.pretrained.cache import OutputCache
 from pyrfn.model.pretrained.files import ModelFiles
 from pyrfn.settings import Settings
@@ -21,7 +21,6 @@ from pyrfn.settings import Settings
 # Adam moves a number by about its rate at each step, which would leave a short run's mix uniform.
 LOGIT_SCALE = 10
 
-Pooling = Literal["mean", "statistics"]
 Size = Annotated[int, Field(ge=1, le=8192)]
 Depth = Annotated[int, Field(ge=1, le=48)]
 
