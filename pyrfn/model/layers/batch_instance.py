@@ -30,5 +30,7 @@ class BatchInstanceNorm(nn.Module):
         if self.per_frequency:
             mixed = batch.addcmul(rfn(x, 0.0, norm.eps), (scale - batch_scale).view(-1, 1, 1))
         else:
-            mixed = batch + torch.group_norm(x, len(scale), scale - batch_scale, None, norm.eps)
+            # With channels last in bfloat16, the CPU's group norm is seven times as slow.
+            own = torch.group_norm(x.contiguous(), len(scale), scale - batch_scale, None, norm.eps)
+            mixed = batch + own
         return mixed.to(x.dtype)
