@@ -11,7 +11,6 @@ from filelock import FileLock
 from tqdm import tqdm
 
 from pyrfn.errors import UserError
-from pyrfn.ingest.transfer import complete
 
 
 def fetch_archives(urls: Mapping[str, str], checksums: Mapping[str, str], folder: Path) -> None:
@@ -51,6 +50,8 @@ def _fetch(url: str, checksum: str | None, archive: Path) -> None:
 
 def _transfer(url: str, part: Path) -> None:
     if url.startswith(("http://", "https://")):
+        from pyrfn.ingest.transfer import complete  # requests is slow to import
+
         complete(url, part)
         return
     try:  # such as an FTP mirror
