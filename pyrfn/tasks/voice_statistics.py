@@ -28,12 +28,7 @@ def voice_control(
         frames = (frontend(features[0])[0] if config.kind == "waveform" else features)[0].numpy()
         frames = np.log(frames + config.log_offset) if config.kind == "mel" else frames
         cepstra = (frames if config.kind == "mfcc" else dct(frames, axis=0))[CEPSTRA]
-        found[key] = np.concatenate(
-            [
-                cepstra.mean(1),
-                cepstra.std(1),
-            ]
-        )
+        found[key] = np.concatenate([cepstra.mean(1), cepstra.std(1)])
     values = np.array([*found.values()])
     values = (values - values.mean(0)) / (values.std(0) + 1e-9)
     protocol = Protocol(data, ScoringConfig(enrolment=scoring.enrolment, subtract_mean=False))
