@@ -11,7 +11,6 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor, nn
-from torch.utils.flop_counter import FlopCounterMode
 
 from pyrfn import migrations
 from pyrfn.config import RunConfig
@@ -229,6 +228,8 @@ class Model(nn.Module):
 
     def count_macs(self, frames: int) -> int:
         """Multiply-accumulates in the convolutions and matrix products, for one clip."""
+        from torch.utils.flop_counter import FlopCounterMode  # slow to import
+
         features = self.frontend.window.new_zeros(1, 1, self.frontend.config.num_bins, frames)
         with torch.no_grad(), self._uncached(), FlopCounterMode(display=False) as counter:
             self.from_features(features)

@@ -5,7 +5,6 @@ from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 from pyrfn.data.datadir import is_dummy
 from pyrfn.report.data import Row, RunResult
@@ -119,6 +118,8 @@ def _with_interval(gains: np.ndarray, deviations: np.ndarray, units: int) -> Dif
     Args:
         deviations: (seeds, any); a row's sum of squares is its gain's variance over test sets.
     """
+    from scipy.special import stdtrit  # slow to import
+
     mean, seeds = float(gains.mean()), len(gains)
     unbiased = units / (units - 1) if units > 1 else 0
     of_units = unbiased * np.square(deviations.mean(0)).sum()

@@ -6,7 +6,6 @@ from typing import Self
 
 import numpy as np
 from pydantic import Field, model_validator
-from scipy.special import expit, logit
 
 from pyrfn.errors import UserError
 from pyrfn.listener import MAJORITY
@@ -41,6 +40,8 @@ class AlarmThresholds(Settings):
         return cls(hours=hours, rates=list(RATES), thresholds=thresholds, highest=highest)
 
     def at(self, rate: float) -> dict[str, float]:
+        from scipy.special import expit, logit  # slow to import
+
         if not self.rates[0] <= rate <= self.rates[-1]:
             raise UserError(f"give {self.rates[0]:g} to {self.rates[-1]:g} false alarms an hour")
         return {
@@ -66,6 +67,8 @@ def _passed_by(counts: np.ndarray, peaks: Sequence[float]) -> np.ndarray:
     Among the highest few, counting is too noisy or impossible, so their log odds are taken to
     have an exponential tail.
     """
+    from scipy.special import expit, logit
+
     if len(peaks) < 2:
         return np.full(len(counts), np.clip(max(peaks, default=0), MAJORITY, HIGHEST))
     ranked = np.sort(logit(np.clip(peaks, 1 - HIGHEST, HIGHEST)))[::-1]

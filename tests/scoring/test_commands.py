@@ -117,7 +117,7 @@ def test_a_wrong_command_gets_one_error_and_writes_nothing(folder, line, message
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 
 
-def test_scoring_and_a_recipes_bookkeeping_start_without_torch():
+def test_scoring_and_a_recipes_bookkeeping_start_without_torch_or_scipy():
     modules = "pyrfn.cli.main, pyrfn.scoring, pyrfn.experiment.lists, pyrfn.experiment.collect"
-    code = f"import sys, {modules}; print('torch' in sys.modules)"
-    assert shell(sys.executable, "-c", code).stdout == "False\n"
+    code = f"import sys, {modules}; print(*sys.modules)"
+    assert not {"torch", "scipy"} & set(shell(sys.executable, "-c", code).stdout.split())
