@@ -3,6 +3,7 @@
 usage: python benchmarks/recipe_overhead.py
 """
 
+import os
 import re
 import subprocess
 import tempfile
@@ -27,6 +28,7 @@ def seconds_by_stage(work_dir: str) -> dict[str, float]:
 
 
 def main() -> None:
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or every step would compile pyrfn again
     with tempfile.TemporaryDirectory() as work_dir:
         first, again = seconds_by_stage(work_dir), seconds_by_stage(work_dir)
     total, repeated = sum(first.values()), sum(again.values())
