@@ -11,7 +11,7 @@ Corpora:    demo (the default), cnceleb, speech_commands, ravdess, librispeech,
             or your own recordings: folder, kaldi (see docs/own-data.md)
 Backbones:  fast_resnet34 (the default), ecapa_tdnn, resnet34, whisper_tiny, ...
 Methods:    by default "vanilla rfn"
-Tables:     4, modern, benchmark, backbones, scoring (the back ends), training (the augmentation)
+Tables:     4, modern, benchmark, backbones, scoring (the back ends)
 '
 # shellcheck source=utils/recipe_lib.sh
 . "$(dirname "$0")/utils/recipe_lib.sh"

@@ -9,7 +9,6 @@ from pyrfn.corpora.base import Request
 from pyrfn.corpora.common import Clip, audio_files, write_clips
 from pyrfn.corpora.devices import response_files, write_spare_responses
 from pyrfn.corpora.speech_commands import CLIP_NAME as COMMAND_NAME
-from pyrfn.corpora.surroundings import write_surroundings
 from pyrfn.errors import UserError
 from pyrfn.ingest.left_out import LeftOut
 
@@ -81,5 +80,4 @@ def write_training(data: Path, clips: list[Clip], request: Request) -> int:
     """Returns the number of speakers."""
     write_clips(data / "train", clips, labels="speakers")
     write_spare_responses(data, response_files(request.path("ir_dir"), data / "generated"), used=[])
-    write_surroundings(data)
     return len({clip.label for clip in clips})

@@ -1,8 +1,6 @@
-import numpy as np
 import pytest
 
 from pyrfn.corpora.background import background_clips
-from pyrfn.corpora.surroundings import noise, room_response
 from pyrfn.errors import UserError
 from pyrfn.ingest.left_out import LeftOut
 from tests.helpers import touch_all
@@ -53,13 +51,3 @@ def test_librispeechs_names_give_the_speaker(tmp_path, layout, domains):
 def test_a_file_beside_the_speakers_is_no_speaker(tmp_path):
     with pytest.raises(UserError, match=r"stray\.wav: its speaker is unknown"):
         read(tmp_path, ["read/ann/1.wav", "read/bo/1.wav", "read/stray.wav"])
-
-
-def test_generated_rooms_decay_by_60_db_and_noises_have_no_silence():
-    chance = np.random.default_rng(0)
-    for _ in range(20):
-        direct, *tail = room_response(chance)
-        assert -0.01 < 10 * np.log10(direct**2 / np.square(tail).sum()) < 15.01
-        first, *_, last = (np.square(part).mean() for part in np.array_split(tail, 5))
-        assert 40 < 10 * np.log10(first / last) < 56  # 48 dB lie between their middles
-        assert np.square(noise(chance)).reshape(20, -1).mean(1).min() > 0

@@ -86,8 +86,6 @@ def test_librispeech_gives_no_chapter_two_roles(tmp_path, mine):
     assert len(chapters(enrolled)) == 6
     assert not chapters(enrolled) & chapters(Trials.read(data / "test/trials").test.names)
     assert values(data / "train", "utt2spk") == {"7", "8"}
-    plan = plan_of(ROOT / "egs/sv/conf", tmp_path, "librispeech", table="training")
-    assert [(data / name).is_dir() for name in plan.cells[-1].needs.sounds] == [True, True]
 
     data = prepared(tmp_path / "rnorm", "librispeech", "rnorm", mine.root)
     roles = [chapters(DataDir(data / name).ids) for name in ("background", "enrol", "dev", "test")]
