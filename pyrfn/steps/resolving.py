@@ -71,6 +71,7 @@ def check_unused_sections(layers: Sequence[Layer], configs: Sequence[RunConfig])
     from pyrfn.model.methods.registry import METHODS
 
     own = {short_name(path) for config in configs for path in config.import_paths()}
+    task = Layer({"task": configs[0].task})  # which a table's layers do not name
     for layer in layers:
         backbones = layer.section("backbones")
         for name in backbones.values:
@@ -79,7 +80,7 @@ def check_unused_sections(layers: Sequence[Layer], configs: Sequence[RunConfig])
                     find_backbone(name)
             except UserError as error:
                 raise UserError(f"{backbones.place(name)}: {error}") from None
-            RunConfig.from_layer(stack(layers, name))
+            RunConfig.from_layer(stack([task, *layers], name))
         for part in [layer, *map(backbones.section, backbones.values)]:
             methods = part.section("methods")
             for name in methods.values.keys() - own:
