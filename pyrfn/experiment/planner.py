@@ -51,7 +51,8 @@ def _announce_settings(cells: list[Cell], band: Band) -> None:
         print(
             f"{config.backbone}: audio at {features.sample_rate:,} Hz, heard from "
             f"{features.low_hz:,.0f} to {features.top_hz:,.0f} Hz; "
-            f"{f'crops of {crop:g} s' if crop else 'whole clips'}; {train.epochs} epochs in "
+            f"{f'crops of {crop:g} s' if crop else 'whole clips'}; "
+            f"{train.epochs} epoch{'s' * (train.epochs != 1)} in "
             f"batches of {train.batch_size}{', with the classes balanced' * train.is_balanced}; "
             f"{train.optimiser} at a rate of {train.learning_rate:g}",
             file=sys.stderr,
