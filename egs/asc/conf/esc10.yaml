@@ -22,9 +22,9 @@ methods:
   crossgrad: {step_size: 10000} # the default of 10 barely moves these features
   dir: {domains: [A]}
 
-backbones: # larger networks need fewer epochs, and fewer bins keep them to minutes
+backbones: # most larger networks need fewer epochs, and fewer bins keep them to minutes
   bcresnet8: {features: {num_bins: 64}, train: {epochs: 120}}
-  cpresnet: {features: {num_bins: 64}, train: {epochs: 100}}
+  cpresnet: {features: {num_bins: 64}}
   cpmobile: {train: {epochs: 100}}
   cnn_trad_fpool3: # it has no norm of its own, and learns so few clips by heart
     input_norm: mean
