@@ -93,6 +93,25 @@ def test_librispeech_gives_no_chapter_two_roles(tmp_path, mine):
     assert len(set().union(*roles)) == 18
 
 
+def test_tables_and_backbones_keep_their_own_settings_on_librispeech(tmp_path, mine):
+    mine.add("{0}/{1}/{0}-{1}-000{2}.flac", range(1, 5), range(3), range(3))
+    mine.add("{0}/9/{0}-9-000{1}.flac", range(7, 9), range(3))
+    prepared(tmp_path, "librispeech", "sv", mine.root)
+
+    def configs(**options):
+        plan = plan_of(ROOT / "egs/sv/conf", tmp_path, "librispeech", seeds="0", **options)
+        return [cell.config for cell in plan.cells]
+
+    [whole] = configs(backbone="cpmobile", method="vanilla")
+    [short] = configs(table="backbones", backbone="ecapa_tdnn")
+    [in_table] = configs(table="backbones", backbone="cpmobile")
+    assert (in_table.train.epochs, short.train.epochs) == (whole.train.epochs, 4)
+
+    [usual], [papers] = configs(method="vanilla"), configs(table="4", method="vanilla")
+    assert usual.augment.speeds and usual.verification.margin_ramp
+    assert not (papers.augment.speeds or papers.verification.margin_ramp)
+
+
 @pytest.mark.parametrize(("name", "recipe"), [("fsdd", "kws"), ("librispeech", "sv")])
 def test_a_folder_of_another_corpus_is_named_as_such(tmp_path, mine, name, recipe):
     mine.add("cat/{}.wav", range(2))

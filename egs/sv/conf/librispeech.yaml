@@ -1,22 +1,17 @@
-# A few dozen training speakers, or a few hundred with little audio each, on two cores.
-extends: protocol.yaml
+# Chosen across the chapters of validation readers; docs/backbones.md has the figures.
+extends: few_speakers.yaml
 
-features: {speech_only: true}
-
-augment:
-  crop_seconds: 1
-  telephone: 0.3
-
-train:
-  epochs: 20
-  batch_size: 64
-
-scoring:
-  top: 10
-
-backbones: # the larger the network, the fewer epochs it is given
-  bcresnet1: {augment: {speeds: [0.9, 1, 1.1]}, train: {batch_size: 32, epochs: 50}}
-  bcresnet8: {augment: {speeds: [0.9, 1, 1.1]}, train: {batch_size: 32, epochs: 10}}
-  cpresnet: {train: {epochs: 15}}
-  resnet34: {train: {batch_size: 32}}
-  pretrained: {train: {epochs: 4}}
+backbones:
+  fast_resnet34: # it keeps its mean subtraction, as the paper's baseline
+    augment: {speeds: [0.9, 1, 1.1]}
+    verification: {margin: 0.2, margin_ramp: [0.2, 0.6]}
+    train: {epochs: 40, batch_size: 32, learning_rate: 2e-3}
+  cnn_trad_fpool3: # its dense layer ties each weight to a moment, so short crops waste fewer
+    input_norm: none
+    features: {num_bins: 80}
+    augment: {crop_seconds: 0.3, speeds: [0.8, 0.9, 1, 1.1, 1.2]}
+    train: {epochs: 40}
+  cpresnet:
+    input_norm: none # each band's mean tells much of a voice where the microphone seldom changes
+    augment: {speeds: [0.9, 1, 1.1]}
+    train: {epochs: 40, batch_size: 32}

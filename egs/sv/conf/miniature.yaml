@@ -4,11 +4,13 @@ features: {speech_only: false} # the paper takes whole recordings, in their own 
 augment:
   telephone: 0
   crop_seconds: 2
+  speeds: []
 
-verification: {margin: 0.2}
+verification: {margin: 0.2, margin_ramp: null}
 
 train:
   epochs: 20
+  batch_size: 64
   max_per_label: 25 # in one epoch, so that a corpus with many clips of few speakers does not fill it
   learning_rate: 2e-3
   precision: float32
