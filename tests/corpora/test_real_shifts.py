@@ -110,6 +110,8 @@ def test_tables_and_backbones_keep_their_own_settings_on_librispeech(tmp_path, m
     [usual], [papers] = configs(method="vanilla"), configs(table="4", method="vanilla")
     assert usual.augment.speeds and usual.verification.margin_ramp
     assert not (papers.augment.speeds or papers.verification.margin_ramp)
+    [swapped] = configs(table="4", method="vanilla", backbone="resnet34")
+    assert swapped.verification.margin_ramp
 
 
 @pytest.mark.parametrize(("name", "recipe"), [("fsdd", "kws"), ("librispeech", "sv")])

@@ -4,13 +4,11 @@ features: {speech_only: false} # the paper takes whole recordings, in their own 
 augment:
   telephone: 0
   crop_seconds: 2
-  speeds: []
 
-verification: {margin: 0.2, margin_ramp: null}
+verification: {margin: 0.2}
 
 train:
   epochs: 20
-  batch_size: 64
   max_per_label: 25 # in one epoch, so that a corpus with many clips of few speakers does not fill it
   learning_rate: 2e-3
   precision: float32
@@ -20,3 +18,9 @@ methods:
 
 scoring:
   utterances_per_speaker: 5 # enough for the mean
+
+backbones:
+  fast_resnet34: # the paper's way, in place of what librispeech.yaml gives it
+    augment: {speeds: []}
+    verification: {margin_ramp: null}
+    train: {batch_size: 64}
