@@ -2,6 +2,7 @@
 # What every step shares. Source it after the step's defaults, with its arguments in "$@".
 
 nj=1 cmd='' trust_code=false trust=''
+few_utterances=500 # below this, starting jobs on this machine takes longer than the work
 help_message+="
   --nj N, --cmd LAUNCHER  share the work among N jobs where it can be shared, and start them with
                           one of Kaldi's launchers, such as run.pl or slurm.pl

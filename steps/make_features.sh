@@ -24,8 +24,7 @@ in_jobs() {
     "${features[@]}" --job JOB --jobs "$jobs" -- "$config" "$data"
   "${features[@]}" --join --jobs "$jobs" -- "$config" "$data"
 }
-# For a few utterances, starting jobs on this machine takes longer than the work.
-if ((jobs == 0)) || [[ $cmd == *run.pl* && ($jobs -eq 1 || $utterances -lt 500) ]]; then
+if ((jobs == 0)) || [[ $cmd == *run.pl* && ($jobs -eq 1 || $utterances -lt $few_utterances) ]]; then
   "${features[@]}" -- "$config" "$data"
 else
   with_lock "$data/archives/.lock" in_jobs

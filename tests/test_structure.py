@@ -1,4 +1,6 @@
 import ast
+import subprocess
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -22,3 +24,10 @@ def test_every_corpus_has_its_script_and_every_script_its_corpus():
 
 def test_every_public_name_can_be_imported():
     assert [getattr(pyrfn, name).__name__ for name in pyrfn.__all__] == pyrfn.__all__
+
+
+def test_the_command_line_starts_without_the_slow_imports():
+    code = "import sys, pyrfn.cli.main; print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert "pyrfn.cli.data" in imported
+    assert not {"numpy", "pyarrow", "scipy", "torch"} & set(imported)

@@ -170,6 +170,16 @@ for_each() {
   done
 }
 
+# Call a step once, with the whole list, unless that is empty.
+# usage: for_all LIST COMMAND WORD...
+for_all() {
+  local count
+  count_list "$1"
+  ((count > 0)) || return 0
+  "${@:2}" "$plan/$1.tsv" || exit
+  _lists_are_old=true
+}
+
 # As for_each, but each job gets the whole list, its own number and the number of jobs, and works
 # through its share in one process. That pays where a line is short work.
 # usage: share_out LIST --cmd LAUNCHER COMMAND WORD...

@@ -39,6 +39,7 @@ make_plan
 
 # The decoded audio, and MFCCs.
 if stage_runs 2 features; then
+  for_all features steps/small_features.sh --cmd "$train_cmd"
   for_each features steps/make_features.sh --nj "$nj" --cmd "$train_cmd" \
     --training TRAINING --trust CLASSES CONFIG DATA_DIR
 fi

@@ -1,5 +1,6 @@
 """`pyrfn step`: the work of the scripts in `steps/`, which add the launching of jobs."""
 
+import csv
 import shlex
 import sys
 from pathlib import Path
@@ -56,28 +57,27 @@ def features(
 
 
 @app.command()
+def features_list(archives: Path, below: Annotated[int, typer.Option(min=1)]) -> None:
+    """Write the archives in a plan's list whose directories have fewer utterances than --below."""
+    from pyrfn.data.datadir import DataDir
+
+    for line in _read_list(archives):
+        if len(DataDir(folder := Path(line["DATA_DIR"])).ids) < below:
+            training = line["TRAINING"] == "true"
+            features(Path(line["CONFIG"]), folder, training=training, trust=line["CLASSES"])
+            print(f"{folder}: its features are ready", file=sys.stderr)
+
+
+@app.command()
 def train_list(runs: Path, job: Job = 1, jobs: Jobs = 1, force: Force = False) -> None:
     """Train a share of a plan's list in this one process. A run that diverges is no failure."""
-    import csv
-
     from pyrfn.cli.train import train
 
-    with runs.open(encoding="utf-8") as file:
-        lines = list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
     failures = 0
-    for line in lines[job - 1 :: jobs]:
-        config, data_dir, run_dir = (
-            Path(line[name]) for name in ("CONFIG", "TRAIN_DIR", "RUN_DIR")
-        )
+    for line in _read_list(runs)[job - 1 :: jobs]:
+        config, data, run_dir = (Path(line[name]) for name in ("CONFIG", "TRAIN_DIR", "RUN_DIR"))
         try:
-            train(
-                config,
-                data_dir,
-                run_dir,
-                seed=int(line["SEED"]),
-                trust=line["CLASSES"],
-                force=force,
-            )
+            train(config, data, run_dir, seed=int(line["SEED"]), trust=line["CLASSES"], force=force)
         except UserError as error:
             warn(f"{run_dir}: {error}")
             failures += DIVERGED not in str(error)
@@ -227,3 +227,8 @@ def normalise(
     system = read_system(config, corpus_dir, system_dir, seed, set=set, method=method)
     system.open()
     print(f"{out_dir}: EER {measure(system, Run(out_dir)):.1f}%", file=sys.stderr)
+
+
+def _read_list(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8") as file:
+        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))

@@ -16,6 +16,7 @@ from pyrfn.files import write_file
 
 TABLE_NAME = re.compile(r"(utt|spk|reco)2\w+|(wav|feats|vad|cmvn)\.scp|segments|text")
 PUBLISHED = ("feats.scp", "utt2num_frames", "utt2dur")  # stage 2 writes these for each directory
+PARENT = "parent.json"  # of a directory that was cut from another
 FIX = "add the missing lines, or drop those entries with utils/fix_data_dir.sh"
 ONLY_DOMAIN = "all"
 SILENCE, UNKNOWN = "_silence_", "_unknown_"  # the classes that stand for no word or sound

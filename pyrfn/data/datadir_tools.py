@@ -8,6 +8,7 @@ from typing import Literal
 
 from pyrfn.data.datadir import (
     FIX,
+    PARENT,
     DataDir,
     Tables,
     back_up,
@@ -17,7 +18,6 @@ from pyrfn.data.datadir import (
     utterances_by_speaker,
     write_data_dir,
 )
-from pyrfn.data.parts import PARENT
 from pyrfn.errors import UserError, some_of
 from pyrfn.outputs import check_folder
 

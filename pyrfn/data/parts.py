@@ -4,13 +4,12 @@ import os
 from collections.abc import Collection
 from pathlib import Path
 
-from pyrfn.data.datadir import DataDir, Tables, restrict, write_data_dir
+from pyrfn.data.datadir import PARENT, DataDir, Tables, restrict, write_data_dir
 from pyrfn.data.tables import Table, write_table
 from pyrfn.data.trials import ENROLMENT_MAP, TRIALS, Trials
 from pyrfn.files import read_record, write_record
 
 FORMAT_VERSION = 1
-PARENT = "parent.json"
 
 
 class Part(DataDir):

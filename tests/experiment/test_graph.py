@@ -2,13 +2,16 @@
 
 import json
 from collections import Counter
+from pathlib import Path
 from unittest.mock import patch
 
 import pytest
 
+from pyrfn.data.datadir import DataDir
 from pyrfn.data.leaks import is_checked
 from pyrfn.data.parts import lineage
 from pyrfn.errors import UserError
+from pyrfn.experiment import lists
 from pyrfn.experiment.collect import collect
 from pyrfn.experiment.cost import Cost
 from pyrfn.experiment.graph import Graph
@@ -37,6 +40,18 @@ EVERY_AXIS = {
 def work(tmp_path):
     make_tiny_corpus(tmp_path, takes=4)
     return tmp_path
+
+
+def test_one_process_writes_the_features_of_the_small_directories_only(work):
+    folder = lists.start(plan_for(work, method="rfn"))
+    sizes = {
+        line["DATA_DIR"]: len(DataDir(Path(line["DATA_DIR"])).ids)
+        for line in listed(folder, "features")
+    }
+    smaller, larger = sorted(sizes, key=sizes.get)
+    call("step", "features-list", "--below", sizes[larger], folder / "features.tsv")
+    assert [line["DATA_DIR"] for line in listed(folder, "features")] == [larger]
+    assert Path(smaller, "feats.scp").exists()
 
 
 def state_of(folder):

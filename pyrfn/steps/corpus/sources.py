@@ -7,8 +7,7 @@ from pathlib import Path
 
 from pyrfn import migrations
 from pyrfn.corpora.common import LAST_CORPUS
-from pyrfn.data.datadir import PUBLISHED
-from pyrfn.data.parts import PARENT
+from pyrfn.data.datadir import PARENT, PUBLISHED
 from pyrfn.files import digest, read_record, write_record
 from pyrfn.ingest.left_out import LeftOut
 from pyrfn.ingest.search import walk
