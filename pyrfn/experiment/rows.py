@@ -24,7 +24,10 @@ def first_cells(command: Command) -> list[Cell]:
         named = None if command.backbones else row.backbone or command.table.backbone
         name = located(named, command.options.typed_in) if named else backbone
         config = _config(command, command.layers, index, row, name)
-        if all(config != earlier.config for earlier in cells):
+        same = next((at for at, earlier in enumerate(cells) if earlier.config == config), None)
+        if same is not None and command.backbones and row.backbone == backbone and row.label:
+            cells[same] = replace(cells[same], label=row.label)  # it was written for this backbone
+        elif same is None:
             fixed = Layer.from_assignments(row.set, "") | command.layers.overrides
             at: dict[str, int | str] = {"backbone": backbone, "row": len(cells)}
             label, tags = row.label or method_name(config), [row.tag] if row.tag else []

@@ -66,7 +66,7 @@ def _faults(summary: Summary, rows: list[RowSummary]) -> list[str]:
             share = f" ({count} of {len(runs)} runs)" * (count < len(runs))
             found.setdefault(fault, []).append(summary.name_of(row) + share)
     return [
-        f"{'Each of ' * bool(names[1:]) or 'The row '}{some_of(names, 8)} {fault}."
+        f"{'Each of the rows' if names[1:] else 'The row'} {some_of(names, 8)} {fault}."
         for fault, names in found.items()
     ]
 

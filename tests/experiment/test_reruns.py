@@ -103,6 +103,14 @@ def test_ones_own_row_joins_a_papers_table(work, edit):
     assert len(backbones) == 3
 
 
+@pytest.mark.parametrize(
+    ("backbone", "label"), [("ecapa_tdnn", "vanilla (cut short)"), ("cpmobile", "vanilla")]
+)
+def test_a_backbone_that_is_picked_from_a_table_keeps_its_label(work, backbone, label):
+    plan = plan_of(ROOT / "egs/sv/conf", work, "demo", table="backbones", backbone=backbone)
+    assert [cell.label for cell in plan.cells] == [label]
+
+
 def test_the_full_corpus_is_announced_with_the_papers_settings(work, capsys):
     plan_of(ROOT / "egs/kws/conf", work, "speech_commands", method="vanilla")
     assert "conf/speech_commands.yaml, the paper's" in capsys.readouterr().err
