@@ -3,6 +3,8 @@
 import os
 from functools import cache
 
+from threadpoolctl import threadpool_limits
+
 from pyrfn.errors import UserError
 
 SHARE = "PYRFN_CORES"  # set by a launcher for each job, or by the user for a whole command
@@ -17,12 +19,14 @@ def usable_cores() -> int:
 
 
 def limit_threads() -> None:
-    """Call it before torch is imported, which reads these variables once."""
-    os.environ.setdefault("OMP_NUM_THREADS", str(usable_cores()))
+    """Call it before NumPy and torch are imported, which read these variables once."""
     # A waiting thread spins for milliseconds by default. On a busy machine, that takes the core
     # from the very thread that it waits for.
     os.environ.setdefault("GOMP_SPINCOUNT", "1000")
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")  # as a power of two, in cycles
+    if "OMP_NUM_THREADS" not in os.environ:
+        os.environ["OMP_NUM_THREADS"] = str(cores := usable_cores())
+        threadpool_limits(cores)  # counting the cores has loaded NumPy
 
 
 @cache

@@ -28,6 +28,15 @@ def test_a_process_that_is_pinned_to_a_core_has_one():
     assert shell(*pinned, env=os.environ | {cores.SHARE: "64"}).stdout == "1\n"
 
 
+def test_numpy_keeps_to_a_commands_share():
+    code = (
+        "import pyrfn.cores, threadpoolctl; pyrfn.cores.limit_threads(); import numpy; "
+        "print({pool['num_threads'] for pool in threadpoolctl.threadpool_info()})"
+    )
+    unlimited = {name: value for name, value in os.environ.items() if "NUM_THREADS" not in name}
+    assert shell(sys.executable, "-c", code, env=unlimited | {cores.SHARE: "1"}).stdout == "{1}\n"
+
+
 @pytest.mark.parametrize("share", ["0", "two", "-1"])
 def test_a_wrong_share_is_named(monkeypatch, share):
     monkeypatch.setenv(cores.SHARE, share)
