@@ -112,6 +112,17 @@ def test_tables_and_backbones_keep_their_own_settings_on_librispeech(tmp_path, m
     assert not (papers.augment.speeds or papers.verification.margin_ramp)
     [swapped] = configs(table="4", method="vanilla", backbone="resnet34")
     assert swapped.verification.margin_ramp
+    modern = configs(table="modern", method="vanilla")
+    assert [one.input_norm for one in modern] == ["mean", "mean"]
+
+
+def test_the_papers_cpresnet_subtracts_no_mean_on_esc10(tmp_path):
+    def input_norms(**options):
+        plan = plan_of(ROOT / "egs/asc/conf", tmp_path, "esc10", dry_run=True, **options)
+        return {cell.config.input_norm for cell in plan.cells if cell.config.backbone == "cpresnet"}
+
+    assert input_norms(backbone="cpresnet") == {"mean"}
+    assert input_norms(table="1", method="vanilla") == {None}
 
 
 @pytest.mark.parametrize(("name", "recipe"), [("fsdd", "kws"), ("librispeech", "sv")])

@@ -24,14 +24,19 @@ methods:
 
 backbones: # most larger networks need fewer epochs, and fewer bins keep them to minutes
   bcresnet8: {features: {num_bins: 64}, train: {epochs: 120}}
-  cpresnet: {features: {num_bins: 64}}
+  cpresnet: # with each band's mean, it fails on microphones that it has not heard
+    input_norm: mean
+    features: {num_bins: 64}
+    augment: {specaugment: {masks: 2, frequency_width: 10, time_width: 12}}
   cpmobile: {train: {epochs: 100}}
   cnn_trad_fpool3: # it has no norm of its own, and learns so few clips by heart
     input_norm: mean
     augment: {specaugment: {masks: 2, frequency_width: 6, time_width: 12}}
     train: {epochs: 80}
   fast_resnet34: {train: {epochs: 80}}
-  resnet34: {train: {epochs: 35}}
+  resnet34: # the shorter its crops, the worse it does on whole clips
+    augment: {crop_seconds: null, shift_seconds: 2.5}
+    train: {epochs: 30}
   ecapa_tdnn: {features: {num_bins: 64}, train: {epochs: 30}}
   pretrained:
     augment: {crop_seconds: null} # whole clips, so that the encoder hears each once

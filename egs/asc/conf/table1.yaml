@@ -3,6 +3,7 @@
 title: "Table 1: scene classification by device"
 seeds: [0, 1, 2, 3, 4]
 backbone: bcresnet8
+set: backbones.cpresnet.input_norm=null # as in the paper, on any corpus
 paper: {corpus: tau2020, config: paper.yaml}
 rows:
   - label: Vanilla

@@ -15,3 +15,10 @@ backbones:
     input_norm: none # each band's mean tells much of a voice where the microphone seldom changes
     augment: {speeds: [0.9, 1, 1.1]}
     train: {epochs: 40, batch_size: 32}
+  bcresnet8:
+    input_norm: none
+    train: {epochs: 40, learning_rate: 2e-3}
+  resnet34:
+    input_norm: none
+    augment: {speeds: [0.9, 1, 1.1]}
+    train: {epochs: 30}

@@ -2,8 +2,7 @@
 title: Backbones
 columns: summary
 set: >- # by backbone and not by row, so that --backbone cuts no other network short
-  scoring.utterances_per_speaker=5
-  backbones.resnet34.train.epochs=4 backbones.ecapa_tdnn.train.epochs=4 backbones.wav2vec2_base.train.epochs=1
+  scoring.utterances_per_speaker=5 backbones.ecapa_tdnn.train.epochs=4
 rows:
   - {backbone: bcresnet1, method: vanilla}
   - {backbone: bcresnet8, method: vanilla}
@@ -11,8 +10,8 @@ rows:
   - {backbone: cpmobile, method: vanilla}
   - {backbone: cnn_trad_fpool3, method: vanilla}
   - {backbone: fast_resnet34, method: vanilla}
-  - {backbone: resnet34, method: vanilla, label: vanilla (cut short)}
+  - {backbone: resnet34, method: vanilla}
   - {backbone: ecapa_tdnn, method: vanilla, label: vanilla (cut short)}
   - {backbone: whisper_tiny, method: vanilla}
   - {backbone: whisper_base, method: vanilla}
-  - {backbone: wav2vec2_base, method: vanilla, label: vanilla (cut short)}
+  - {backbone: wav2vec2_base, method: vanilla}

@@ -14,3 +14,6 @@ verification:
 
 train:
   keep: average
+
+backbones:
+  resnet34: {input_norm: mean} # WeSpeaker's way, in place of what librispeech.yaml gives it
