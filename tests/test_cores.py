@@ -40,8 +40,10 @@ def test_numpy_keeps_to_a_commands_share():
 @pytest.mark.parametrize("share", ["0", "two", "-1"])
 def test_a_wrong_share_is_named(monkeypatch, share):
     monkeypatch.setenv(cores.SHARE, share)
-    with pytest.raises(UserError, match="PYRFN_CORES must be a whole number"):
-        cores.usable_cores()
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    for reader in (cores.usable_cores, cores.limit_threads):
+        with pytest.raises(UserError, match="PYRFN_CORES must be a whole number"):
+            reader()
 
 
 @pytest.mark.parametrize(
