@@ -15,6 +15,7 @@ from pyrfn.report.summary import RowSummary, Summary
 
 STILL_FALLING = 0.02  # of the first epoch's loss, between the last two fifths of training
 DIVERGED = 0.25  # of that loss, by which the last lies above the lowest
+ROWS_NAMED = 8
 
 
 def conclusion(summary: Summary) -> list[str]:
@@ -65,10 +66,15 @@ def _faults(summary: Summary, rows: list[RowSummary]) -> list[str]:
             count = faults.count(fault)
             share = f" ({count} of {len(runs)} runs)" * (count < len(runs))
             found.setdefault(fault, []).append(summary.name_of(row) + share)
-    return [
-        f"{'Each of the rows' if names[1:] else 'The row'} {some_of(names, 8)} {fault}."
-        for fault, names in found.items()
-    ]
+    return [f"{_subject(names)} {fault}." for fault, names in found.items()]
+
+
+def _subject(names: list[str]) -> str:
+    *others, last = names
+    if not others:
+        return f"The row {last}"
+    listed = some_of(names, ROWS_NAMED) if names[ROWS_NAMED:] else f"{', '.join(others)} and {last}"
+    return f"Each of the rows {listed}"
 
 
 def _course(run: RunResult) -> str | None:
