@@ -1,6 +1,5 @@
 """Small corpora and commands for the tests."""
 
-import csv
 import io
 import subprocess
 import sys
@@ -164,9 +163,10 @@ def call(*arguments):
 
 
 def listed(plan_dir, name):
+    from pyrfn.cli.step import read_list
+
     call("plan", "update", plan_dir)
-    with (plan_dir / f"{name}.tsv").open() as file:
-        return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
+    return read_list(plan_dir / f"{name}.tsv")
 
 
 def training_words(line):

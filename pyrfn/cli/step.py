@@ -61,7 +61,7 @@ def features_list(archives: Path, below: Annotated[int, typer.Option(min=1)]) ->
     """Write the archives in a plan's list whose directories have fewer utterances than --below."""
     from pyrfn.data.datadir import DataDir
 
-    for line in _read_list(archives):
+    for line in read_list(archives):
         if len(DataDir(folder := Path(line["DATA_DIR"])).ids) < below:
             training = line["TRAINING"] == "true"
             features(Path(line["CONFIG"]), folder, training=training, trust=line["CLASSES"])
@@ -74,7 +74,7 @@ def train_list(runs: Path, job: Job = 1, jobs: Jobs = 1, force: Force = False) -
     from pyrfn.cli.train import train
 
     failures = 0
-    for line in _read_list(runs)[job - 1 :: jobs]:
+    for line in read_list(runs)[job - 1 :: jobs]:
         config, data, run_dir = (Path(line[name]) for name in ("CONFIG", "TRAIN_DIR", "RUN_DIR"))
         try:
             train(config, data, run_dir, seed=int(line["SEED"]), trust=line["CLASSES"], force=force)
@@ -229,6 +229,6 @@ def normalise(
     print(f"{out_dir}: EER {measure(system, Run(out_dir)):.1f}%", file=sys.stderr)
 
 
-def _read_list(path: Path) -> list[dict[str, str]]:
+def read_list(path: Path) -> list[dict[str, str]]:
     with path.open(encoding="utf-8") as file:
         return list(csv.DictReader(file, delimiter="\t", quoting=csv.QUOTE_NONE))
