@@ -71,12 +71,17 @@ def choose_precision(setting: str, device: torch.device) -> str:
 
 
 @contextmanager
-def gpu_algorithms(*, repeatable: bool) -> Iterator[None]:
-    """Those that give the same bits every time, or else those that cuDNN measures as fastest."""
+def gpu_algorithms(*, repeatable: bool, strict: bool) -> Iterator[None]:
+    """Those that give the same bits every time, or else those that cuDNN measures as fastest.
+
+    Args:
+        strict: refuse an operation that cannot repeat, rather than warn of it. Only then does
+            attention change to a backward pass that repeats.
+    """
     cudnn, memory = torch.backends.cudnn, torch.utils.deterministic
     mode, benchmark = torch.get_deterministic_debug_mode(), cudnn.benchmark
     fills = memory.fill_uninitialized_memory  # type: ignore[attr-defined]
-    torch.set_deterministic_debug_mode("warn" if repeatable else "default")
+    torch.set_deterministic_debug_mode(("error" if strict else "warn") if repeatable else "default")
     cudnn.benchmark, memory.fill_uninitialized_memory = not repeatable, False  # type: ignore[attr-defined]
     try:
         yield

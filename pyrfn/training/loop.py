@@ -238,8 +238,11 @@ class Trainer:
         return loss
 
     def _algorithms(self) -> AbstractContextManager[None]:
-        on_gpu = self.device.type == "cuda"
-        return gpu_algorithms(repeatable=self.runtime.repeatable) if on_gpu else nullcontext()
+        if self.device.type != "cuda":
+            return nullcontext()
+        # A user's class may need an operation that cannot repeat.
+        strict = isinstance(self.model.backbone, Encoder) and not self.phase.import_paths()
+        return gpu_algorithms(repeatable=self.runtime.repeatable, strict=strict)
 
     def _backward(self, batch: Batch) -> Tensor:
         """The loss of a batch as it was read. Its gradients are left in the parameters."""

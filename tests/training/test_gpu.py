@@ -8,7 +8,7 @@ from pyrfn.model.device import find_device
 from pyrfn.model.methods.registry import METHODS
 from pyrfn.runs import Run
 from pyrfn.training import replay
-from tests.helpers import trainer_for
+from tests.helpers import tiny_encoder, trainer_for
 from tests.training.test_loop import KEYWORD_STYLE
 from tests.training.test_phases import TWO_PHASES, speaker_trainer
 
@@ -68,6 +68,21 @@ def test_a_shorter_batch_between_replays_has_its_own_gradients(work, monkeypatch
         return trainer
 
     assert_replaying_changes_no_bit(new_trainer, work, monkeypatch)
+
+
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+@pytest.mark.parametrize("family", ["whisper", "wav2vec2", "hubert", "wavlm"])
+def test_fine_tuning_an_encoder_repeats(work, recwarn, request, family, precision):
+    tiny_encoder(encoder := work / "encoder", family)
+    torch.set_warn_always(True)  # so small a network may repeat by luck, but torch would warn
+    request.addfinalizer(lambda: torch.set_warn_always(False))
+    settings, weights = f"fine_tune.epochs=2 train.precision={precision}", []
+    for name in ("first", "second"):
+        trainer = trainer_for(work, backbone=str(encoder), method="vanilla", ngpu=1, set=settings)
+        trainer.fit(Run(work / name))
+        weights.append(trainer.modules.state_dict())
+    assert not [one for one in recwarn if "deterministic" in str(one.message)]
+    assert_close(*weights, rtol=0, atol=0)
 
 
 def test_float32_keeps_all_its_bits():
