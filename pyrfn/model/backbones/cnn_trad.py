@@ -9,7 +9,7 @@ from pyrfn.errors import UserError
 from pyrfn.model.backbones.base import Backbone, InputShape
 from pyrfn.model.cpu import compiler, keyword
 from pyrfn.model.cpu.keyword import FIRST_KERNEL, HIDDEN, MAPS, SECOND_KERNEL, margins
-from pyrfn.model.layers.layout import ChannelsLastOnCpu
+from pyrfn.model.layers.layout import ChannelsLast
 
 KEYWORD_SHAPE = InputShape(40, 98)
 LOW_RANK = 32
@@ -137,7 +137,7 @@ def _convolution(in_channels: int, kernel: tuple[int, int], padded: bool) -> lis
     nn.init.zeros_(conv.get_parameter("bias"))
     height, width = kernel
     padding = nn.ZeroPad2d((*margins(width), *margins(height))) if padded else nn.Identity()
-    return [padding, ChannelsLastOnCpu(), conv, nn.ReLU(inplace=True)]
+    return [padding, ChannelsLast(), conv, nn.ReLU(inplace=True)]
 
 
 def _dense(inputs: int, outputs: int, bias: bool = True) -> nn.Linear:

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from pyrfn.errors import UserError
 from pyrfn.model.backbones.base import Backbone, GlobalMean, InputShape
 from pyrfn.model.cpu.chain import Chain
-from pyrfn.model.layers.layout import ChannelsLastOnCpu
+from pyrfn.model.layers.layout import ChannelsLast
 
 DCASE_SHAPE = InputShape(256, 65)
 STRIDES = [[(1, 1), (1, 1), (1, 2)], [(2, 1), (1, 1)], [(1, 1)]]  # of each stage's blocks
@@ -24,7 +24,7 @@ class CPMobile(Backbone):
         if width % 8 or not 8 <= width <= 512:
             raise UserError("CP-Mobile's width must be a multiple of 8, up to 512")
         stem = Chain(
-            ChannelsLastOnCpu(),
+            ChannelsLast(),
             *_conv_norm(1, width // 4, 3, (2, 2)),
             nn.ReLU(),
             *_conv_norm(width // 4, width, 3, (2, 2)),

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from pyrfn.errors import UserError
 from pyrfn.model.backbones.base import Backbone, GlobalMean, InputShape
 from pyrfn.model.cpu.chain import Chain, residual_block
-from pyrfn.model.layers.layout import ChannelsLastOnCpu
+from pyrfn.model.layers.layout import ChannelsLast
 
 SMALLEST_INPUT = 17  # the stem and three pools leave one position of it
 TOTAL_BLOCKS = 12
@@ -23,7 +23,7 @@ class CPResNet(Backbone):
         if input_shape.bins < SMALLEST_INPUT:
             raise UserError(f"CP-ResNet needs at least {SMALLEST_INPUT} frequency bins")
         stem = Chain(
-            ChannelsLastOnCpu(),
+            ChannelsLast(),
             nn.Conv2d(1, width, 5, stride=2, padding=1, bias=False),
             nn.BatchNorm2d(width),
             nn.ReLU(inplace=True),

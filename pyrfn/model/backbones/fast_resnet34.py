@@ -4,7 +4,7 @@ from torch import Tensor, nn
 
 from pyrfn.model.backbones.base import Backbone, InputShape
 from pyrfn.model.cpu.chain import Chain, residual_block
-from pyrfn.model.layers.layout import ChannelsLastOnCpu
+from pyrfn.model.layers.layout import ChannelsLast
 
 SPEAKER_SHAPE = InputShape(40, 202)
 STAGES = [(3, 16, 1), (4, 32, 2), (6, 64, 2), (3, 128, 1)]  # blocks, channels, stride
@@ -20,7 +20,7 @@ class FastResNet34(Backbone):
     def __init__(self, num_outputs: int, input_shape: InputShape = SPEAKER_SHAPE) -> None:
         width = STAGES[0][1]
         first = _conv(1, width, 7, stride=(2, 1))
-        stem = Chain(ChannelsLastOnCpu(), first, nn.BatchNorm2d(width), nn.ReLU())
+        stem = Chain(ChannelsLast(), first, nn.BatchNorm2d(width), nn.ReLU())
         stages = []
         for blocks, channels, stride in STAGES:
             rest = (ExcitedBlock(channels, channels, 1) for _ in range(blocks - 1))

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from pyrfn.errors import UserError
 from pyrfn.model.backbones.base import Backbone, InputShape, StatisticsPool
 from pyrfn.model.cpu.chain import Chain, residual_block
-from pyrfn.model.layers.layout import ChannelsLastOnCpu
+from pyrfn.model.layers.layout import ChannelsLast
 
 SPEAKER_SHAPE = InputShape(80, 200)
 STAGES = [(3, 1, 1), (4, 2, 2), (6, 4, 2), (3, 8, 2)]  # blocks, relative channels, stride
@@ -26,7 +26,7 @@ class ResNet34(Backbone):
         if not 1 <= width <= 256:
             raise UserError("ResNet34's width must lie between 1 and 256")
         # With channels last, oneDNN's backward pass of a narrower shortcut can corrupt memory.
-        layout = ChannelsLastOnCpu() if width >= 16 else nn.Identity()
+        layout = ChannelsLast() if width >= 16 else nn.Identity()
         stem = Chain(layout, *_conv_norm(1, width, 3), nn.ReLU())
         stages, channels = [], width
         for blocks, growth, stride in STAGES:
