@@ -10,7 +10,6 @@ python -c 'import sys, torch; sys.exit(0 if torch.cuda.is_available() else "torc
 tests/run.sh -k "gpu or cuda"
 python benchmarks/rfn_speed.py --device cuda
 python benchmarks/training_speed.py --device cuda
-python benchmarks/training_speed.py --device cuda --cuda-graphs
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 egs/asc/run.sh --ngpu 1 --work-dir "$work"

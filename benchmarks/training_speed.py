@@ -45,7 +45,7 @@ CASES = {
 }
 CONTENDERS = ("plain", "eager", "rfn", "vanilla")
 ALLOCATOR = ("MALLOC_", "GLIBC_TUNABLES")
-WARM_UP_STEPS, EPOCHS = 3, 3
+WARM_UP_STEPS, EPOCHS = 4, 3  # on a GPU, the fourth step is recorded
 EPOCH_STEPS = {"cpu": 3, "cuda": 30}
 
 
@@ -55,15 +55,8 @@ def configure(backbone: str, method: str, options: argparse.Namespace) -> RunCon
         "backbone": backbone,
         "method": method,
         "data": {"held_out_domains": []},
-        "train": {
-            "batch_size": batch,
-            "precision": "auto" if options.device == "cpu" else "float32",
-        },
-        "runtime": {
-            "device": options.device,
-            "threads": options.threads,
-            "cuda_graphs": options.cuda_graphs,
-        },
+        "train": {"batch_size": batch, "precision": "auto"},
+        "runtime": {"device": options.device, "threads": options.threads},
     }
     name = "dcase2024" if backbone == "cpmobile" else "paper"
     layers = read_config(ROOT / "egs" / recipe / f"conf/{name}.yaml")
@@ -143,7 +136,6 @@ def main() -> None:
     parser.add_argument("backbones", nargs="*", default=list(CASES))
     parser.add_argument("--device", default="cpu", choices=list(EPOCH_STEPS))
     parser.add_argument("--threads", type=int, default=1)
-    parser.add_argument("--cuda-graphs", action="store_true")
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument(
         "--stock-allocator",

@@ -156,7 +156,7 @@ class RuntimeConfig(Settings):
     loader_workers: int | None = Field(None, ge=0, le=64)
     compiled_kernels: bool = True
     repeatable: bool = True  # on a GPU
-    cuda_graphs: bool = False
+    cuda_graphs: bool = True
     checkpoint_seconds: float = Field(0, ge=0)  # the least time between two; 0 is every epoch
     tensorboard: bool = False
 

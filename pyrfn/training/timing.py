@@ -23,6 +23,7 @@ from pyrfn.data.store import Store
 from pyrfn.model.model import front_end_of, methods_of
 from pyrfn.plugins import is_pretrained
 from pyrfn.training.loop import Trainer
+from pyrfn.training.replay import STEPS_BEFORE_RECORDING
 from pyrfn.training.sets import open_training_set
 
 CLIPS = 12
@@ -63,7 +64,8 @@ def time_training(config: RunConfig, seconds: float, sounds: Sequence[str], core
         start, points = time.perf_counter() - started, []
         while True:
             _forget_peaks()
-            step()
+            for _ in range(1 + STEPS_BEFORE_RECORDING * (trainer.device.type == "cuda")):
+                step()
             points.append((size, min(_seconds(step) for _ in range(2)), *_peaks(trainer.device)))
             if size == batch or (points[1:] and points[-1][1] > LONGEST_STEP):
                 break

@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch.testing import assert_close
 
+from pyrfn import build_backbone
 from pyrfn.model.device import find_device
 from pyrfn.model.methods.registry import METHODS
 from pyrfn.runs import Run
@@ -11,11 +12,19 @@ from pyrfn.training import replay
 from tests.helpers import tiny_encoder, trainer_for
 from tests.training.test_loop import KEYWORD_STYLE
 from tests.training.test_phases import TWO_PHASES, speaker_trainer
+from tests.training.test_replay import DRAWS_ON_CPU, SETTINGS, with_an_earlier_run
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
-GRAPHS = "runtime.cuda_graphs=true"
-BACKBONES = ["cnn_trad_fpool3", "cpresnet", "cpmobile", "fast_resnet34", "resnet34", "ecapa_tdnn"]
+BACKBONES = [
+    "bcresnet1",
+    "cnn_trad_fpool3",
+    "cpresnet",
+    "cpmobile",
+    "fast_resnet34",
+    "resnet34",
+    "ecapa_tdnn",
+]
 
 
 def assert_replaying_changes_no_bit(new_trainer, folder, monkeypatch, *, replays=True):
@@ -28,21 +37,23 @@ def assert_replaying_changes_no_bit(new_trainer, folder, monkeypatch, *, replays
     assert_close(first.modules.state_dict(), second.modules.state_dict(), rtol=0, atol=0)
 
 
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("method", [name for name in METHODS if name != "swad"])
-def test_replaying_a_method(work, monkeypatch, method):
-    settings = f"{GRAPHS} train.batch_size=2 train.precision=float32 augment.specaugment.masks=1"
+def test_replaying_a_method(work, monkeypatch, method, precision):
+    settings = f"train.batch_size=2 train.precision={precision} augment.specaugment.masks=1"
+    backbone = {"float32": "bcresnet1", "bfloat16": "fast_resnet34"}[precision]  # the two layouts
 
     def new_trainer():
-        return trainer_for(work, method=method, ngpu=1, set=settings)
+        return trainer_for(work, backbone=backbone, method=method, ngpu=1, set=settings)
 
-    replays = method != "filter_augment"  # which draws on the CPU
+    replays = method != DRAWS_ON_CPU
     assert_replaying_changes_no_bit(new_trainer, work, monkeypatch, replays=replays)
 
 
 @pytest.mark.parametrize("precision", ["float32", "bfloat16"])
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_replaying_a_backbone(work, monkeypatch, backbone, precision):
-    settings = f"{GRAPHS} {KEYWORD_STYLE} train.precision={precision} train.learning_rate=1e-3"
+    settings = f"{KEYWORD_STYLE} train.precision={precision} train.learning_rate=1e-3"
 
     def new_trainer():
         return trainer_for(work, backbone=backbone, method="rfn", epochs="4", ngpu=1, set=settings)
@@ -50,19 +61,27 @@ def test_replaying_a_backbone(work, monkeypatch, backbone, precision):
     assert_replaying_changes_no_bit(new_trainer, work, monkeypatch)
 
 
+@pytest.mark.parametrize("settings", SETTINGS)
+def test_replaying_a_setting(work, monkeypatch, settings):
+    own = f"{with_an_earlier_run(work, settings)} train.batch_size=2"
+
+    def new_trainer():
+        return trainer_for(work, method="rfn", epochs="4", ngpu=1, set=own)
+
+    assert_replaying_changes_no_bit(new_trainer, work, monkeypatch)
+
+
 @pytest.mark.parametrize("settings", ["train.batch_size=2", "train.sampling=replacement"])
 def test_replaying_follows_a_rising_margin_and_a_second_phase(work, monkeypatch, settings):
     def new_trainer():
-        return speaker_trainer(work, f"{TWO_PHASES} {GRAPHS} {settings} runtime.device=cuda", "12")
+        return speaker_trainer(work, f"{TWO_PHASES} {settings} runtime.device=cuda", "12")
 
     assert_replaying_changes_no_bit(new_trainer, work, monkeypatch)
 
 
 def test_a_shorter_batch_between_replays_has_its_own_gradients(work, monkeypatch):
     def new_trainer():
-        trainer = trainer_for(
-            work, method="rfn", ngpu=1, epochs="3", set=f"{GRAPHS} train.batch_size=2"
-        )
+        trainer = trainer_for(work, method="rfn", ngpu=1, epochs="3", set="train.batch_size=2")
         whole = trainer.data.shuffled
         trainer.data.shuffled = lambda *own: [*whole(*own), whole(3, *own[1:])[0]]
         return trainer
@@ -83,6 +102,18 @@ def test_fine_tuning_an_encoder_repeats(work, recwarn, request, family, precisio
         weights.append(trainer.modules.state_dict())
     assert not [one for one in recwarn if "deterministic" in str(one.message)]
     assert_close(*weights, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize(("mixed", "tolerance"), [(False, 1e-4), (True, 0.05)])
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_a_card_computes_what_the_cpu_does(backbone, mixed, tolerance):
+    network, x = build_backbone(backbone, 10, "rfn", (40, 98)).eval(), torch.randn(4, 1, 40, 98)
+    for parameter in network.parameters():  # some start at zero, and would hide the others
+        parameter.data += 0.01 * torch.randn_like(parameter)
+    expected, device = network(x), find_device("cuda")
+    with torch.autocast("cuda", torch.bfloat16, mixed):
+        found = network.to(device)(x.to(device))
+    assert (found.cpu() - expected).norm() < tolerance * expected.norm()
 
 
 def test_float32_keeps_all_its_bits():

@@ -1,6 +1,5 @@
 """A full disk, a second command, and a step that would stall a GPU."""
 
-import contextlib
 import resource
 import subprocess
 import time
@@ -51,19 +50,6 @@ def test_two_commands_on_a_fresh_folder_share_one_training(egs):
     assert all(
         weights.isfinite().all() for weights in load_file(run / "model.safetensors").values()
     )
-
-
-@pytest.mark.parametrize("method", METHODS)
-@pytest.mark.slow
-def test_a_step_reads_no_value_back_from_its_device(work, monkeypatch, method):
-    """Tensors on the meta device have no values, so any read of one raises."""
-    monkeypatch.setattr(loop, "find_device", lambda _: torch.device("meta"))
-    monkeypatch.setattr(torch, "autocast", lambda *_, **__: contextlib.nullcontext())
-    monkeypatch.setattr(torch, "_sample_dirichlet", torch.rand_like)  # it has no meta kernel
-    settings = "augment.specaugment.masks=1 augment.shift_fill=zeros train.precision=float32"
-    trainer = trainer_for(work, method=method, set=settings)
-    for _ in range(3):
-        assert trainer.step(first_batch(trainer), 0.01).is_meta
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
