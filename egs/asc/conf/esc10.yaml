@@ -36,7 +36,7 @@ backbones: # most larger networks need fewer epochs, and fewer bins keep them to
   fast_resnet34: {train: {epochs: 80}}
   resnet34: # the shorter its crops, the worse it does on whole clips
     augment: {crop_seconds: null, shift_seconds: 2.5}
-    train: {epochs: 30}
+    train: {epochs: 60}
   ecapa_tdnn: {features: {num_bins: 64}, train: {epochs: 30}}
   pretrained:
     augment: {crop_seconds: null} # whole clips, so that the encoder hears each once
