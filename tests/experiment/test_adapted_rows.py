@@ -61,6 +61,8 @@ def test_the_recipes(egs, recipe, method):
     if recipe == "sv":
         corpus = egs / "sv/data/demo"
         [heard], [rest] = corpus.glob("test_adapt_*"), corpus.glob("test_rest_*")
+        assert "on part of the test set of demo" in done.stdout
+        assert rest.name not in done.stdout
         assert not column(corpus, heard, "utt2spk") & column(corpus, rest, "utt2spk")
         assert set(Trials.read(rest / "trials").test.names) <= set(DataDir(rest).ids)
 
