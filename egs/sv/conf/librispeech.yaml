@@ -21,4 +21,4 @@ backbones:
   resnet34:
     input_norm: none
     augment: {speeds: [0.9, 1, 1.1]}
-    train: {epochs: 30}
+    train: {epochs: 50}
