@@ -40,6 +40,12 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"the choices are: {', '.join(choices)}" if choices else "there is nothing to set here"
 
 
+def all_of(names: Iterable[str]) -> str:
+    """Two or more names, as in "a, b and c"."""
+    *first, last = names
+    return f"{', '.join(first)} and {last}"
+
+
 def some_of(names: Iterable[object], shown: int = 3) -> str:
     """The first few names and a count of the rest."""
     listed = [str(name) for name in names]

@@ -10,6 +10,7 @@ from pyrfn.data.datadir import DataDir, Utterance, is_dummy
 from pyrfn.data.decoding import Sound
 from pyrfn.data.marks import Span, Spans
 from pyrfn.data.parts import lineage
+from pyrfn.errors import all_of
 from pyrfn.files import read_record, write_record
 
 FORMAT_VERSION = 1
@@ -53,9 +54,8 @@ class LeakCheck:
         if self.leaks:
             text = f"Leak check: {'; '.join(map(str, self.leaks))}. The figures may be optimistic."
         else:
-            *first, last = self.sets
             shared = " and no ".join(["identical audio", *self.compared[1:]])
-            text = f"Leak check: {', '.join(first)} and {last} share no {shared}."
+            text = f"Leak check: {all_of(self.sets)} share no {shared}."
         if self.unreadable:
             text += f" {self.unreadable:,} files could not be read, and were not compared."
         return text

@@ -4,7 +4,7 @@ from statistics import fmean
 
 from matplotlib.figure import Figure
 
-from pyrfn.errors import some_of
+from pyrfn.errors import all_of, some_of
 from pyrfn.report.control import unbeaten_control
 from pyrfn.report.data import RunResult
 from pyrfn.report.document import Picture
@@ -70,10 +70,9 @@ def _faults(summary: Summary, rows: list[RowSummary]) -> list[str]:
 
 
 def _subject(names: list[str]) -> str:
-    *others, last = names
-    if not others:
-        return f"The row {last}"
-    listed = some_of(names, ROWS_NAMED) if names[ROWS_NAMED:] else f"{', '.join(others)} and {last}"
+    if len(names) == 1:
+        return f"The row {names[0]}"
+    listed = all_of(names) if len(names) <= ROWS_NAMED else some_of(names, ROWS_NAMED)
     return f"Each of the rows {listed}"
 
 
