@@ -30,6 +30,7 @@ from pyrfn.report.text import markdown_table
 from pyrfn.settings import Layer, read_config
 from pyrfn.steps.settings import Layers
 from pyrfn.tasks import TASKS
+from pyrfn.training.replay import STEPS_BEFORE_RECORDING
 
 ROOT = Path(__file__).parents[1]
 # Recipe, a clip's seconds, and the batch. At the paper's 64, the plain BC-ResNet-8 needs 25 GB.
@@ -45,7 +46,7 @@ CASES = {
 }
 CONTENDERS = ("plain", "eager", "rfn", "vanilla")
 ALLOCATOR = ("MALLOC_", "GLIBC_TUNABLES")
-WARM_UP_STEPS, EPOCHS = 4, 3  # on a GPU, the fourth step is recorded
+WARM_UP_STEPS, EPOCHS = STEPS_BEFORE_RECORDING + 1, 3
 EPOCH_STEPS = {"cpu": 3, "cuda": 30}
 
 
