@@ -5,6 +5,7 @@ from statistics import fmean
 from pyrfn.data.leaks import leak_sentence
 from pyrfn.data.parts import lineage
 from pyrfn.experiment.axes import trials
+from pyrfn.experiment.cells import Cell
 from pyrfn.experiment.graph import Graph
 from pyrfn.experiment.jobs import PlannedRun, made_at
 from pyrfn.experiment.plan import STORED, Plan
@@ -60,7 +61,8 @@ def _row_part(plan: Plan, planned: PlannedRun) -> RowPart:
     row = Row(
         cell.label, planned.backbone, 0, cell.paper, cell.speakers, trials=cell.trials,
         folder=str(plan.shown(run.path.parent if plan.seeds[1:] else run.path)),
-        test_set=cell.test, test_dir=plan.options.corpus_dir / cell.test, runs_pipes=True,
+        test_set=cell.test, halved_from=_halved_set(plan, cell),
+        test_dir=plan.options.corpus_dir / cell.test, runs_pipes=True,
     )  # fmt: skip
     result = (
         read_result(run.path) if planned.is_tested else f"{plan.shown(run.path)}: {run.state()}"
@@ -71,15 +73,20 @@ def _row_part(plan: Plan, planned: PlannedRun) -> RowPart:
     )  # fmt: skip
 
 
+def _halved_set(plan: Plan, cell: Cell) -> str:
+    """The set that both its audio to adapt on and its test set were cut from, if there is one."""
+    if not cell.adapt_on:
+        return ""
+    _, source, *_ = lineage(plan.data.path, cell.adapt_on)
+    return source if source in lineage(plan.data.path, cell.test) else ""
+
+
 def _adaptation_note(plan: Plan, runs: list[PlannedRun]) -> list[str]:
     parts = [part for one in runs for part in one.run.read_adaptation().get("parts", [])]
     if not parts:
         return []
     seconds, kept = fmean(p["seconds"] for p in parts), sum(not p["methods"] for p in parts)
-    heard, tested = (
-        lineage(plan.data.path, name) for name in (runs[0].cell.adapt_on, runs[0].cell.test)
-    )
-    is_split = heard[1] in tested
+    is_split = _halved_set(plan, runs[0].cell)
     origin = "half of the test set, which no row is tested on" if is_split else "the training set"
     keeping = f" In {kept} of them, auto kept the original model." * bool(kept)
     return [

@@ -67,6 +67,7 @@ class Row:
     failures: list[str] = field(default_factory=list)
     folder: str = ""  # where its runs are
     test_set: str = "test"
+    halved_from: str = ""  # the set that it is a half of, where the other was adapted on
     test_dir: Path | None = None  # where its clips can be heard
     runs_pipes: bool = False  # of that directory, which the user has named in this command
     trials: Sequence[Trial] = ()

@@ -1,6 +1,5 @@
 """A report's figures, and the notes that every format shows."""
 
-import re
 from dataclasses import dataclass
 
 from pyrfn.data.datadir import is_dummy
@@ -19,7 +18,6 @@ from pyrfn.report.statistics import (
 
 MAX_DOMAIN_COLUMNS = 16
 GROUPS = (*NOVELTIES, "overall")
-LEFT_BY_ADAPTING = re.compile(r"_rest_[0-9a-f]{6}$")  # ends the name of a halved test set
 
 
 @dataclass(frozen=True)
@@ -47,9 +45,8 @@ class Summary:
                 row.label = row.label.removesuffix(HEARD_MARK) + HEARD_MARK
         self.report = report
         self.measure = report.measure
-        wholes = [LEFT_BY_ADAPTING.sub("", row.test_set) for row in report.rows]
+        wholes = (row.halved_from or row.test_set for row in report.rows)
         self.test_set = " or ".join(dict.fromkeys(wholes))
-        self._is_part = all(LEFT_BY_ADAPTING.search(row.test_set) for row in report.rows)
         self.rows = [_summarise(row, report) for row in report.rows]
         self.unseen = set().union(*(row.unseen_domains for row in self.rows))
         names = {name for row in self.rows for name in row.domains}
@@ -83,7 +80,7 @@ class Summary:
         """The corpus, and the data directory unless that is the usual one."""
         corpus = self.report.corpus
         whole = f"the {self.test_set} set of {corpus}"
-        if self._is_part:
+        if all(row.halved_from for row in self.report.rows):
             return f"part of {whole}"
         return corpus if self.test_set == "test" else whole
 
