@@ -129,10 +129,10 @@ class Trainer:
         )
         # A user's class or an encoder may decide in Python, at each step, what to compute.
         is_fixed = not (phase.import_paths() or live or isinstance(self.model.backbone, Encoder))
-        self._replay = None
+        self.replay = None
         wanted = self.runtime.cuda_graphs and self.device.type == "cuda"
         if wanted and self.team.size == 1 and is_fixed:
-            self._replay = Replay(self._backward, self.modules.parameters())
+            self.replay = Replay(self._backward, self.modules.parameters())
 
     @property
     def caches_outputs(self) -> bool:
@@ -229,7 +229,7 @@ class Trainer:
         batch = batch.to(self.device)
         with self._algorithms():
             # A schedule may change the loss's settings, which it prints.
-            loss = self._replay(batch, repr(self.task)) if self._replay else self._backward(batch)
+            loss = self.replay(batch, repr(self.task)) if self.replay else self._backward(batch)
         set_learning_rate(self.optimiser, rate)
         self.optimiser.step()
         with torch.no_grad():

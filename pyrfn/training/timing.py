@@ -64,7 +64,7 @@ def time_training(config: RunConfig, seconds: float, sounds: Sequence[str], core
         start, points = time.perf_counter() - started, []
         while True:
             _forget_peaks()
-            for _ in range(1 + STEPS_BEFORE_RECORDING * (trainer.device.type == "cuda")):
+            for _ in range(1 + (STEPS_BEFORE_RECORDING if trainer.replay else 0)):
                 step()
             points.append((size, min(_seconds(step) for _ in range(2)), *_peaks(trainer.device)))
             if size == batch or (points[1:] and points[-1][1] > LONGEST_STEP):

@@ -30,10 +30,10 @@ BACKBONES = [
 def assert_replaying_changes_no_bit(new_trainer, folder, monkeypatch, *, replays=True):
     """It also shows that a seed repeats."""
     (first := new_trainer()).fit(Run(folder / "replayed"))
-    assert (first._replay._recording is not None) == replays
+    assert (first.replay._recording is not None) == replays
     monkeypatch.setattr(replay, "LARGEST_SHARE", 0)
     (second := new_trainer()).fit(Run(folder / "launched"))
-    assert second._replay._recording is None
+    assert second.replay._recording is None
     assert_close(first.modules.state_dict(), second.modules.state_dict(), rtol=0, atol=0)
 
 
