@@ -15,6 +15,7 @@ PRETRAINED = {
     "wav2vec2_base": "facebook/wav2vec2-base-960h",
 }
 ANY_PRETRAINED = "pretrained"  # as a section of `backbones`, and in a file's name
+BC_RESNET = re.compile(r"bcresnet(?P<width>\d+(\.\d+)?)")
 
 
 def is_pretrained(name: str) -> bool:
@@ -30,7 +31,7 @@ def family(backbone: str) -> str:
     """The name that all encoders share, or all BC-ResNets. Any other backbone keeps its own."""
     if is_pretrained(backbone):
         return ANY_PRETRAINED
-    return re.sub(r"^bcresnet[\d.]+$", "bcresnet", backbone)
+    return "bcresnet" if BC_RESNET.fullmatch(backbone) else backbone
 
 
 def short_name(name: str) -> str:

@@ -1,6 +1,5 @@
 """The backbones that start from random weights, by name."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 
@@ -13,7 +12,7 @@ from pyrfn.model.backbones.cpresnet import CPResNet
 from pyrfn.model.backbones.ecapa import EcapaTdnn
 from pyrfn.model.backbones.fast_resnet34 import FastResNet34
 from pyrfn.model.backbones.resnet34 import ResNet34
-from pyrfn.plugins import PRETRAINED, is_import_path, load_class
+from pyrfn.plugins import BC_RESNET, PRETRAINED, is_import_path, load_class
 
 BACKBONES: dict[str, Callable[..., Backbone]] = {
     "cpresnet": CPResNet,
@@ -29,8 +28,8 @@ def find_backbone(name: str) -> Callable[..., Backbone]:
     """The constructor for a name. It takes `num_outputs`, `input_shape` and keyword options."""
     if is_import_path(name):
         return load_class(name, Backbone)
-    if match := re.fullmatch(r"bcresnet(\d+(\.\d+)?)", name):
-        return partial(BCResNet, float(match[1]))
+    if match := BC_RESNET.fullmatch(name):
+        return partial(BCResNet, float(match["width"]))
     if name not in BACKBONES:
         advice = suggest(name, ["bcresnet1", "bcresnet8", *BACKBONES, *PRETRAINED])
         raise UserError(f"unknown backbone '{name}'; {advice}")
