@@ -34,9 +34,9 @@ backbones: # most larger networks need fewer epochs, and fewer bins keep them to
     augment: {specaugment: {masks: 2, frequency_width: 6, time_width: 12}}
     train: {epochs: 80}
   fast_resnet34: {train: {epochs: 80}}
-  resnet34: # the shorter its crops, the worse it does on whole clips
-    augment: {crop_seconds: null, shift_seconds: 2.5}
-    train: {epochs: 60}
+  resnet34: # it too learns the clips by heart, and with masks it needs many epochs
+    augment: {specaugment: {masks: 2, frequency_width: 6, time_width: 12}}
+    train: {epochs: 160}
   ecapa_tdnn: {features: {num_bins: 64}, train: {epochs: 30}}
   pretrained:
     augment: {crop_seconds: null} # whole clips, so that the encoder hears each once
