@@ -2,9 +2,8 @@
 
 usage: python benchmarks/adaptation_curve.py WORK_DIR OUT.png
 
-WORK_DIR holds the vanilla and rfn runs of `egs/kws/run.sh --corpus fsdd --table benchmark`, which
-for the manual's plot had `--epochs 20`. The audio is the speaker's training and validation takes,
-of which the run heard none.
+WORK_DIR holds the vanilla and rfn runs of `egs/kws/run.sh --corpus fsdd --table benchmark`. The
+audio is the speaker's training and validation takes, of which the run heard none.
 """
 
 import sys
