@@ -30,11 +30,10 @@ def write_paper_figure(number: int, records: Sequence[Record], source: str, stem
     """`<stem>.png`, `.pdf` and `.csv`. `source` names the corpus."""
     with styled():
         figure = {1: _information, 2: _maps, 3: _relaxations}[number](records)
-        seeds = ", ".join(map(str, sorted({one["seed"] for one in records})))
-        bars = "Seed" if number == 2 else "Mean and standard deviation over seeds"
-        caption = textwrap.fill(
-            f"{shortened(source, 160)}. {bars} {seeds}.", int(14 * figure.get_figwidth())
-        )
+        seeds = sorted({one["seed"] for one in records})
+        bars = "Mean and standard deviation over seeds" if seeds[1:] else "Seed"
+        caption = f"{shortened(source, 160)}. {bars} {', '.join(map(str, seeds))}."
+        caption = textwrap.fill(caption, int(14 * figure.get_figwidth()))
         figure.suptitle(caption, fontsize=9)
     for suffix in ("png", "pdf"):
         write_figure(figure, stem.with_name(f"{stem.name}.{suffix}"))
