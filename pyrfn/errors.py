@@ -43,11 +43,16 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 def all_of(names: Iterable[str]) -> str:
     """Two or more names, as in "a, b and c"."""
     *first, last = names
-    return f"{', '.join(first)} and {last}"
+    return f"{_joined(first)} and {last}"
 
 
 def some_of(names: Iterable[object], shown: int = 3) -> str:
     """The first few names and a count of the rest."""
     listed = [str(name) for name in names]
     rest = f" and {len(listed) - shown} more" if len(listed) > shown else ""
-    return ", ".join(listed[:shown]) + rest
+    return _joined(listed[:shown]) + rest
+
+
+def _joined(names: list[str]) -> str:
+    """A row's name may hold a comma, as "rfn, distilled" does."""
+    return ("; " if any(", " in name for name in names) else ", ").join(names)

@@ -133,6 +133,8 @@ def test_a_report_opens_with_the_best_row_and_with_what_went_wrong(tmp_path):
     assert "The row wild diverged" in said and "row mine" not in said
     several = report_of([row(label, 0, [2, 1, 3]) for label in "abc"])
     assert "rows a, b and c diverged" in " ".join(write_report(several, tmp_path / "t").split())
+    commas = report_of([row(label, 0, [2, 1, 3]) for label in ("a", "a, distilled", "b")])
+    assert "rows a; a, distilled and b diverged" in " ".join(conclusion(Summary(commas)))
     latex = (tmp_path / "my_table.tex").read_text()
     assert latex.count(r"\begin{table}") == 1 and r"\label{tab:my-table}" in latex
     assert [line.count("textbf") for line in latex.splitlines() if " & net" in line] == [1, 3, 1]
