@@ -49,7 +49,7 @@ def collect(plan: Plan) -> Report:
         plan.title, plan.columns, options.corpus, info.description if info else options.corpus,
         options.command, plan.seeds, rows, measure,
         domain_is_speaker=bool(info and info.training_speakers is not None),
-        checks=[leak_sentence(options.corpus_dir, list(used)), *_adaptation_note(plan, runs)],
+        checks=[leak_sentence(options.corpus_dir, list(used)), *_adaptation_note(runs, rows[0])],
         in_turn="left_out" in runs[0].cell.at,
         tuning=trials.description(options, plan.seeds[0]),
         suffix=plan.suffix,
@@ -81,13 +81,13 @@ def _halved_set(plan: Plan, cell: Cell) -> str:
     return source if source in lineage(plan.data.path, cell.test) else ""
 
 
-def _adaptation_note(plan: Plan, runs: list[PlannedRun]) -> list[str]:
+def _adaptation_note(runs: list[PlannedRun], row: Row) -> list[str]:
     parts = [part for one in runs for part in one.run.read_adaptation().get("parts", [])]
     if not parts:
         return []
     seconds, kept = fmean(p["seconds"] for p in parts), sum(not p["methods"] for p in parts)
-    is_split = _halved_set(plan, runs[0].cell)
-    origin = "half of the test set, which no row is tested on" if is_split else "the training set"
+    half = "half of the test set, which no row is tested on"
+    origin = half if row.halved_from else "the training set"
     keeping = f" In {kept} of them, auto kept the original model." * bool(kept)
     return [
         f"Rows marked 'adapted' have heard the unseen domains, without labels: {seconds:.0f} s on "
