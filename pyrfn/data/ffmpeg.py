@@ -25,7 +25,7 @@ def count_samples(stream: Any, container: str) -> tuple[int, bool]:
     """The samples in the packets, and whether a tag has some of them skipped."""
     with _opened(stream, container) as (file, track):
         ticks = sum(packet.duration or 0 for packet in file.demux(track))
-        return round(ticks * track.time_base * track.rate), bool(track.start_time)
+        return round(ticks * track.time_base * track.codec_context.rate), bool(track.start_time)
 
 
 def decode(
@@ -50,7 +50,7 @@ def decode(
 def _opened(stream: Any, container: str | None) -> Iterator[tuple[Any, Any]]:
     stream.seek(0)
     try:
-        file = av.open(stream, "r", container, container_options=OPTIONS, metadata_errors="ignore")
+        file = av.open(stream, "r", container, container_options=OPTIONS)
     except av.FFmpegError:
         raise Undecodable(
             "it is cut short, damaged or in no known format; "

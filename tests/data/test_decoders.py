@@ -23,13 +23,14 @@ def by_libsndfile(samples, kind, subtype=None, rate=RATE, **options):
     return bytearray(buffer.getvalue())
 
 
-def by_ffmpeg(samples, container, codec, rate=RATE, video=False, options=None):
+def by_ffmpeg(samples, container, codec, rate=RATE, video=False, options=None, tags=()):
     buffer = io.BytesIO()
     with av.open(buffer, "w", container, container_options=options) as file:
+        file.metadata.update(tags)
         pictures = file.add_stream("mpeg4", 25, width=16, height=16) if video else None
         if codec:
             track = file.add_stream(codec, rate, layout="mono")
-            track.bit_rate = 32000
+            track.codec_context.bit_rate = 32000
             frame = av.AudioFrame.from_ndarray(samples[None].astype("f4"), "flt", "mono")
             frame.rate, frame.pts = rate, 0
             file.mux([*track.encode(frame), *track.encode()])
@@ -163,6 +164,14 @@ def test_joined_files_are_read_to_the_end(read, encode):
     assert seconds(found) == pytest.approx(5, abs=0.25)
     assert pitch(found.samples[: found.rate], found.rate) == pytest.approx(440, abs=2)
     assert pitch(found.samples[-found.rate :], found.rate) == pytest.approx(1000, abs=2)
+
+
+@pytest.mark.parametrize(("container", "codec"), [("flac", "flac"), ("mp4", "aac")])
+def test_tags_need_not_be_utf8(read, container, codec):
+    data = by_ffmpeg(tone(440, 2), container, codec, tags={"title": "Cafe noise"})
+    assert b"Cafe" in data
+    found = read(data.replace(b"Cafe", "Café".encode("latin-1")))
+    assert np.array_equal(found.samples, read(data).samples)
 
 
 def test_joined_files_of_different_rates_and_channels(read):
