@@ -15,7 +15,7 @@ train:
 
 backbones:
   bcresnet1: # the smallest network needs the most steps, and they are the cheapest
-    train: {epochs: 40}
+    train: {epochs: 40, optimiser: adamw, learning_rate: 0.01} # with SGD, some seeds learn little
 
 methods:
   dir: {domains: [A]}
