@@ -8,7 +8,7 @@ augment:
 verification: {margin: 0.2}
 
 train:
-  epochs: 20
+  epochs: 60 # the baseline learns slowly, and is far from its end after 20
   max_per_label: 25 # in one epoch, so that a corpus with many clips of few speakers does not fill it
   learning_rate: 2e-3
   precision: float32
