@@ -12,7 +12,7 @@ EMBEDDINGS_DIR comes from steps/extract_embeddings.sh, or is any toolkit's scp, 
   --enrol-map FILE         'model utterance...' lines; a model is the mean of their embeddings
   --utt2domain FILE        adds figures by the domain of the test utterance
   --adapt-embeddings FILE  of a new domain, without labels, to adapt the back end to
-  --adapt NAME             auto (the default), centre, kaldi_plda, coral, coral_plus or asnorm
+  --adapt NAME             auto (the default), centre, kaldi_plda, coral_plus or asnorm
   --allow-heard true       score audio that the model has heard, and mark the result
   --cmd LAUNCHER           runs the job through this launcher, with its log in OUT_DIR/log
   --nj N                   has no effect: one job scores millions of trials in seconds"

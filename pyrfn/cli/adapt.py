@@ -12,7 +12,7 @@ from pyrfn.errors import warn
 
 METHODS = (
     "auto chooses, or keeps the original. For classifiers: batch_norm, spectrum, bands, tent, "
-    "self_training. For speakers: centre, kaldi_plda, coral, coral_plus, asnorm. a+b combines."
+    "self_training. For speakers: centre, kaldi_plda, coral_plus, asnorm. a+b combines."
 )
 
 

@@ -55,11 +55,6 @@ class Adaptation(NamedTuple):
         if not (names := OF_PLDA.keys() & self.methods):
             return model
         reduced, name = model.reduce(self.embeddings.values), names.pop()
-        if len(reduced) <= reduced.shape[1] and name == "coral":
-            raise UserError(
-                f"{self.embeddings.source}: coral needs more clips than PLDA's "
-                f"{reduced.shape[1]} dimensions, and has {len(reduced)}; try coral_plus"
-            )
         centre = reduced.mean(0)
         around = reduced - (model.centre if name == "kaldi_plda" else centre)
         within, between = OF_PLDA[name](model.covariances(), around.T @ around / len(around))
@@ -88,12 +83,14 @@ def coral_plus(old: Covariances, new: Floats) -> Covariances:
     return within, between
 
 
+# coral cannot be chosen, but a stored run may have been adapted with it.
 OF_PLDA: dict[str, Callable[[Covariances, Floats], Covariances]] = {
     one.__name__: one for one in (kaldi_plda, coral, coral_plus)
 }
 CHANGES = {
     "centre": "the mean that is subtracted, now that of the new audio",
-    **dict.fromkeys(OF_PLDA, "the back end, now PLDA with its mean and covariances adapted"),
+    "kaldi_plda": "the back end, now PLDA with its mean and covariances adapted",
+    "coral_plus": "the back end, now PLDA with its mean and covariances adapted",
     "asnorm": "the normalisation, now adaptive s-norm with the new audio as its cohort",
 }
 

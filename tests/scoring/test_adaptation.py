@@ -5,7 +5,6 @@ import pytest
 from scipy.linalg import eigh, inv, sqrtm
 
 from pyrfn.data.tables import write_table
-from pyrfn.errors import UserError
 from pyrfn.scoring import Cosine, EmbeddingCohort, Embeddings, Plda, Scores, normalize, score
 from pyrfn.scoring.adaptation import Adaptation, coral, coral_plus, decide, kaldi_plda
 from tests.helpers import ROOT, all_pairs, pyrfn, shell, speaker_embeddings
@@ -45,13 +44,10 @@ def test_the_formulas(seed):
         np.testing.assert_allclose(ours, own + 0.8 * added, atol=1e-8)
 
 
-def test_after_coral_plda_has_the_new_domains_covariance():
+def test_a_run_stored_with_coral_has_the_new_domains_covariance():
     model = Adaptation(["coral"], NEW).plda(Plda.fit(TRAIN, UTT2SPK))
     reduced = model.reduce(NEW.values)
     np.testing.assert_allclose(sum(model.covariances()), np.cov(reduced.T, ddof=0), atol=1e-6)
-    few = Embeddings(NEW.keys[:6], NEW.values[:6])
-    with pytest.raises(UserError, match="try coral_plus"):
-        Adaptation(["coral"], few).plda(Plda.fit(TRAIN, UTT2SPK))
 
 
 def test_the_default_centres_only_on_a_clear_shift():
@@ -82,7 +78,7 @@ def test_any_toolkits_embeddings(files):
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
 
-@pytest.mark.parametrize("method", ["kaldi_plda", "coral", "coral_plus"])
+@pytest.mark.parametrize("method", ["kaldi_plda", "coral_plus"])
 def test_the_step_scores_with_the_adapted_plda(files, method):
     options = ["--train-embeddings", "train.scp", "--train-utt2spk", "utt2spk"]
     options += ["--adapt", method, "--adapt-embeddings", "new.scp"]
@@ -98,7 +94,8 @@ def test_the_step_scores_with_the_adapted_plda(files, method):
     [
         (["--adapt", "centre"], "needs --adapt-embeddings"),
         (["--adapt-embeddings", "new.scp"], "needs --train-embeddings"),
-        (["--adapt", "coral", "--adapt-embeddings", "new.scp"], "needs --train-embeddings"),
+        (["--adapt", "coral_plus", "--adapt-embeddings", "new.scp"], "needs --train-embeddings"),
+        (["--adapt", "coral", "--adapt-embeddings", "new.scp"], "coral_plus"),
         (["--adapt", "center", "--adapt-embeddings", "new.scp"], "did you mean 'centre'"),
     ],
 )
