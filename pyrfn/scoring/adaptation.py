@@ -89,8 +89,9 @@ OF_PLDA: dict[str, Callable[[Covariances, Floats], Covariances]] = {
 }
 CHANGES = {
     "centre": "the mean that is subtracted, now that of the new audio",
-    "kaldi_plda": "the back end, now PLDA with its mean and covariances adapted",
-    "coral_plus": "the back end, now PLDA with its mean and covariances adapted",
+    **dict.fromkeys(
+        ("kaldi_plda", "coral_plus"), "the back end, now PLDA with its mean and covariances adapted"
+    ),
     "asnorm": "the normalisation, now adaptive s-norm with the new audio as its cohort",
 }
 
